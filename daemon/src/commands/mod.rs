@@ -1,0 +1,21 @@
+//! The command line: one module for each command.
+
+use clap::{Parser, Subcommand};
+
+/// Tracks and images a moving target through a scattering medium, from an event camera.
+#[derive(Debug, Parser)]
+#[command(name = "goldeye", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {}
+
+impl Cli {
+    /// Runs the chosen command.
+    pub fn run(self) -> anyhow::Result<()> {
+        match self.command {}
+    }
+}

@@ -1,0 +1,1 @@
+//! A safe Prophesee camera over the OpenEB shim.

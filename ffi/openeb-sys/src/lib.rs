@@ -1,0 +1,1 @@
+//! Bindings to goldeye's C shim over OpenEB, loaded at run time.

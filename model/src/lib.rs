@@ -1,0 +1,1 @@
+//! Spiking networks: their description, training, spike engine, scores and weights file.

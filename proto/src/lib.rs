@@ -1,0 +1,1 @@
+//! Every websocket message and API body, with its schema.
