@@ -1,1 +1,16 @@
 //! Every websocket message and API body, with its schema.
+//!
+//! Times that end in `_us` are on the sensor's clock, unshifted. Positions run from 0 to 1 across
+//! the model's region, x to the right and y down.
+
+pub mod binary;
+mod control;
+mod message;
+mod status;
+
+pub use control::*;
+pub use message::*;
+pub use status::*;
+
+/// The version of the messages and bodies in this crate. Added fields do not change it.
+pub const PROTOCOL: u32 = 1;
