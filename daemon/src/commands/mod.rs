@@ -1,5 +1,8 @@
 //! The command line: one module for each command.
 
+mod completions;
+mod manual;
+
 use clap::{Parser, Subcommand};
 
 /// Tracks and images a moving target through a scattering medium, from an event camera.
@@ -11,11 +14,17 @@ pub struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+enum Command {
+    Completions(completions::Args),
+    Manual(manual::Args),
+}
 
 impl Cli {
     /// Runs the chosen command.
     pub fn run(self) -> anyhow::Result<()> {
-        match self.command {}
+        match self.command {
+            Command::Completions(args) => completions::run(args),
+            Command::Manual(args) => manual::run(args),
+        }
     }
 }
