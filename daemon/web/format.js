@@ -40,3 +40,8 @@ export function duration(seconds) {
   if (seconds < 172800) return `${Math.round(seconds / 3600)} h`;
   return `${Math.round(seconds / 86400)} days`;
 }
+
+/** Enough of a model's hash to tell it from another. @param {string} id */
+export function shortId(id) {
+  return id.slice(0, 8);
+}

@@ -11,10 +11,44 @@ use axum::routing::get;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
+const CSS: &str = "text/css; charset=utf-8";
 const HTML: &str = "text/html; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const SVG: &str = "image/svg+xml";
+const TEXT: &str = "text/plain; charset=utf-8";
+
+macro_rules! asset {
+    ($name:literal, $media_type:expr) => {
+        (concat!("/assets/", $name), $media_type, include_str!(concat!("../../web/", $name)))
+    };
+}
 
 /// The path, media type and text of each file.
-const FILES: &[(&str, &str, &str)] = &[("/", HTML, include_str!("../../web/index.html"))];
+const FILES: &[(&str, &str, &str)] = &[
+    ("/", HTML, include_str!("../../web/index.html")),
+    asset!("base.css", CSS),
+    asset!("panels.css", CSS),
+    asset!("icon.svg", SVG),
+    asset!("api.js", SCRIPT),
+    asset!("charts.js", SCRIPT),
+    asset!("controls.js", SCRIPT),
+    asset!("dom.js", SCRIPT),
+    asset!("format.js", SCRIPT),
+    asset!("history.js", SCRIPT),
+    asset!("main.js", SCRIPT),
+    asset!("paint.js", SCRIPT),
+    asset!("playback.js", SCRIPT),
+    asset!("region.js", SCRIPT),
+    asset!("scene.js", SCRIPT),
+    asset!("segments.js", SCRIPT),
+    asset!("setup.js", SCRIPT),
+    asset!("status.js", SCRIPT),
+    asset!("stream.js", SCRIPT),
+    asset!("timeline.js", SCRIPT),
+    asset!("vendor/uPlot.iife.min.js", SCRIPT),
+    asset!("vendor/uPlot.min.css", CSS),
+    asset!("vendor/uPlot.LICENSE", TEXT),
+];
 
 /// `GET /` and everything under `/assets/`.
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

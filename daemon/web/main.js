@@ -1,0 +1,116 @@
+// Joins the stream to the views.
+
+/** @import { Mode } from "./playback.js" */
+
+import { setToken, token } from "./api.js";
+import { renderControls, startControls } from "./controls.js";
+import { byId, find, setText } from "./dom.js";
+import { History } from "./history.js";
+import { Playback } from "./playback.js";
+import { renderEvents, renderScene } from "./scene.js";
+import { RECENT_SEGMENTS, Segments } from "./segments.js";
+import { SetupView } from "./setup.js";
+import { renderFreshness, renderScores, renderStatus } from "./status.js";
+import { Stream } from "./stream.js";
+import { Timeline } from "./timeline.js";
+
+/** Events arrive 25 times a second; drawing more often would only take CPU from the daemon. */
+const FRAME_MS = 35;
+const THEME_KEY = "goldeye-theme";
+const TOPICS = {
+  live: ["status", "events", "edges", "segments", "steps", "images", "step_images"],
+  setup: ["status", "events", "edges", "segments", "setup"],
+};
+
+const past = new History();
+const playback = new Playback(past);
+const timeline = new Timeline("trigger", { x: "chart-x", y: "chart-y" });
+const segments = new Segments(playback);
+const setup = new SetupView();
+const stream = new Stream(receive);
+const modes = [...byId("modes").querySelectorAll("input")];
+
+/** @type {Status | undefined} */
+let status;
+/** @type {keyof typeof TOPICS} */
+let view = "live";
+let changed = true;
+let drawnAt = 0;
+
+/** @param {Message} message */
+function receive(message) {
+  changed = true;
+  past.add(message);
+  if (message.type === "setup") setup.add(message);
+  if (message.type !== "status") return;
+  // The daemon was upgraded, and this page with it.
+  if (status && status.version !== message.version) location.reload();
+  status = message;
+  renderStatus(status);
+  renderControls(status);
+  renderScores(past);
+}
+
+/** @param {number} now */
+function draw(now) {
+  requestAnimationFrame(draw);
+  if (now - drawnAt < FRAME_MS) return;
+  drawnAt = now;
+  renderFreshness(stream, status);
+  byId("unlock").hidden = stream.state !== "locked";
+  setText("token-note", token() ? "That token was refused." : "");
+  const moment = playback.now();
+  if (!status || !(changed || moment.mode === "slow")) return;
+  changed = false;
+  if (view === "setup") return setup.render(past, status);
+
+  for (const input of modes) input.checked = input.value === moment.mode;
+  byId("replay").hidden = moment.mode === "live";
+  setText("replay", moment.mode === "slow" ? "Replay" : "View paused");
+  renderEvents(moment, status);
+  renderScene(moment, status);
+  timeline.render(moment.history, moment.mode === "live" ? undefined : moment.segment);
+  segments.render(moment, status.model);
+}
+
+/** Shows the view that the address names, and asks the daemon only for what that view needs. */
+function route() {
+  const given = /^#token=(.+)/.exec(location.hash)?.[1];
+  if (given) {
+    setToken(new URLSearchParams(`token=${given.replaceAll("+", "%2B")}`).get("token") ?? "");
+    history.replaceState(null, "", location.pathname);
+  }
+  view = location.hash === "#setup" ? "setup" : "live";
+  document.body.dataset.view = view;
+  for (const name of Object.keys(TOPICS)) byId(`to-${name}`).ariaCurrent = name === view ? "page" : null;
+  stream.subscribe(document.hidden ? ["status"] : TOPICS[view], RECENT_SEGMENTS);
+}
+
+/** Dark unless light was chosen: a bright page spoils dark-adapted eyes, and the measurement. */
+function applyTheme() {
+  const light = localStorage.getItem(THEME_KEY) === "light";
+  document.documentElement.dataset.theme = light ? "light" : "dark";
+  setText("theme", light ? "Dark theme" : "Light theme");
+  setup.renderCharts();
+}
+
+byId("theme").addEventListener("click", () => {
+  localStorage.setItem(THEME_KEY, document.documentElement.dataset.theme === "light" ? "dark" : "light");
+  applyTheme();
+});
+byId("unlock").addEventListener("submit", (event) => {
+  event.preventDefault();
+  setToken(find("token", HTMLInputElement).value.trim());
+  find("token", HTMLInputElement).value = "";
+  stream.connect();
+});
+for (const input of modes)
+  input.addEventListener("change", () => playback.setMode(/** @type {Mode} */ (input.value)));
+for (const name of ["click", "input", "resize"]) addEventListener(name, () => (changed = true));
+addEventListener("hashchange", route);
+document.addEventListener("visibilitychange", route);
+
+startControls();
+applyTheme();
+route();
+requestAnimationFrame(draw);

@@ -1,0 +1,158 @@
+// The two large pictures: what the camera sees, and what the network makes of it.
+
+/** @import { Moment } from "./playback.js" */
+
+import { byId, find, setText } from "./dom.js";
+import { fixed, si } from "./format.js";
+import { EventPainter, paintTile, surface } from "./paint.js";
+
+const TRACK = "#ffffff";
+const TRUTH = "#4fd6c4";
+const LABEL = "#9aa4b2";
+/** How much of its surroundings is shown with the region. */
+const MARGIN = 1.25;
+const TRACK_STEPS = 64;
+
+const eventsCanvas = find("events", HTMLCanvasElement);
+const sceneCanvas = find("scene", HTMLCanvasElement);
+const wholeSensor = find("whole-sensor", HTMLInputElement);
+const tileCanvas = document.createElement("canvas");
+const painter = new EventPainter();
+
+/**
+ * A square about the middle of an area.
+ * @param {Region} area
+ * @param {number} margin
+ * @returns {Region}
+ */
+function squareAround(area, margin) {
+  const side = Math.round(Math.max(area.width, area.height) * margin);
+  const x = Math.round(area.x + (area.width - side) / 2);
+  return { x, y: Math.round(area.y + (area.height - side) / 2), width: side, height: side };
+}
+
+/**
+ * Where some sensor pixels lie on a canvas that shows `view`.
+ * @param {Region} area
+ * @param {Region} view
+ * @param {number} side The canvas's width and height.
+ * @returns {[number, number, number, number]}
+ */
+function place(area, view, side) {
+  const scale = side / view.width;
+  return [(area.x - view.x) * scale, (area.y - view.y) * scale, area.width * scale, area.height * scale];
+}
+
+/**
+ * @param {Readonly<Moment>} moment
+ * @param {Status} status
+ */
+export function renderEvents({ mode, history, segment, index }, { source, model }) {
+  const { pen, width, height } = surface(eventsCanvas);
+  const frame = mode === "live" ? history.frames.at(-1) : history.frameAt(segment?.steps[index]?.t_us ?? 0);
+  setText("events-note", frame ? `${si(frame.span_us / 1e6, "s")} of events` : "no events at this time");
+  if (!source.sensor) return;
+  const sensor = { x: 0, y: 0, ...source.sensor };
+  const view = model && !wholeSensor.checked ? squareAround(model.region, MARGIN) : squareAround(sensor, 1);
+  if (frame) painter.draw(pen, frame, view, { width, height });
+
+  pen.lineWidth = 1;
+  pen.strokeStyle = "#ffffff30";
+  pen.strokeRect(...place(sensor, view, width));
+  if (!model) return;
+  const box = place(model.region, view, width);
+  pen.strokeStyle = "#ffffffb0";
+  pen.strokeRect(...box);
+  const { region } = model;
+  Object.assign(pen, { fillStyle: "#d5dbe3", textAlign: "center" });
+  const label = `region: ${region.width} × ${region.height} px at (${region.x}, ${region.y})`;
+  pen.fillText(label, box[0] + box[2] / 2, box[1] - 7);
+}
+
+/**
+ * The reconstruction at its tracked position, to the scale of the events beside it.
+ * @param {Readonly<Moment>} moment
+ * @param {Status} status
+ */
+export function renderScene({ segment, index }, { model }) {
+  const { pen, width } = surface(sceneCanvas);
+  const step = model ? segment?.steps[index] : undefined;
+  const waiting = model ? "Waiting for a trigger edge" : "No model is loaded";
+  setText("scene-empty", step ? "" : waiting);
+  setText("scene-note", step ? `segment ${step.segment} · step ${step.step}` : "");
+  setText(
+    "position",
+    step?.present ? `x ${fixed(step.x, 3)}  y ${fixed(step.y, 3)}` : step ? "no target" : "",
+  );
+  byId("scene").dataset.segment = String(step?.segment ?? "");
+  if (!model) return;
+
+  const [left, top, across, down] = place(model.region, squareAround(model.region, MARGIN), width);
+  /** @type {(point: Point) => [number, number]} */
+  const at = ({ x, y }) => [left + x * across, top + y * down];
+  const image = step && segment?.images.findLast((it) => it.step <= step.step);
+  if (step && image) {
+    const [x, y] = at(step);
+    const side = model.tile_span * across;
+    paintTile(tileCanvas, image);
+    pen.imageSmoothingQuality = "high";
+    pen.drawImage(tileCanvas, x - side / 2, y - side / 2, side, side);
+  }
+
+  Object.assign(pen, { lineWidth: 1, strokeStyle: "#ffffff14", fillStyle: LABEL, textBaseline: "middle" });
+  for (const tick of [0, 0.25, 0.5, 0.75, 1]) {
+    trace(pen, [at({ x: tick, y: 0 }), at({ x: tick, y: 1 })]);
+    trace(pen, [at({ x: 0, y: tick }), at({ x: 1, y: tick })]);
+    if (tick % 0.5) continue;
+    pen.textAlign = "center";
+    pen.fillText(String(tick), left + tick * across, top + down + 12);
+    pen.textAlign = "right";
+    pen.fillText(String(tick), left - 6, top + tick * down);
+  }
+  pen.strokeStyle = "#ffffff50";
+  pen.strokeRect(left, top, across, down);
+  if (!step || !segment) return;
+
+  const steps = segment.steps.slice(Math.max(0, index + 1 - TRACK_STEPS), index + 1);
+  drawTrack(
+    pen,
+    steps.flatMap(({ truth }) => (truth ? [at(truth)] : [])),
+    TRUTH,
+    6,
+  );
+  drawTrack(pen, steps.filter(({ present }) => present).map(at), TRACK, 3);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {[number, number][]} points
+ */
+function trace(pen, points) {
+  pen.beginPath();
+  for (const point of points) pen.lineTo(...point);
+  pen.stroke();
+}
+
+/**
+ * A line that fades into the past, with a ring at its head.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {[number, number][]} points
+ * @param {string} strokeStyle
+ * @param {number} radius
+ */
+function drawTrack(pen, points, strokeStyle, radius) {
+  pen.save();
+  Object.assign(pen, { strokeStyle, lineWidth: 1.25, lineCap: "round" });
+  points.forEach((point, index) => {
+    pen.globalAlpha = 0.2 + (0.65 * (index + 1)) / points.length;
+    if (index) trace(pen, [points[index - 1], point]);
+  });
+  const head = points.at(-1);
+  if (head) {
+    Object.assign(pen, { globalAlpha: 1, lineWidth: 1.75 });
+    pen.beginPath();
+    pen.arc(...head, radius, 0, 2 * Math.PI);
+    pen.stroke();
+  }
+  pen.restore();
+}

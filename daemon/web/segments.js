@@ -1,0 +1,132 @@
+// The strip of one segment's steps, and the row of recent segments.
+
+/** @import { Moment, Playback } from "./playback.js" */
+
+import { byId, children, find, make, setText } from "./dom.js";
+import { fixed, si } from "./format.js";
+import { paintTile } from "./paint.js";
+
+const STRIP_TILES = 18;
+export const RECENT_SEGMENTS = 12;
+/** An open segment that has lasted this long is worth watching as it grows. */
+const LONG_SEGMENT_US = 1e6;
+
+const slider = find("step", HTMLInputElement);
+
+/**
+ * The segment for the strip. Short ones are shown once they are whole, since they grow too fast to follow.
+ * @param {Readonly<Moment>} moment
+ */
+function stripSegment({ mode, history, segment }) {
+  const lastedUs = (segment?.steps.at(-1)?.t_us ?? 0) - (segment?.steps[0]?.t_us ?? 0);
+  return mode !== "live" || lastedUs > LONG_SEGMENT_US ? segment : (history.closed.at(-1) ?? segment);
+}
+
+/** @param {Segment | undefined} segment */
+function describe(segment) {
+  if (!segment) return "";
+  const { summary } = segment;
+  const parts = [`segment ${segment.number}`];
+  if (summary) parts.push(`${summary.steps} steps`, `${si(summary.events)} events`);
+  if (summary?.score) parts.push(`IoU ${fixed(summary.score.iou, 2)}`);
+  if (summary?.damaged) parts.push(`damaged: ${summary.damage.join(", ")}`);
+  return parts.join(" · ");
+}
+
+/**
+ * @param {HTMLElement} holder
+ * @param {number} index
+ */
+function canvasIn(holder, index = 0) {
+  return holder.querySelectorAll("canvas")[index];
+}
+
+/** @param {HTMLElement} holder */
+function captionIn(holder) {
+  return /** @type {HTMLElement} */ (holder.lastElementChild);
+}
+
+export class Segments {
+  #playback;
+
+  /** @param {Playback} playback */
+  constructor(playback) {
+    this.#playback = playback;
+    slider.addEventListener("input", () => playback.showStep(slider.valueAsNumber));
+  }
+
+  /**
+   * @param {Readonly<Moment>} moment
+   * @param {Model | null} model
+   */
+  render(moment, model) {
+    this.#renderStrip(moment, model);
+    this.#renderRecent(moment);
+  }
+
+  /**
+   * @param {Readonly<Moment>} moment
+   * @param {Model | null} model
+   */
+  #renderStrip(moment, model) {
+    const segment = stripSegment(moment);
+    const steps = segment?.steps ?? [];
+    const shown = moment.mode === "live" ? steps.length - 1 : moment.index;
+    const total = Math.max(steps.length, segment?.summary ? 0 : (model?.steps ?? STRIP_TILES));
+    const tiles = children(byId("strip"), STRIP_TILES, () => {
+      const tile = make("figure", {}, make("canvas"), make("figcaption"));
+      tile.addEventListener("click", () => this.#playback.showStep(Number(tile.dataset.index)));
+      return tile;
+    });
+    const stride = Math.max(1, total / STRIP_TILES);
+    tiles.forEach((tile, at) => {
+      const index = Math.round((at + 1) * stride) - 1;
+      const step = steps[index]?.step;
+      // Images that a slow page missed stay blank, unless a neighbour lies within the same tile.
+      const image = segment?.images.findLast((it) => it.step <= step && it.step > step - stride);
+      paintTile(canvasIn(tile), image);
+      setText(captionIn(tile), model && step != null ? si(((step + 1) * model.bin_us) / 1e6, "s") : "");
+      tile.dataset.index = String(index);
+      tile.classList.toggle("later", index - stride >= shown);
+      tile.classList.toggle("current", moment.mode !== "live" && index >= shown && index - stride < shown);
+    });
+    paintTile(find("truth", HTMLCanvasElement), segment?.truth, true);
+    setText("strip-note", describe(segment));
+    // While live the slider rests at its end, where a drag or a key can take hold of it.
+    Object.assign(slider, { max: Math.max(0, steps.length - 1), value: shown, disabled: !steps.length });
+  }
+
+  /**
+   * Each segment takes the place of the oldest, so that pictures stay put long enough to be read.
+   * @param {Readonly<Moment>} moment
+   */
+  #renderRecent(moment) {
+    const recent = moment.history.closed.slice(-RECENT_SEGMENTS);
+    const current = stripSegment(moment);
+    const cards = children(byId("recent"), RECENT_SEGMENTS, () => {
+      const pictures = make(
+        "span",
+        { className: "pair" },
+        make("canvas"),
+        make("canvas", { className: "truth" }),
+      );
+      const card = make("button", { type: "button" }, pictures, make("span", {}, make("span"), make("b")));
+      card.addEventListener("click", () => this.#playback.showSegment(Number(card.dataset.segment)));
+      return card;
+    });
+    cards.forEach((card, slot) => {
+      const segment = recent.findLast(({ number }) => number % RECENT_SEGMENTS === slot);
+      const summary = segment?.summary;
+      const [name, verdict] = /** @type {HTMLElement[]} */ ([...captionIn(card).children]);
+      paintTile(canvasIn(card), segment?.images.at(-1));
+      paintTile(canvasIn(card, 1), segment?.truth, true);
+      setText(name, segment ? `#${segment.number}` : "");
+      setText(verdict, summary?.damaged ? "damaged" : summary?.score ? fixed(summary.score.iou, 2) : "");
+      card.dataset.segment = String(segment?.number ?? "");
+      card.title = card.ariaLabel = describe(segment) || "no segment yet";
+      card.toggleAttribute("disabled", !segment);
+      card.classList.toggle("current", segment !== undefined && segment === current);
+      card.classList.toggle("damaged", summary?.damaged ?? false);
+    });
+  }
+}

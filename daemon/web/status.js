@@ -1,0 +1,152 @@
+// The state of the link and of the daemon: badges, notices and figures.
+
+/** @import { History } from "./history.js" */
+/** @import { Stream } from "./stream.js" */
+
+import { byId, children, make, setRows, setText } from "./dom.js";
+import { count, duration, fixed, shortId, si } from "./format.js";
+
+const STALE_S = 2;
+
+/** @type {[keyof Status["losses"], string][]} */
+const LOSSES = [
+  ["shed_events", "Events shed"],
+  ["skipped_steps", "Steps skipped"],
+  ["damaged_segments", "Damaged segments"],
+  ["trigger_faults", "Trigger faults"],
+  ["clock_faults", "Clock faults"],
+  ["dropped_results", "Results dropped"],
+  ["disconnects", "Camera lost"],
+];
+
+/**
+ * A word for the badge and, unless the data is fresh, the reason.
+ * @param {Stream} stream
+ * @param {Status | undefined} status
+ * @returns {[string, string?]}
+ */
+function freshness(stream, status) {
+  if (stream.state === "locked") return ["Locked", "This daemon needs its access token."];
+  if (stream.state === "lost") {
+    const age = duration((performance.now() - stream.heardAt) / 1000);
+    return [
+      "Offline",
+      `The daemon does not answer; trying again.${status ? ` This data is ${age} old.` : ""}`,
+    ];
+  }
+  if (!status) return ["Connecting", ""];
+  const { state, error, idle_s } = status.source;
+  if (state === "ended") return ["Ended", "The recording is over. These are its last results."];
+  if (state === "retrying") return ["No camera", `${error}. Trying again.`];
+  if (state === "failed") return ["Failed", `The source has stopped: ${error}`];
+  if (idle_s == null) return ["Waiting", "The source has sent nothing yet."];
+  if (idle_s > STALE_S) return ["Stale", `The source has sent nothing for ${duration(idle_s)}.`];
+  return ["Live"];
+}
+
+/**
+ * @param {Stream} stream
+ * @param {Status | undefined} status
+ */
+export function renderFreshness(stream, status) {
+  const [word, reason] = freshness(stream, status);
+  setText("state", word);
+  setText("stale", reason ?? "");
+  document.body.dataset.state = word.toLowerCase();
+  document.body.classList.toggle("stale", reason !== undefined);
+  document.title = reason === undefined ? "goldeye" : `${word} · goldeye`;
+}
+
+/** @param {Status} status */
+export function renderStatus(status) {
+  const { source, model, rates, activity } = status;
+  byId("simulated").hidden = !source.simulated;
+  byId("unvalidated").hidden = !status.unvalidated;
+  byId("recording-badge").hidden = !status.recording.on;
+  byId("biases-badge").hidden = !status.camera?.biases_unlike_model.length;
+  setText(
+    "source",
+    source.sensor ? `${source.name} · ${source.sensor.width} × ${source.sensor.height}` : source.name,
+  );
+  const warnings = status.warnings.filter((warning) => warning !== source.error);
+  children(byId("warnings"), warnings.length, () => make("li")).forEach((item, at) =>
+    setText(item, warnings[at]),
+  );
+
+  const seconds = (/** @type {number} */ ms) => si(status.totals.steps ? ms / 1000 : null, "s");
+  setText("event-rate", si(rates.events_per_s, "ev/s"));
+  setText("step-time", seconds(status.step_time.p50_ms));
+  setText("latency", seconds(status.latency.p99_ms));
+
+  const rows = setRows(
+    "losses",
+    LOSSES.map(([key, name]) => [name, count(status.losses[key])]),
+  );
+  rows.forEach((row, at) => row.classList.toggle("bad", status.losses[LOSSES[at][0]] > 0));
+  setRows("pipeline", [
+    ["Steps", `${si(rates.steps_per_s)}/s`],
+    ["Trigger edges", `${si(rates.edges_per_s)}/s`],
+    ["Median latency", seconds(status.latency.p50_ms)],
+    ["Lag", si(status.lag_ms / 1000, "s")],
+    ["Thread load", `${fixed(100 * rates.load, 0)}%`],
+    ["Segments", count(status.totals.segments)],
+    ["Running for", duration(status.uptime_s)],
+  ]);
+
+  setText("model-note", model ? `${model.network} · ${shortId(model.id)}` : "no model");
+  const medium = model?.medium ? ` (${model.medium})` : "";
+  setText(
+    "model-facts",
+    model
+      ? `${si(model.parameters)} parameters on the ${model.engine} engine, trained on ` +
+          `${model.simulated ? "simulated" : "recorded"} data${medium}. A step takes ${si(activity.accumulates)} ` +
+          `accumulates and ${si(activity.multiply_accumulates)} multiply-accumulates.`
+      : "",
+  );
+  renderLayers(activity.layers);
+}
+
+/** @param {Status["activity"]["layers"]} layers */
+function renderLayers(layers) {
+  const full = Math.max(0.5, ...layers.map(({ rate }) => rate));
+  const create = () => make("li", {}, make("span"), make("span", { className: "bar" }), make("span"));
+  children(byId("layers"), layers.length, create).forEach((item, at) => {
+    const [name, bar, value] = /** @type {HTMLElement[]} */ ([...item.children]);
+    setText(name, layers[at].name);
+    bar.style.setProperty("--share", `${(100 * layers[at].rate) / full}%`);
+    setText(value, `${fixed(100 * layers[at].rate, 1)}%`);
+  });
+}
+
+/** Means over the segments that the page remembers. @param {History} history */
+export function renderScores(history) {
+  /** @param {(summary: Summary) => number | undefined} pick */
+  const mean = (pick) => {
+    const values = history.segments.flatMap(({ summary }) => (summary?.steps ? (pick(summary) ?? []) : []));
+    return values.length ? values.reduce((sum, value) => sum + value) / values.length : undefined;
+  };
+  const iou = mean(({ score }) => score?.iou);
+  document.body.classList.toggle("has-truth", iou !== undefined);
+  setText(
+    "energy",
+    si(
+      mean(({ energy_j }) => energy_j),
+      "J",
+    ),
+  );
+  setText("iou", fixed(iou, 2));
+  setText(
+    "ssim",
+    fixed(
+      mean(({ score }) => score?.scene_ssim),
+      3,
+    ),
+  );
+  setText(
+    "track-error",
+    `${fixed(
+      mean(({ score }) => score?.track_mm),
+      2,
+    )} mm`,
+  );
+}

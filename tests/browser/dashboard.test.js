@@ -1,0 +1,190 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { GOLDEYE, folder, glows, launchBrowser, open, serve, shows } from "./harness.js";
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+/**
+ * A short simulated recording.
+ * @param {import("node:test").TestContext} t
+ * @param {string} name
+ */
+function simulate(t, name) {
+  const path = join(folder(t), name);
+  execFileSync(GOLDEYE, ["simulate", "--out", path, "--count", "3"], { stdio: "pipe" });
+  return path;
+}
+
+test("the virtual bench shows events, a reconstruction, the truth and scores", async (t) => {
+  const page = await open(t, browser, (await serve(t)).url);
+  await shows(page, "#state", "Live");
+  await shows(page, "#simulated", "Simulated");
+  for (const canvas of [
+    "#events",
+    "#scene",
+    "#chart-x canvas",
+    "#strip :last-child canvas",
+    "#recent canvas",
+  ]) {
+    await glows(page, canvas);
+  }
+  await shows(page, "#iou", /^0\.\d\d$/);
+  await shows(page, "#energy", /\d .J$/);
+  await shows(page, "#latency", /\d .?s$/);
+  await shows(page, "#layers li", /\d%$/);
+  await shows(page, "#losses", "Events shed");
+  assert.ok(await page.locator("#truth").isVisible());
+});
+
+test("the keyboard pauses, picks a segment, steps through it and changes the theme", async (t) => {
+  const page = await open(t, browser, (await serve(t)).url);
+  const card = page.locator("#recent button:enabled").first();
+  await card.waitFor();
+  await page.getByRole("radio", { name: "Real time" }).press("ArrowRight");
+  await shows(page, "#replay", "Replay");
+  await page.keyboard.press("ArrowRight");
+  await shows(page, "#replay", "View paused");
+
+  const segment = await card.getAttribute("data-segment");
+  await card.press("Enter");
+  await shows(page, "#scene-note", `segment ${segment} · step 17`);
+  await page.locator("#step").press("Home");
+  await page.keyboard.press("ArrowRight");
+  await shows(page, "#scene-note", new RegExp(`segment ${segment} · step 1$`));
+
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  assert.equal(await background(), "rgb(11, 13, 17)");
+  await page.locator("#theme").press("Enter");
+  await page.reload();
+  await shows(page, "#theme", "Dark theme");
+  assert.equal(await background(), "rgb(242, 243, 246)");
+});
+
+test("the controls reset, swap, roll back and record", async (t) => {
+  const daemon = await serve(t);
+  const page = await open(t, browser, daemon.url);
+  const original = (await daemon.status()).model.id;
+  const load = (/** @type {Buffer} */ buffer) =>
+    page.locator("#weights-file").setInputFiles({ name: "w.safetensors", mimeType: "", buffer });
+
+  await page.locator("#reset").click();
+  await shows(page, "#outcome", "The network is reset");
+  assert.equal((await daemon.status()).totals.resets, 1);
+
+  const [download] = await Promise.all([page.waitForEvent("download"), page.locator("#download").click()]);
+  const weights = readFileSync(await download.path());
+  await load(weights.subarray(0, 1000));
+  await shows(page, "#outcome.bad", "Failed:");
+  assert.equal((await daemon.status()).model.id, original);
+
+  // The lowest bit of the last weight makes another model.
+  weights[weights.length - 4] ^= 1;
+  await load(weights);
+  await shows(page, "#outcome", "runs from segment");
+  const swapped = (await daemon.status()).model.id;
+  assert.notEqual(swapped, original);
+  await shows(page, "#model-note", swapped.slice(0, 8));
+  await page.locator("#rollback").click();
+  await shows(page, "#model-note", original.slice(0, 8));
+
+  await page.locator("#record").click();
+  await shows(page, "#recording-badge", "Recording");
+  await page.getByRole("button", { name: "Stop recording" }).click();
+  await page.locator("#recording-badge").waitFor({ state: "hidden" });
+  const file = readdirSync(join(daemon.state, "recordings")).find((name) => name.endsWith(".raw"));
+  await shows(page, "#recording-note", file ?? "a recording");
+});
+
+test("the set-up view needs no model, and its region can be dragged, nudged and typed", async (t) => {
+  const daemon = await serve(t, ["--model", "none"]);
+  const page = await open(t, browser, daemon.url);
+  await shows(page, "#scene-empty", "No model");
+  await page.getByRole("link", { name: "Set-up" }).click();
+  await glows(page, "#sensor");
+  await glows(page, "#histogram canvas");
+  await shows(page, "#rates", /Sensor[\d.]+ .?ev\/s/);
+  await shows(page, "#hot-pixels", /\(\d+, \d+\)/);
+  await shows(page, "#region-option", "0,0,640,480");
+
+  const box = await page.locator("#sensor").boundingBox();
+  /** Between two pixels of the sensor. @param {number[]} path */
+  const drag = async (...path) => {
+    const [x0, y0, x1, y1] = path.map((pixel, at) => (at % 2 ? box.y : box.x) + (pixel * box.width) / 640);
+    await page.mouse.move(x0, y0);
+    await page.mouse.down();
+    await page.mouse.move(x1, y1, { steps: 2 });
+    const [answer] = await Promise.all([page.waitForResponse("**/api/setup"), page.mouse.up()]);
+    return (await answer.json()).region;
+  };
+  assert.deepEqual(await drag(300, 200, 100, 100), { x: 100, y: 100, width: 200, height: 100 });
+  assert.deepEqual(await drag(150, 150, 630, 170), { x: 440, y: 120, width: 200, height: 100 });
+  await page.locator("#region").press("ArrowLeft");
+  await page.locator("#region").press("Shift+ArrowDown");
+  await shows(page, "#region-option", "439,120,200,101");
+  await page.locator("#region-width").fill("9999");
+  await page.keyboard.press("Enter");
+  await shows(page, "#region-option", "0,120,640,101");
+});
+
+test("the page says when the daemon is gone, and finds it again", async (t) => {
+  const first = await serve(t);
+  const page = await open(t, browser, first.url);
+  await shows(page, "#state", "Live");
+  await first.stop();
+  await shows(page, "body.stale #stale", /does not answer.*data is \d+ s old/);
+  await serve(t, [], { listen: first.address });
+  await shows(page, "body:not(.stale) #state", "Live");
+  await glows(page, "#scene");
+});
+
+test("a source that falls silent is shown as stale", async (t) => {
+  const daemon = await serve(t, ["--source", "-"]);
+  const page = await open(t, browser, daemon.url);
+  await shows(page, "#state", "Waiting");
+  daemon.stdin.write(readFileSync(simulate(t, "piped.raw")));
+  await glows(page, "#scene");
+  await shows(page, "body.stale #stale", /has sent nothing for \d+ s/);
+});
+
+test("a file's name stays text, and its results stay on show after its end", async (t) => {
+  const name = "<img src=x> & <b>bold.raw";
+  const page = await open(t, browser, (await serve(t, ["--source", simulate(t, name)])).url);
+  await shows(page, "#state", "Ended");
+  await shows(page, "#source", name);
+  assert.equal(await page.locator("#source *").count(), 0);
+  await page.reload();
+  await glows(page, "#scene");
+  await page.locator("#recent button:enabled").nth(2).waitFor();
+  assert.equal(await page.locator("#recent button:enabled").count(), 3);
+  assert.equal(await page.locator("#iou").isVisible(), false);
+});
+
+test("a daemon with a token asks for it", async (t) => {
+  const token = "0123456789abcdef-0123456789abcdef";
+  const { url } = await serve(t, [], { env: { GOLDEYE_TOKEN: token } });
+  const page = await open(t, browser, url);
+  await page.getByLabel("Access token").fill("wrong");
+  await page.keyboard.press("Enter");
+  await shows(page, "#token-note", "refused");
+  await page.getByLabel("Access token").fill(token);
+  await page.keyboard.press("Enter");
+  await shows(page, "#state", "Live");
+
+  const linked = await open(t, browser, `${url}#token=${token}`);
+  await shows(linked, "#state", "Live");
+  assert.equal(linked.url(), url);
+});
+
+test("both views fit a phone", async (t) => {
+  const page = await open(t, browser, (await serve(t)).url, { viewport: { width: 360, height: 740 } });
+  const width = () => page.evaluate(() => document.documentElement.scrollWidth);
+  await shows(page, "#iou", /\d/);
+  assert.equal(await width(), 360);
+  await page.getByRole("link", { name: "Set-up" }).click();
+  await shows(page, "#region-option", "--region");
+  assert.equal(await width(), 360);
+});

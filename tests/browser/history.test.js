@@ -1,0 +1,67 @@
+// The dashboard's parts that need no browser.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { si } from "../../daemon/web/format.js";
+import { History } from "../../daemon/web/history.js";
+
+/** @type {(segment: number, step: number, t_us: number) => Message} */
+const step = (segment, step, t_us) => ({
+  type: "step",
+  segment,
+  step,
+  t_us,
+  x: 0,
+  y: 0,
+  present: true,
+  damaged: false,
+});
+/** @type {(segment: number, step: number) => Message} */
+const image = (segment, step) => ({
+  type: "image",
+  segment,
+  step,
+  width: 1,
+  height: 1,
+  values: new Float32Array(1),
+});
+
+test("memory stays bounded over many segments, one endless segment and a flood of events", () => {
+  const history = new History();
+  const pixels = new Uint16Array(3 * 640 * 480);
+  for (let at = 0; at < 6000; at++) {
+    const segment = Math.min(at, 100);
+    history.add(step(segment, at, at));
+    history.add(image(segment, at));
+    history.add({ type: "edge", t_us: at, channel: 0, rising: true });
+    history.add({ type: "events", t_us: at, span_us: 1, width: 640, height: 480, pixels });
+  }
+  const { steps, images } = history.segments.at(-1);
+  assert.deepEqual([history.segments.length, steps.length, history.edges.length], [24, 4096, 4096]);
+  assert.ok(images.length <= 256 && history.frames.length * pixels.byteLength <= 32e6);
+  assert.deepEqual([images[0].step, images.at(-1).step, history.nowUs], [100, 5999, 5999]);
+});
+
+test("images find their segment in any order, and a snapshot holds still", () => {
+  const history = new History();
+  for (const message of [image(8, 1), step(7, 0, 10), image(8, 0), image(8, 1)]) history.add(message);
+  const snapshot = history.snapshot();
+  history.add(image(8, 2));
+  const shown = snapshot.segments.map(({ number, images }) => [number, images.map((it) => it.step)]);
+  assert.deepEqual(shown, [
+    [7, []],
+    [8, [0, 1]],
+  ]);
+});
+
+test("a clock that starts anew empties the history", () => {
+  const history = new History();
+  history.add(step(0, 0, 5_000_000));
+  history.add(step(1, 0, 10));
+  assert.deepEqual([history.segments.map(({ number }) => number), history.nowUs], [[1], 10]);
+});
+
+test("figures get three digits and a prefix", () => {
+  const figures = [0, 0.001, 999.6, 12_345, 4.56e-7, null, NaN].map((value) => si(value, "s"));
+  assert.deepEqual(figures, ["0 s", "1 ms", "1 ks", "12.3 ks", "456 ns", "–", "–"]);
+});
