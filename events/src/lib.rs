@@ -1,7 +1,31 @@
 //! Bytes to events to bins: formats, filters, trigger segments and binning.
 //!
-//! Nothing here starts a thread, reads a clock or opens a socket.
+//! Nothing here starts a thread, reads a clock, or opens a file or a socket. A [`Decoder`] turns a
+//! camera's bytes into events, and a [`Pipeline`] turns them into the bins that a [`Recipe`] describes.
 
+mod binner;
+mod decode;
+mod event;
+mod filter;
+mod header;
+mod hot_pixels;
+mod lanes;
+mod pipeline;
 mod recipe;
+mod scanner;
+mod survey;
+mod writer;
 
-pub use recipe::{Recipe, Region, Size};
+pub use binner::Binner;
+pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, TIME_DISORDER_US};
+pub use event::{Batch, Event, Trigger};
+pub use header::{Header, HeaderError, MAX_HEADER_BYTES};
+pub use hot_pixels::{HotPixel, HotPixelRule};
+pub use pipeline::{Bin, Counters, Damage, Pipeline, Segment, Sink, TriggerFaults};
+pub use recipe::{
+    AntiFlicker, Contrast, Downsampling, Edge, Filters, MAX_GRID_SIDE, MAX_HOT_PIXELS, MAX_SENSOR_SIDE,
+    Recipe, RecipeError, Region, Segments, Size, TriggerRule,
+};
+pub use scanner::{Gap, MAX_GAP_EDGES, Scanner};
+pub use survey::Survey;
+pub use writer::Evt2Writer;

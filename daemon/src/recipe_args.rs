@@ -1,0 +1,160 @@
+//! The options that change a recipe. Each one that is left out keeps the value of a base recipe.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use goldeye_events::{
+    AntiFlicker, Contrast, Downsampling, Edge, Recipe, Region, Segments, Size, TriggerRule,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::hot_pixel_mask::HotPixelMask;
+
+/// Region, bins, filters and trigger rule.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = "Preprocessing")]
+pub struct RecipeArgs {
+    /// The pixels to use
+    #[arg(long, value_name = "X,Y,WIDTH,HEIGHT")]
+    pub region: Option<Region>,
+    /// The cells that the region is divided into
+    #[arg(long, value_name = "WIDTHxHEIGHT")]
+    pub grid: Option<Size>,
+    /// The length of one step, in microseconds
+    #[arg(long, value_name = "US")]
+    pub bin_us: Option<u32>,
+    /// From the opening edge to the start of step 0, in microseconds
+    #[arg(long, value_name = "US")]
+    pub delay_us: Option<u32>,
+    /// Drop the events of the pixels in this file from `goldeye hot-pixels`
+    #[arg(long, value_name = "FILE")]
+    pub hot_pixels: Option<PathBuf>,
+    /// Activity filter: keep an event only if a neighbouring pixel had one at most this long before
+    #[arg(long, value_name = "US")]
+    pub activity_us: Option<u32>,
+    /// Spatio-temporal contrast filter: keep an event only if its pixel had one of the same polarity at
+    /// most this long before
+    #[arg(long, value_name = "US")]
+    pub contrast_us: Option<u32>,
+    /// Let the contrast filter keep only the second event of each burst
+    #[arg(long, requires = "contrast_us")]
+    pub cut_trail: bool,
+    /// Anti-flicker filter: drop the events of pixels that blink at a frequency in this band
+    #[arg(long, value_name = "MIN-MAX", value_parser = band)]
+    pub anti_flicker_hz: Option<(u32, u32)>,
+    /// How many periods in a row make a pixel count as flickering [default: 7]
+    #[arg(long, value_name = "N", requires = "anti_flicker_hz")]
+    pub anti_flicker_periods: Option<u32>,
+    /// Downsample like an insect's eye: a cell fires when its ON and OFF events differ by this many
+    #[arg(long, value_name = "THRESHOLD")]
+    pub insect_eye: Option<u32>,
+    #[command(flatten)]
+    pub trigger: TriggerArgs,
+}
+
+impl RecipeArgs {
+    /// Changes `base` by the options that were given, and checks the result.
+    pub fn apply(&self, base: Recipe) -> Result<Recipe> {
+        let mut recipe = base;
+        recipe.region = self.region.unwrap_or(recipe.region);
+        recipe.grid = self.grid.unwrap_or(recipe.grid);
+        recipe.bin_us = self.bin_us.unwrap_or(recipe.bin_us);
+        recipe.delay_us = self.delay_us.unwrap_or(recipe.delay_us);
+        let filters = &mut recipe.filters;
+        if let Some(path) = &self.hot_pixels {
+            let mask = HotPixelMask::read(path)?;
+            ensure!(
+                mask.sensor == recipe.sensor,
+                "{} is for a {} sensor, not a {} one; run `goldeye hot-pixels` on this camera",
+                path.display(),
+                mask.sensor,
+                recipe.sensor
+            );
+            filters.hot_pixels = mask.pixels.iter().map(|pixel| [pixel.x, pixel.y]).collect();
+        }
+        filters.activity_us = self.activity_us.or(filters.activity_us);
+        if let Some(threshold_us) = self.contrast_us {
+            filters.contrast = Some(Contrast { threshold_us, cut_trail: self.cut_trail });
+        }
+        if let Some((min_hz, max_hz)) = self.anti_flicker_hz {
+            let periods = self.anti_flicker_periods.unwrap_or(7);
+            filters.anti_flicker = Some(AntiFlicker { min_hz, max_hz, periods });
+        }
+        if let Some(threshold) = self.insect_eye {
+            recipe.downsampling = Downsampling::InsectEye { threshold };
+        }
+        recipe.trigger = self.trigger.apply(recipe.trigger);
+        recipe.validate()?;
+        Ok(recipe)
+    }
+}
+
+/// How the bench's trigger is wired.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args, Serialize, Deserialize)]
+#[command(about = None, long_about = None, next_help_heading = "Trigger")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct TriggerArgs {
+    /// The trigger's id in the stream [default: 0, or the first channel with edges if 0 has none]
+    #[arg(long = "trigger-channel", value_name = "ID")]
+    pub channel: Option<u8>,
+    /// The edge that opens a segment [default: rising]
+    #[arg(long = "trigger-edge", value_name = "EDGE", value_parser = edge())]
+    pub edge: Option<Edge>,
+    /// Ignore pulses and bounces shorter than this, in microseconds
+    #[arg(long, value_name = "US")]
+    pub min_pulse_us: Option<u32>,
+    /// Where segments end: `gate` (at the opposite edge; the default), `pulse:US` (that long after a start
+    /// pulse), `pulses:N` (after N pulses, one a frame) or `timer:US` (back to back, with no trigger)
+    #[arg(long, value_name = "RULE")]
+    #[serde(with = "as_text")]
+    pub segments: Option<Segments>,
+}
+
+impl TriggerArgs {
+    /// Changes `base` by the options that were given.
+    pub fn apply(&self, base: TriggerRule) -> TriggerRule {
+        TriggerRule {
+            channel: self.channel.or(base.channel),
+            edge: self.edge.unwrap_or(base.edge),
+            min_pulse_us: self.min_pulse_us.unwrap_or(base.min_pulse_us),
+            segments: self.segments.unwrap_or(base.segments),
+        }
+    }
+
+    /// These options, with those left out taken from `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            channel: self.channel.or(other.channel),
+            edge: self.edge.or(other.edge),
+            min_pulse_us: self.min_pulse_us.or(other.min_pulse_us),
+            segments: self.segments.or(other.segments),
+        }
+    }
+}
+
+fn edge() -> impl TypedValueParser<Value = Edge> {
+    PossibleValuesParser::new(["rising", "falling"])
+        .map(|name| if name == "rising" { Edge::Rising } else { Edge::Falling })
+}
+
+fn band(text: &str) -> Result<(u32, u32), &'static str> {
+    let parse = |(min, max): (&str, &str)| min.trim().parse().ok().zip(max.trim().parse().ok());
+    text.split_once(['-', ',']).and_then(parse).ok_or("expected MIN-MAX in whole hertz, such as 90-130")
+}
+
+/// A configuration file spells the rule as the command line does.
+mod as_text {
+    use goldeye_events::Segments;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(rule: &Option<Segments>, serializer: S) -> Result<S::Ok, S::Error> {
+        rule.map(|rule| rule.to_string()).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Segments>, D::Error> {
+        Option::<String>::deserialize(deserializer)?
+            .map(|text| text.parse().map_err(Error::custom))
+            .transpose()
+    }
+}

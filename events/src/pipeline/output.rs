@@ -1,0 +1,133 @@
+//! What a pipeline gives out: bins, segments, and its counts of everything.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::binner::Binner;
+use crate::decode::Defects;
+use crate::event::Trigger;
+
+/// Receives a pipeline's results. Each segment is one `open`, its bins, and one `close`.
+pub trait Sink {
+    /// A segment starts at the opening edge at `t_us`. The network is reset here.
+    fn open(&mut self, _segment: u64, _t_us: u64) {}
+
+    fn bin(&mut self, bin: &Bin<'_>);
+
+    fn close(&mut self, _segment: &Segment) {}
+
+    /// The binner given to [`Pipeline::swap`](super::Pipeline::swap) is now in use, between two segments.
+    fn swapped(&mut self, _old: Box<Binner>) {}
+
+    /// Every edge in the stream, on any channel, before the trigger rule.
+    fn edge(&mut self, _trigger: Trigger) {}
+}
+
+/// One step's input.
+#[derive(Clone, Copy, Debug)]
+pub struct Bin<'a> {
+    pub segment: u64,
+    pub step: u64,
+    /// The end of the bin. A last partial bin ends where the segment does.
+    pub t_us: u64,
+    /// Laid out `[y][x][polarity]` over the recipe's grid, OFF first.
+    pub counts: &'a [u32],
+    /// The events in the region that passed the filters.
+    pub events: u64,
+    /// What the segment has suffered so far.
+    pub damage: Damage,
+}
+
+/// A segment that has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub index: u64,
+    pub start_us: u64,
+    pub end_us: u64,
+    pub steps: u64,
+    /// The sum over its bins.
+    pub events: u64,
+    pub damage: Damage,
+}
+
+/// Why a segment's result cannot be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Damage {
+    /// Events were shed.
+    pub shed: bool,
+    /// The sensor's clock jumped or ran backwards.
+    pub clock: bool,
+    /// An edge or a pulse was missed.
+    pub trigger: bool,
+    /// The stream ended, or the caller closed it, before its end.
+    pub cut: bool,
+}
+
+impl Damage {
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
+
+    /// The names of the fields that are set.
+    pub fn reasons(self) -> impl Iterator<Item = &'static str> {
+        [(self.shed, "shed"), (self.clock, "clock"), (self.trigger, "trigger"), (self.cut, "cut")]
+            .into_iter()
+            .filter_map(|(set, name)| set.then_some(name))
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.reasons().collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// Edges that did not fit the trigger rule.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct TriggerFaults {
+    /// Edges in the same direction as the one before: the edge between them was missed.
+    pub repeated_edges: u64,
+    /// Edges dropped by the minimum pulse.
+    pub bounces: u64,
+    /// Start pulses ignored because a segment was still running.
+    pub early_pulses: u64,
+    /// Targets whose pulses stopped before the count was reached.
+    pub short_trains: u64,
+    /// Edges that a gap had no room for.
+    pub lost_edges: u64,
+}
+
+impl TriggerFaults {
+    pub fn total(self) -> u64 {
+        self.repeated_edges + self.bounces + self.early_pulses + self.short_trains + self.lost_edges
+    }
+}
+
+/// Totals since the pipeline was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    /// Decoded events inside the sensor, shed ones apart.
+    pub events: u64,
+    pub on_events: u64,
+    pub in_region: u64,
+    /// Events in the region that a filter dropped.
+    pub filtered: u64,
+    pub shed_events: u64,
+    /// Edges on any channel.
+    pub edges: u64,
+    /// Those of them on a channel that the trigger rule does not use.
+    pub other_channel_edges: u64,
+    /// Segments opened.
+    pub segments: u64,
+    pub damaged_segments: u64,
+    pub bins: u64,
+    pub trigger_faults: TriggerFaults,
+    pub defects: Defects,
+}
+
+impl Counters {
+    pub fn off_events(&self) -> u64 {
+        self.events - self.on_events
+    }
+}

@@ -1,0 +1,305 @@
+//! Cuts clean edges and events into segments and bins, by the sensor's clock alone.
+
+use super::output::{Bin, Counters, Damage, Segment, Sink};
+use crate::binner::Binner;
+use crate::event::Batch;
+use crate::recipe::{Edge, Segments, TriggerRule};
+use crate::survey::Survey;
+
+/// A train of pulses has stopped after a pause of this many of its longest periods.
+const TRAIN_PAUSE_PERIODS: u64 = 4;
+/// Lost packets set the clock back by milliseconds. Further back than this, it has restarted.
+const MAX_REVERSAL_US: u64 = 100_000;
+
+#[derive(Clone, Copy, Debug)]
+struct Open {
+    /// With `end_us` at `u64::MAX` while the end is not known.
+    segment: Segment,
+    /// Later than the clock during the delay.
+    bin_start_us: u64,
+    counting: bool,
+    pulses: u32,
+    last_pulse_us: u64,
+    longest_period_us: u64,
+}
+
+#[derive(Debug)]
+pub struct Segmenter {
+    pub binner: Box<Binner>,
+    pub next_binner: Option<Box<Binner>>,
+    pub survey: Option<Box<Survey>>,
+    pub counters: Counters,
+    /// The latest time seen since the clock last broke.
+    pub clock_us: Option<u64>,
+    /// A segment that starts before this time has lost events to a gap.
+    shed_until_us: u64,
+    open: Option<Open>,
+    last_open_us: Option<u64>,
+    /// Whether the last edge was a rising one.
+    line_high: Option<bool>,
+}
+
+impl Segmenter {
+    pub fn new(binner: Box<Binner>) -> Self {
+        Self {
+            binner,
+            next_binner: None,
+            survey: None,
+            counters: Counters::default(),
+            clock_us: None,
+            shed_until_us: 0,
+            open: None,
+            last_open_us: None,
+            line_high: None,
+        }
+    }
+
+    pub fn rule(&self) -> TriggerRule {
+        self.binner.recipe().trigger
+    }
+
+    pub fn in_segment(&self) -> bool {
+        self.open.is_some()
+    }
+
+    pub fn start_gap(&mut self) {
+        self.shed_until_us = u64::MAX;
+        self.damage(|damage| damage.shed = true);
+    }
+
+    /// An edge from the gap, at `pending_us`, may still be waiting out its minimum pulse.
+    pub fn end_gap(&mut self, pending_us: Option<u64>) {
+        self.shed_until_us = pending_us.map_or(0, |t_us| t_us + 1);
+    }
+
+    fn damage(&mut self, mark: impl FnOnce(&mut Damage)) {
+        if let Some(open) = &mut self.open {
+            mark(&mut open.segment.damage);
+        }
+    }
+
+    /// The next time at which the delay, a bin or the segment ends.
+    fn deadline_us(&self) -> u64 {
+        let bin_us = u64::from(self.binner.recipe().bin_us);
+        self.open.map_or(u64::MAX, |open| {
+            open.segment.end_us.min(open.bin_start_us + if open.counting { bin_us } else { 0 })
+        })
+    }
+
+    /// An event that is earlier than the clock counts in the bin that is open.
+    #[inline(always)]
+    pub fn events(&mut self, mut batch: Batch<'_>, sink: &mut dyn Sink) {
+        while let Some(first_us) = batch.first_us() {
+            self.advance(first_us, sink);
+            let (part, latest_us);
+            (part, batch, latest_us) = batch.split_before(self.deadline_us());
+            self.clock_us = self.clock_us.max(latest_us);
+            let tally = self.binner.add(part, self.open.is_some_and(|open| open.counting));
+            self.counters.in_region += tally.in_region;
+            self.counters.filtered += tally.in_region - tally.kept;
+            if let Some(survey) = &mut self.survey {
+                survey.add(part, self.last_open_us);
+            }
+        }
+    }
+
+    /// Ends every bin and segment that ends at or before `t_us`.
+    pub fn advance(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        loop {
+            let deadline_us = self.deadline_us();
+            let Some(open) = self.open.as_mut().filter(|_| deadline_us <= t_us) else { break };
+            if deadline_us == open.segment.end_us {
+                self.close(deadline_us, sink);
+                self.start_timer(deadline_us, sink);
+            } else if open.counting {
+                self.emit(deadline_us, sink);
+            } else {
+                open.counting = true;
+            }
+        }
+        self.clock_us = self.clock_us.max(Some(t_us));
+    }
+
+    /// Takes an edge on the trigger channel that has passed the minimum pulse.
+    pub fn edge(&mut self, t_us: u64, rising: bool, sink: &mut dyn Sink) {
+        self.advance(t_us, sink);
+        let repeated = self.line_high.replace(rising) == Some(rising);
+        self.counters.trigger_faults.repeated_edges += u64::from(repeated);
+        let bin_us = u64::from(self.binner.recipe().bin_us);
+        let opening = self.opens(rising);
+        match (self.rule().segments, self.open) {
+            (Segments::Timer { .. }, _) => {}
+            (_, None) if opening => self.begin(t_us, sink),
+            (Segments::Gate, Some(_)) if opening => self.damage(|damage| damage.trigger = true),
+            (Segments::Gate, Some(_)) => {
+                self.close(t_us, sink);
+                self.start_timer(t_us, sink);
+            }
+            (Segments::Pulse { .. }, Some(open)) if opening => {
+                // Back-to-back targets come a little early or late.
+                if t_us + bin_us / 2 >= open.segment.end_us {
+                    self.follow(t_us, rising, sink);
+                } else {
+                    self.counters.trigger_faults.early_pulses += 1;
+                }
+            }
+            (Segments::Pulses { count }, Some(open)) if opening => {
+                if open.pulses == count {
+                    self.follow(t_us, rising, sink);
+                } else {
+                    self.pulse(t_us, count);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn opens(&self, rising: bool) -> bool {
+        rising == (self.rule().edge == Edge::Rising)
+    }
+
+    /// Closes a segment and opens the next on one edge, unless a swap in between changes the rule.
+    fn follow(&mut self, t_us: u64, rising: bool, sink: &mut dyn Sink) {
+        self.close(t_us, sink);
+        if self.opens(rising) || matches!(self.rule().segments, Segments::Timer { .. }) {
+            self.begin(t_us, sink);
+        }
+    }
+
+    /// Counts a further pulse of a train. The last frame is given the mean length of the others.
+    fn pulse(&mut self, t_us: u64, count: u32) {
+        let Some(open) = &mut self.open else { return };
+        open.longest_period_us = open.longest_period_us.max(t_us.saturating_sub(open.last_pulse_us));
+        open.last_pulse_us = t_us;
+        open.pulses += 1;
+        let wait_us = if open.pulses == count {
+            t_us.saturating_sub(open.segment.start_us) / u64::from(count - 1)
+        } else {
+            TRAIN_PAUSE_PERIODS * open.longest_period_us
+        };
+        open.segment.end_us = t_us + wait_us.max(1);
+    }
+
+    /// The clock starts, jumps or reverses. A segment outlives only a reversal of a bounded size.
+    pub fn jump(&mut self, from_us: Option<u64>, to_us: u64, sink: &mut dyn Sink) {
+        if let Some(from_us) = from_us {
+            self.advance(from_us, sink);
+        }
+        self.damage(|damage| damage.clock = true);
+        // Measured from the bins, so that many small reversals cannot hold a segment open for ever.
+        let survives = from_us.is_some_and(|from_us| to_us < from_us)
+            && self.open.is_some_and(|open| {
+                let reached_us = if open.counting { open.bin_start_us } else { open.segment.start_us };
+                to_us + MAX_REVERSAL_US >= reached_us
+            });
+        if !survives {
+            self.close(self.clock_us.unwrap_or(to_us), sink);
+            self.last_open_us = None;
+        }
+        self.clock_us = Some(to_us);
+        if self.shed_until_us != u64::MAX {
+            self.shed_until_us = 0;
+        }
+        self.binner.forget(to_us);
+        self.start_timer(to_us, sink);
+    }
+
+    /// Closes the open segment before its time.
+    pub fn cut(&mut self, sink: &mut dyn Sink) {
+        self.damage(|damage| damage.cut = true);
+        self.close(self.clock_us.unwrap_or(0), sink);
+    }
+
+    /// Another channel takes over, so a segment that the old one opened will get no closing edge.
+    pub fn abandon_channel(&mut self, sink: &mut dyn Sink) {
+        if !matches!(self.rule().segments, Segments::Timer { .. }) {
+            self.cut(sink);
+        }
+        self.forget_line();
+    }
+
+    /// Forgets the trigger line's level, when the stream or the channel changes.
+    pub fn forget_line(&mut self) {
+        self.line_high = None;
+    }
+
+    /// Takes the waiting binner, if no segment is open.
+    pub fn swap_if_free(&mut self, sink: &mut dyn Sink) {
+        if let Some(next) = self.next_binner.take_if(|_| self.open.is_none()) {
+            let old = std::mem::replace(&mut self.binner, next);
+            if old.recipe().trigger.channel != self.rule().channel {
+                self.forget_line();
+            }
+            self.binner.forget(self.clock_us.unwrap_or(0));
+            sink.swapped(old);
+        }
+    }
+
+    /// Opens a segment if the rule needs no edge for it.
+    pub fn start_timer(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        if self.open.is_none() && matches!(self.rule().segments, Segments::Timer { .. }) {
+            self.begin(t_us, sink);
+        }
+    }
+
+    fn begin(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        let delay_us = u64::from(self.binner.recipe().delay_us);
+        let end_us = match self.rule().segments {
+            Segments::Pulse { duration_us } | Segments::Timer { duration_us } => {
+                t_us + u64::from(duration_us)
+            }
+            Segments::Gate | Segments::Pulses { .. } => u64::MAX,
+        };
+        let index = self.counters.segments;
+        let damage = Damage { shed: t_us < self.shed_until_us, ..Damage::default() };
+        self.open = Some(Open {
+            segment: Segment { index, start_us: t_us, end_us, steps: 0, events: 0, damage },
+            bin_start_us: t_us + delay_us,
+            counting: delay_us == 0,
+            pulses: 1,
+            last_pulse_us: t_us,
+            longest_period_us: 0,
+        });
+        self.counters.segments += 1;
+        self.last_open_us = Some(t_us);
+        self.binner.clear_segment();
+        sink.open(index, t_us);
+    }
+
+    fn emit(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        let Some(Open { segment, bin_start_us, .. }) = &mut self.open else { return };
+        let (counts, events) = (self.binner.counts(), self.binner.events());
+        sink.bin(&Bin {
+            segment: segment.index,
+            step: segment.steps,
+            t_us,
+            counts,
+            events,
+            damage: segment.damage,
+        });
+        segment.steps += 1;
+        segment.events += events;
+        *bin_start_us = t_us;
+        self.counters.bins += 1;
+        self.binner.clear_bin();
+    }
+
+    fn close(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        let Some(open) = self.open else { return };
+        if let Segments::Pulses { count } = self.rule().segments
+            && open.pulses < count
+            && t_us == open.segment.end_us
+        {
+            self.counters.trigger_faults.short_trains += 1;
+            self.damage(|damage| damage.trigger = true);
+        }
+        if 2 * t_us.saturating_sub(open.bin_start_us) >= self.binner.recipe().bin_us.into() {
+            self.emit(t_us, sink);
+        }
+        if let Some(Open { segment, .. }) = self.open.take() {
+            self.counters.damaged_segments += u64::from(segment.damage.any());
+            sink.close(&Segment { end_us: t_us.max(segment.start_us), ..segment });
+        }
+        self.swap_if_free(sink);
+    }
+}

@@ -1,0 +1,67 @@
+//! A look at the whole sensor, before any region or filter, for setting up a bench.
+
+use crate::event::{Batch, address};
+use crate::filter::touched;
+use crate::recipe::Size;
+
+/// Counts events by pixel, and by time since the last opening edge.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    sensor: Size,
+    counts: Vec<u32>,
+    slot_us: u32,
+    since_edge: Vec<[u64; 2]>,
+}
+
+impl Survey {
+    /// The histogram has `slots` slots of `slot_us` each. Later events are left out of it.
+    pub fn new(sensor: Size, slot_us: u32, slots: usize) -> Box<Self> {
+        let counts = touched(0, 2 * sensor.area());
+        Box::new(Self { sensor, counts, slot_us: slot_us.max(1), since_edge: touched([0; 2], slots) })
+    }
+
+    pub fn sensor(&self) -> Size {
+        self.sensor
+    }
+
+    /// Laid out `[y][x][polarity]`, OFF first.
+    pub fn counts(&self) -> &[u32] {
+        &self.counts
+    }
+
+    pub fn slot_us(&self) -> u32 {
+        self.slot_us
+    }
+
+    /// OFF and ON events in each slot.
+    pub fn since_edge(&self) -> &[[u64; 2]] {
+        &self.since_edge
+    }
+
+    pub fn clear(&mut self) {
+        self.counts.fill(0);
+        self.since_edge.fill([0; 2]);
+    }
+
+    /// Counts events that came after the opening edge at `edge_us`, if there was one.
+    pub fn add(&mut self, batch: Batch<'_>, edge_us: Option<u64>) {
+        let width = u32::from(self.sensor.width);
+        for &packed in batch.addresses {
+            let index = (address::y(packed) * width + address::x(packed)) << 1 | address::polarity(packed);
+            if let Some(count) = self.counts.get_mut(index as usize) {
+                *count = count.saturating_add(1);
+            }
+        }
+        let Some(edge_us) = edge_us else { return };
+        let slot_us = u64::from(self.slot_us);
+        let mut rest = batch;
+        while let Some(t_us) = rest.first_us() {
+            let slot = t_us.saturating_sub(edge_us) / slot_us;
+            let Some([off, on]) = self.since_edge.get_mut(slot as usize) else { return };
+            let part;
+            (part, rest, _) = rest.split_before(edge_us + (slot + 1) * slot_us);
+            *on += part.on_count();
+            *off += part.len() as u64 - part.on_count();
+        }
+    }
+}

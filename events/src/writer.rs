@@ -1,0 +1,88 @@
+//! Writes events and trigger edges as EVT2 words.
+
+use crate::decode::evt2::{self, PERIOD_US};
+use crate::event::{Event, Trigger, address};
+
+/// A time word counts in these.
+const TICK_US: u64 = 64;
+
+/// Appends EVT2 words to a buffer, with a time word wherever one is needed.
+///
+/// Coordinates must be below 2048 and channels below 32. Times should not fall.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Evt2Writer {
+    /// The time that the last time word gave.
+    high_us: Option<u64>,
+}
+
+impl Evt2Writer {
+    /// The clock of EVT2 wraps with this period, so a stream's first time is only known up to it.
+    pub const PERIOD_US: u64 = PERIOD_US;
+
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[inline]
+    pub fn event(&mut self, out: &mut Vec<u8>, event: Event) {
+        debug_assert!(u32::from(event.x | event.y) <= address::COORDINATE);
+        let kind = if event.on { evt2::ON } else { evt2::OFF };
+        self.timed(out, kind, event.t_us, address::pack(event.x.into(), event.y.into(), 0));
+    }
+
+    pub fn trigger(&mut self, out: &mut Vec<u8>, trigger: Trigger) {
+        debug_assert!(trigger.channel < 32);
+        let fields = u32::from(trigger.channel) << 8 | u32::from(trigger.rising);
+        self.timed(out, evt2::TRIGGER, trigger.t_us, fields);
+    }
+
+    /// Tells the reader that the clock has reached `t_us`, rounded down to 64 us.
+    #[inline]
+    pub fn time(&mut self, out: &mut Vec<u8>, t_us: u64) {
+        let high_us = t_us - t_us % TICK_US;
+        if self.high_us != Some(high_us) {
+            self.move_to(out, high_us);
+        }
+    }
+
+    /// Like [`time`](Self::time), with a time word every 64 us on the way, as a camera sends them.
+    #[inline]
+    pub fn tick_until(&mut self, out: &mut Vec<u8>, t_us: u64) {
+        while let Some(high_us) = self.high_us.filter(|high_us| high_us + TICK_US <= t_us) {
+            self.time_word(out, high_us + TICK_US);
+        }
+        self.time(out, t_us);
+    }
+
+    #[inline]
+    fn timed(&mut self, out: &mut Vec<u8>, kind: u32, t_us: u64, fields: u32) {
+        self.time(out, t_us);
+        out.extend_from_slice(&(kind << 28 | ((t_us % TICK_US) as u32) << 22 | fields).to_le_bytes());
+    }
+
+    /// Crosses each wrap of the clock from its last tick to its first, which no reader can mistake.
+    fn move_to(&mut self, out: &mut Vec<u8>, to_us: u64) {
+        while let Some(from_us) = self.high_us.filter(|from_us| from_us / PERIOD_US != to_us / PERIOD_US) {
+            let first_us = from_us - from_us % PERIOD_US;
+            let last_us = first_us + PERIOD_US - TICK_US;
+            let (edge_us, beyond_us) =
+                if to_us > from_us { (last_us, last_us + TICK_US) } else { (first_us, first_us - TICK_US) };
+            self.move_to(out, edge_us);
+            self.time_word(out, beyond_us);
+        }
+        // A step across nearly the whole period would read as a wrap, so it is taken in two.
+        if self.high_us.is_some_and(|from_us| evt2::unwrap(from_us, to_us % PERIOD_US) != to_us) {
+            self.time_word(out, to_us - to_us % PERIOD_US + PERIOD_US / 2);
+        }
+        if self.high_us != Some(to_us) {
+            self.time_word(out, to_us);
+        }
+    }
+
+    #[inline]
+    fn time_word(&mut self, out: &mut Vec<u8>, high_us: u64) {
+        self.high_us = Some(high_us);
+        let word = evt2::TIME_HIGH << 28 | (high_us % PERIOD_US / TICK_US) as u32;
+        out.extend_from_slice(&word.to_le_bytes());
+    }
+}
