@@ -17,7 +17,7 @@ mod survey;
 mod writer;
 
 pub use binner::Binner;
-pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, TIME_DISORDER_US};
+pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, TIME_DISORDER_US, evt2};
 pub use event::{Batch, Event, Trigger};
 pub use header::{Header, HeaderError, MAX_HEADER_BYTES};
 pub use hot_pixels::{HotPixel, HotPixelRule};

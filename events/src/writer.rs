@@ -1,7 +1,7 @@
 //! Writes events and trigger edges as EVT2 words.
 
 use crate::decode::evt2::{self, PERIOD_US};
-use crate::event::{Event, Trigger, address};
+use crate::event::{Event, Trigger};
 
 /// A time word counts in these.
 const TICK_US: u64 = 64;
@@ -25,15 +25,15 @@ impl Evt2Writer {
 
     #[inline]
     pub fn event(&mut self, out: &mut Vec<u8>, event: Event) {
-        debug_assert!(u32::from(event.x | event.y) <= address::COORDINATE);
-        let kind = if event.on { evt2::ON } else { evt2::OFF };
-        self.timed(out, kind, event.t_us, address::pack(event.x.into(), event.y.into(), 0));
+        self.time(out, event.t_us);
+        out.extend_from_slice(&evt2::cd_word(event.x, event.y, event.on, event.t_us).to_le_bytes());
     }
 
     pub fn trigger(&mut self, out: &mut Vec<u8>, trigger: Trigger) {
-        debug_assert!(trigger.channel < 32);
-        let fields = u32::from(trigger.channel) << 8 | u32::from(trigger.rising);
-        self.timed(out, evt2::TRIGGER, trigger.t_us, fields);
+        self.time(out, trigger.t_us);
+        out.extend_from_slice(
+            &evt2::trigger_word(trigger.channel, trigger.rising, trigger.t_us).to_le_bytes(),
+        );
     }
 
     /// Tells the reader that the clock has reached `t_us`, rounded down to 64 us.
@@ -52,12 +52,6 @@ impl Evt2Writer {
             self.time_word(out, high_us + TICK_US);
         }
         self.time(out, t_us);
-    }
-
-    #[inline]
-    fn timed(&mut self, out: &mut Vec<u8>, kind: u32, t_us: u64, fields: u32) {
-        self.time(out, t_us);
-        out.extend_from_slice(&(kind << 28 | ((t_us % TICK_US) as u32) << 22 | fields).to_le_bytes());
     }
 
     /// Crosses each wrap of the clock from its last tick to its first, which no reader can mistake.
@@ -82,7 +76,6 @@ impl Evt2Writer {
     #[inline]
     fn time_word(&mut self, out: &mut Vec<u8>, high_us: u64) {
         self.high_us = Some(high_us);
-        let word = evt2::TIME_HIGH << 28 | (high_us % PERIOD_US / TICK_US) as u32;
-        out.extend_from_slice(&word.to_le_bytes());
+        out.extend_from_slice(&evt2::time_high_word(high_us).to_le_bytes());
     }
 }

@@ -6,10 +6,10 @@ use super::{Consumer, Decoder, PAGE_US};
 use crate::event::{BatchBuffer, Trigger, address};
 use crate::lanes::{self, LANES};
 
-pub(crate) const OFF: u32 = 0x0;
-pub(crate) const ON: u32 = 0x1;
-pub(crate) const TIME_HIGH: u32 = 0x8;
-pub(crate) const TRIGGER: u32 = 0xA;
+const OFF: u32 = 0x0;
+const ON: u32 = 0x1;
+const TIME_HIGH: u32 = 0x8;
+const TRIGGER: u32 = 0xA;
 const MONITORING: u32 = 0xD;
 
 /// The clock wraps after 4 h 46 min.
@@ -19,9 +19,34 @@ const WRAP_STEP_US: u64 = 1 << 29;
 /// Unordered events near a wrap may also cross it backwards, by less than this.
 const UNWRAP_STEP_US: u64 = 1 << 16;
 
+/// The word of an event, which holds the low six bits of its time. Coordinates must be below 2048.
+#[inline]
+pub const fn cd_word(x: u16, y: u16, on: bool, t_us: u64) -> u32 {
+    debug_assert!((x | y) as u32 <= address::COORDINATE);
+    timed(if on { ON } else { OFF }, t_us) | (x as u32) << address::X_SHIFT | y as u32
+}
+
+/// The word of a trigger edge, which holds the low six bits of its time. The channel must be below 32.
+#[inline]
+pub const fn trigger_word(channel: u8, rising: bool, t_us: u64) -> u32 {
+    debug_assert!(channel < 32);
+    timed(TRIGGER, t_us) | (channel as u32) << 8 | rising as u32
+}
+
+/// The word that gives the rest of the time to the words after it.
+#[inline]
+pub const fn time_high_word(t_us: u64) -> u32 {
+    TIME_HIGH << 28 | ((t_us % PERIOD_US) >> 6) as u32
+}
+
+#[inline]
+const fn timed(kind: u32, t_us: u64) -> u32 {
+    kind << 28 | (t_us as u32 & 0x3F) << 22
+}
+
 /// Decodes one word. `mask` is that of EVT2.1, and 1 in EVT2.
 #[inline(always)]
-pub fn word(decoder: &mut Decoder, word: u32, mask: u32, consumer: &mut dyn Consumer) {
+pub(super) fn word(decoder: &mut Decoder, word: u32, mask: u32, consumer: &mut dyn Consumer) {
     let low_us = u64::from(word >> 22 & 0x3F);
     match (word >> 28, decoder.state.time_us) {
         (polarity @ (OFF | ON), Some(high_us)) => {
@@ -57,11 +82,11 @@ pub(crate) fn unwrap(from_us: u64, phase_us: u64) -> u64 {
 
 /// Takes events inside the sensor and time words that rise within the page. Returns how many words.
 #[inline(always)]
-pub fn kernel<S: Simd>(simd: S, decoder: &mut Decoder, words: &[[u8; 4]]) -> usize {
+pub(super) fn kernel<S: Simd>(simd: S, decoder: &mut Decoder, words: &[[u8; 4]]) -> usize {
     const PAGE_TICKS: u32 = (PAGE_US >> 6) as u32;
     let Some(time_us) = decoder.state.time_us else { return 0 };
     let (width, height) = (u32::from(decoder.stream.sensor.width), u32::from(decoder.stream.sensor.height));
-    let mut high = TIME_HIGH << 28 | ((time_us % PERIOD_US) >> 6) as u32;
+    let mut high = time_high_word(time_us);
     let last_high = high | (PAGE_TICKS - 1);
     let buffer = &mut *decoder.buffer;
     let (mut taken, mut len) = (0, buffer.len);

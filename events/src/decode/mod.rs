@@ -3,7 +3,7 @@
 //! Each encoding has a word-by-word decoder that holds every rule. EVT2 and EVT3 also have a vector
 //! kernel, which takes eight words at a time and stops at the first one that is out of the ordinary.
 
-pub(crate) mod evt2;
+pub mod evt2;
 mod evt3;
 
 use fearless_simd::{Level, dispatch};
