@@ -82,6 +82,13 @@ impl Region {
         Size { width: self.width, height: self.height }
     }
 
+    /// Whether it holds a pixel, and lies within the sensor.
+    pub fn fits(self, sensor: Size) -> bool {
+        let fits =
+            |start: u16, length, side| length > 0 && start.checked_add(length).is_some_and(|end| end <= side);
+        fits(self.x, self.width, sensor.width) && fits(self.y, self.height, sensor.height)
+    }
+
     pub fn contains(self, x: u16, y: u16) -> bool {
         x.wrapping_sub(self.x) < self.width && y.wrapping_sub(self.y) < self.height
     }
@@ -273,9 +280,7 @@ impl Recipe {
         ] {
             within(name, side, 1..=max.into())?;
         }
-        if region.x.saturating_add(region.width) > sensor.width
-            || region.y.saturating_add(region.height) > sensor.height
-        {
+        if !region.fits(sensor) {
             return Err(RecipeError::RegionOutside { region, sensor });
         }
         if grid.width > region.width || grid.height > region.height {
