@@ -1,1 +1,27 @@
 //! The virtual bench: simulated light, and the bytes that a camera would make of it.
+//!
+//! A [`Target`] is blurred by a scattering slab, watched by event pixels, and written as EVT2
+//! between two trigger edges. [`Settings`] holds every constant.
+//!
+//! ```
+//! use goldeye_optics::{Bench, Settings, Targets};
+//!
+//! let mut bench = Bench::new(&Settings::default(), 0, 0)?;
+//! let mut recording = bench.header();
+//! let shown = bench.record(&Targets::demo()[0], &mut recording);
+//! assert_eq!(shown.centres.len(), 18);
+//! # Ok::<(), goldeye_optics::SettingsError>(())
+//! ```
+
+mod bench;
+mod blur;
+mod camera;
+mod math;
+mod readout;
+mod settings;
+mod slab;
+mod targets;
+
+pub use bench::{Bench, Shown};
+pub use settings::{Geometry, Setting, Settings, SettingsError};
+pub use targets::{TILE, Target, TargetError, Targets};

@@ -1,0 +1,173 @@
+//! The picture of a target on the camera's side of the slab.
+//!
+//! The slab passes only the first few harmonics of a period that is wider than the region, and its
+//! transfer function `M` is even in `kx` and in `ky`. In a basis of sines and cosines the picture is
+//! therefore `Y' (M o (Ty' target Tx)) X`: a few small real matrix products, where `T` holds the basis
+//! at the tile's pixels, and `X` and `Y` hold it at the camera's, shifted by the target's position.
+
+use std::f64::consts::TAU;
+
+use crate::math::Matrix;
+use crate::slab::Slab;
+use crate::{Settings, SettingsError, TILE, Target};
+
+/// Harmonics that the slab passes more weakly than this are left out.
+const FAINTEST: f64 = 1e-5;
+/// Bounds the work for one frame.
+const MAX_HARMONICS: usize = 1024;
+
+/// The basis along x or y. Function `2h` is the cosine of harmonic `h`, and `2h + 1` its sine.
+struct Axis {
+    /// The frequency of harmonic 1, in rad/mm.
+    fundamental: f64,
+    functions: usize,
+    extent_mm: f64,
+    /// The Fourier coefficients of each of the tile's pixels: `[pixel][function]`.
+    at_tile: Matrix,
+    /// `[function][pixel]`, for a target at the region's corner.
+    at_camera: Matrix,
+    /// The same, for the target's present position.
+    shifted: Matrix,
+}
+
+impl Axis {
+    fn new(settings: &Settings, slab: &Slab, pixels: u16) -> Result<Self, SettingsError> {
+        let (pixels, pixel_mm) = (usize::from(pixels), settings.pixel_mm);
+        let extent_mm = pixels as f64 * pixel_mm;
+        // Wide enough that the light of the next period's target does not reach the region.
+        let margin_mm = (settings.tile_mm + 2.0 * settings.range_mm).max(5.0 * settings.thickness_mm);
+        let period_mm = extent_mm + margin_mm.max(extent_mm);
+        let fundamental = TAU / period_mm;
+        let nyquist = (period_mm / (2.0 * pixel_mm)) as usize;
+        let passes = |&harmonic: &usize| slab.transfer(harmonic as f64 * fundamental) >= FAINTEST;
+        let harmonics = (0..nyquist).take_while(passes).count();
+        if harmonics > MAX_HARMONICS {
+            return Err(SettingsError::Conflict(
+                "the blur is too fine for so wide a field; raise thickness-mm",
+            ));
+        }
+
+        let frequency = |function: usize| (function / 2) as f64 * fundamental;
+        let wave = |function: usize, mm: f64| {
+            let phase = frequency(function) * mm;
+            if function.is_multiple_of(2) { phase.cos() } else { phase.sin() }
+        };
+        let (functions, cell_mm) = (2 * harmonics, settings.tile_mm / TILE as f64);
+        let at_tile = Matrix::from_fn(TILE, functions, |cell, function| {
+            // A cell is a box, whose spectrum is a sinc. Each harmonic but the first stands for +k and -k.
+            let half = frequency(function) * cell_mm / 2.0;
+            let weight = if function < 2 { 1.0 } else { 2.0 * half.sin() / half };
+            weight * cell_mm / period_mm * wave(function, (cell as f64 + 0.5 - TILE as f64 / 2.0) * cell_mm)
+        });
+        let at_camera = Matrix::from_fn(functions, pixels, |function, pixel| {
+            wave(function, (pixel as f64 + 0.5) * pixel_mm)
+        });
+        let shifted = Matrix::zeros(functions, pixels);
+        Ok(Self { fundamental, functions, extent_mm, at_tile, at_camera, shifted })
+    }
+
+    /// Puts the target's centre at `position`, from 0 to 1 across the region.
+    fn shift(&mut self, position: f32) {
+        let width = self.at_camera.width;
+        let pairs = self.at_camera.values.chunks_exact(2 * width);
+        for (harmonic, (from, to)) in pairs.zip(self.shifted.values.chunks_exact_mut(2 * width)).enumerate() {
+            let phase = harmonic as f64 * self.fundamental * f64::from(position) * self.extent_mm;
+            let (sin, cos) = (phase as f32).sin_cos();
+            let ((cosines, sines), (new_cosines, new_sines)) = (from.split_at(width), to.split_at_mut(width));
+            for (((c, s), new_c), new_s) in cosines.iter().zip(sines).zip(new_cosines).zip(new_sines) {
+                (*new_c, *new_s) = (c * cos + s * sin, s * cos - c * sin);
+            }
+        }
+    }
+}
+
+/// Blurs one target at a time onto the region.
+pub struct Blur {
+    x: Axis,
+    y: Axis,
+    /// `[x function][y function]`, as is `spectrum`.
+    transfer: Matrix,
+    spectrum: Matrix,
+    tile: Matrix,
+    halfway: Matrix,
+    picture: Matrix,
+    /// Where the target is in `picture`.
+    centre: Option<[f32; 2]>,
+}
+
+impl Blur {
+    pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
+        let slab = Slab::new(settings);
+        let x = Axis::new(settings, &slab, settings.region.width)?;
+        let y = Axis::new(settings, &slab, settings.region.height)?;
+        let transfer = Matrix::from_fn(x.functions, y.functions, |fx, fy| {
+            slab.transfer(((fx / 2) as f64 * x.fundamental).hypot((fy / 2) as f64 * y.fundamental))
+        });
+        let [spectrum, halfway, picture] = [(); 3].map(|()| Matrix::zeros(0, 1));
+        Ok(Self { x, y, transfer, spectrum, tile: Matrix::zeros(TILE, TILE), halfway, picture, centre: None })
+    }
+
+    /// Chooses the target of the pictures that follow.
+    pub fn load(&mut self, target: &Target) {
+        for (row, cells) in
+            self.tile.values.chunks_exact_mut(self.tile.width).zip(target.to_f32().chunks(TILE))
+        {
+            row[..TILE].copy_from_slice(cells);
+        }
+        self.halfway.set_product(&self.tile, &self.y.at_tile);
+        self.spectrum.set_product(&self.x.at_tile, &self.halfway);
+        self.spectrum
+            .values
+            .iter_mut()
+            .zip(&self.transfer.values)
+            .for_each(|(value, passed)| *value *= passed);
+        self.centre = None;
+    }
+
+    /// The light on the region, where an endless lit plane gives 1. Width and height are padded to
+    /// whole vectors.
+    pub fn picture(&mut self, centre: [f32; 2]) -> &[f32] {
+        if self.centre.replace(centre) != Some(centre) {
+            self.x.shift(centre[0]);
+            self.y.shift(centre[1]);
+            self.halfway.set_product(&self.spectrum, &self.x.shifted);
+            self.picture.set_product(&self.y.shifted, &self.halfway);
+        }
+        &self.picture.values
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use goldeye_events::Region;
+
+    use super::*;
+
+    /// The Fourier sum over positive and negative frequencies, term by term.
+    fn plain_light(settings: &Settings, lit_mm: &[[f64; 2]], at_mm: [f64; 2]) -> f64 {
+        let (slab, period_mm, cell_mm) = (Slab::new(settings), 200.0, settings.tile_mm / TILE as f64);
+        let frequencies = || (-50..=50).map(|harmonic| f64::from(harmonic) * TAU / period_mm);
+        let cell = |k: f64| if k == 0.0 { cell_mm } else { 2.0 * (k * cell_mm / 2.0).sin() / k };
+        let term = |kx: f64, ky: f64| {
+            let waves = lit_mm.iter().map(|[x, y]| (kx * (at_mm[0] - x) + ky * (at_mm[1] - y)).cos());
+            slab.transfer(kx.hypot(ky)) * cell(kx) * cell(ky) * waves.sum::<f64>()
+        };
+        frequencies().flat_map(|kx| frequencies().map(move |ky| term(kx, ky))).sum::<f64>()
+            / period_mm.powi(2)
+    }
+
+    #[test]
+    fn the_products_equal_the_fourier_sum() {
+        let region = Region { x: 0, y: 0, width: 100, height: 70 };
+        let settings = Settings { region, tile_mm: 42.0, ..Settings::default() };
+        let (cells, centre) = ([(3, 20), (4, 20), (15, 6)], [0.6, 0.45]);
+        let lit_mm = cells.map(|(x, y)| [30.0 + (x as f64 - 13.5) * 1.5, 15.75 + (y as f64 - 13.5) * 1.5]);
+        let mut blur = Blur::new(&settings).unwrap();
+        blur.load(&Target::from_fn(|x, y| cells.contains(&(x, y))));
+        for (x, y) in [(0, 0), (30, 50), (64, 9), (50, 35), (99, 69)] {
+            let expected = plain_light(&settings, &lit_mm, [x, y].map(|pixel| (pixel as f64 + 0.5) * 0.5));
+            let light = f64::from(blur.picture(centre)[y * 112 + x]);
+            assert!((light - expected).abs() < 2e-6, "({x}, {y}): {light} against {expected}");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Stacks of images in IDX and `.npy` files.
+
+use std::io::Read;
+
+use npyz::{DType, Deserialize, NpyFile, NpyHeader, TypeChar};
+
+use super::{Fault, MAX_BYTES, MAX_SIDE, MAX_TARGETS, TILE, Targets, binarise, take};
+
+/// Where the pixels of a stack lie among its values.
+struct Layout {
+    /// Images, height and width.
+    shape: [usize; 3],
+    strides: [usize; 3],
+}
+
+impl Layout {
+    /// Takes one image or a stack, with or without a grey channel, and rows of 784 values.
+    fn new(shape: &[u64], strides: &[u64]) -> Result<Self, Fault> {
+        const SIDE: u64 = TILE as u64;
+        let (sizes, strides) = match (shape, strides) {
+            (&[count, pixels], &[a, b]) if pixels == SIDE * SIDE => ([count, SIDE, SIDE], [a, SIDE * b, b]),
+            (&[height, width], &[b, c]) => ([1, height, width], [0, b, c]),
+            (&[count, height, width], &[a, b, c])
+            | (&[count, height, width, 1], &[a, b, c, _])
+            | (&[count, 1, height, width], &[a, _, b, c]) => ([count, height, width], [a, b, c]),
+            _ => return Err(Fault::Shape(shape.into())),
+        };
+        // So short a side is a colour channel, or a table of labels.
+        if sizes[1].min(sizes[2]) <= 4 {
+            return Err(Fault::Shape(shape.into()));
+        }
+        if sizes[0] > MAX_TARGETS as u64 || sizes[1].max(sizes[2]) > MAX_SIDE as u64 {
+            return Err(Fault::TooLarge);
+        }
+        Ok(Self { shape: sizes.map(|size| size as usize), strides: strides.map(|stride| stride as usize) })
+    }
+
+    fn read_data(&self, file: &mut impl Read, value_bytes: u64) -> Result<Vec<u8>, Fault> {
+        let length = self.shape.iter().fold(value_bytes, |length, &size| length.saturating_mul(size as u64));
+        if length > MAX_BYTES {
+            return Err(Fault::TooLarge);
+        }
+        let data = take(file, length)?;
+        // Only a read past the end makes gzip check its sum.
+        take(file, 1)?;
+        if data.len() as u64 == length { Ok(data) } else { Err(Fault::Cut) }
+    }
+
+    fn targets<T: Copy>(&self, values: &[T], grey: impl Fn(T) -> f32) -> Result<Targets, Fault> {
+        let [a, b, c] = self.strides;
+        let all = values.iter().map(|&value| grey(value));
+        binarise(all, self.shape, |image, x, y| grey(values[image * a + y * b + x * c]))
+    }
+}
+
+pub fn read(mut file: impl Read) -> Result<Targets, Fault> {
+    match take(&mut file, 4)?[..] {
+        [0, 0, 8, dimensions] => idx(file, dimensions),
+        [0, 0, kind @ 9..=14, _] => Err(Fault::ValueType(format!("{kind:#04x}"))),
+        ref start @ [0x93, b'N', b'U', b'M'] => npy(start.chain(file)),
+        [] => Err(Fault::Empty),
+        _ => Err(Fault::Foreign),
+    }
+}
+
+/// After its first four bytes, IDX has each size as a big-endian u32, and then the values by rows.
+fn idx(mut file: impl Read, dimensions: u8) -> Result<Targets, Fault> {
+    let sizes = take(&mut file, 4 * u64::from(dimensions))?;
+    let shape: Vec<u64> = sizes.as_chunks().0.iter().map(|&size| u32::from_be_bytes(size).into()).collect();
+    if shape.len() < dimensions.into() {
+        return Err(Fault::Cut);
+    }
+    let stride =
+        |axis: usize| shape[axis + 1..].iter().fold(1u32, |all, &size| all.saturating_mul(size as u32));
+    let strides: Vec<u64> = (0..shape.len()).map(|axis| stride(axis).into()).collect();
+    let layout = Layout::new(&shape, &strides)?;
+    layout.targets(&layout.read_data(&mut file, 1)?, f32::from)
+}
+
+fn npy(mut file: impl Read) -> Result<Targets, Fault> {
+    fn convert<T: Deserialize + Copy>(
+        header: NpyHeader,
+        mut file: impl Read,
+        grey: impl Fn(T) -> f32,
+    ) -> Result<Targets, Fault> {
+        let layout = Layout::new(header.shape(), header.strides())?;
+        let data = layout.read_data(&mut file, size_of::<T>() as u64)?;
+        layout.targets(&NpyFile::with_header(header, &data[..]).into_vec().map_err(Fault::Header)?, grey)
+    }
+
+    let header = NpyHeader::from_reader(&mut file).map_err(Fault::Header)?;
+    let DType::Plain(kind) = header.dtype() else {
+        return Err(Fault::ValueType("record".into()));
+    };
+    match (kind.type_char(), kind.size_field()) {
+        (TypeChar::Bool, 1) => convert::<bool>(header, file, f32::from),
+        (TypeChar::Uint, 1) => convert::<u8>(header, file, f32::from),
+        (TypeChar::Uint, 2) => convert::<u16>(header, file, f32::from),
+        (TypeChar::Uint, 4) => convert(header, file, |value: u32| value as f32),
+        (TypeChar::Uint, 8) => convert(header, file, |value: u64| value as f32),
+        (TypeChar::Int, 1) => convert::<i8>(header, file, f32::from),
+        (TypeChar::Int, 2) => convert::<i16>(header, file, f32::from),
+        (TypeChar::Int, 4) => convert(header, file, |value: i32| value as f32),
+        (TypeChar::Int, 8) => convert(header, file, |value: i64| value as f32),
+        (TypeChar::Float, 4) => convert(header, file, |value: f32| value),
+        (TypeChar::Float, 8) => convert(header, file, |value: f64| value as f32),
+        _ => Err(Fault::ValueType(kind.to_string())),
+    }
+}

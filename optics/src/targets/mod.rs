@@ -1,0 +1,178 @@
+//! Targets: the black-and-white tiles that a bench shows.
+
+mod arrays;
+mod pictures;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use flate2::read::MultiGzDecoder;
+
+/// The side of a target, in pixels.
+pub const TILE: usize = 28;
+/// The most that a file may hold, after unpacking.
+const MAX_BYTES: u64 = 1 << 31;
+/// The most targets in a set.
+const MAX_TARGETS: usize = 2_000_000;
+/// The longest side of an image.
+const MAX_SIDE: usize = 8192;
+
+/// A 28x28 tile whose pixels are lit or dark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Target {
+    rows: [u32; TILE],
+}
+
+impl Target {
+    /// The tile in which the pixel at `(x, y)` is lit if `is_lit(x, y)`.
+    pub fn from_fn(mut is_lit: impl FnMut(usize, usize) -> bool) -> Self {
+        Self { rows: std::array::from_fn(|y| (0..TILE).fold(0, |row, x| row | u32::from(is_lit(x, y)) << x)) }
+    }
+
+    /// Whether the pixel in column `x` of row `y` is lit.
+    pub fn is_lit(&self, x: usize, y: usize) -> bool {
+        self.rows[y] >> x & 1 == 1
+    }
+
+    /// The pixels as 0 and 1, row by row.
+    pub fn to_f32(&self) -> [f32; TILE * TILE] {
+        std::array::from_fn(|index| f32::from(self.is_lit(index % TILE, index / TILE)))
+    }
+}
+
+/// A set of targets that could not be read.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read targets from {}: {fault}", path.display())]
+pub struct TargetError {
+    path: PathBuf,
+    fault: Fault,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("its gzip data is damaged ({0}); copy the file again")]
+    Gzip(io::Error),
+    #[error("it is not an IDX or .npy file; pass one of those, or a folder of pictures")]
+    Foreign,
+    #[error("its .npy header is damaged ({0}); save it again with numpy.save")]
+    Header(io::Error),
+    #[error("its values are of type {0}; save them as bytes or floats")]
+    ValueType(String),
+    #[error("its shape is {0:?}, not images x height x width; pass the file of images, in grey")]
+    Shape(Vec<u64>),
+    #[error("it is shorter than its header says; copy the file again")]
+    Cut,
+    #[error("it holds values that are not finite")]
+    NotFinite,
+    #[error("it holds no image (a folder needs PNG, JPEG, BMP or TIFF files directly in it)")]
+    Empty,
+    #[error("all of its images are black")]
+    Black,
+    #[error("it is over the limit of 2 GiB, {MAX_TARGETS} images or {MAX_SIDE} pixels a side; pass less")]
+    TooLarge,
+    #[error(transparent)]
+    Picture(#[from] image::ImageError),
+}
+
+/// A set of at least one target, in the order that labels index.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Targets(Vec<Target>);
+
+impl Targets {
+    /// The last 500 digits of MNIST's training split (LeCun, Cortes and Burges; CC BY-SA 3.0).
+    pub fn demo() -> Self {
+        let file = include_bytes!("../../data/demo-digits-idx3-ubyte.gz");
+        read(&file[..]).expect("the embedded digits are a valid file")
+    }
+
+    /// Reads an IDX or `.npy` file, gzipped or not, or a folder of pictures.
+    ///
+    /// Images of another size are scaled to fit the tile and centred. A pixel is lit if it is
+    /// brighter than halfway from black to the brightest pixel of the set.
+    pub fn load(path: &Path) -> Result<Self, TargetError> {
+        if path.is_dir() {
+            return pictures::load(path);
+        }
+        let open = || {
+            let file = File::open(path)?;
+            if file.metadata()?.len() > MAX_BYTES { Err(Fault::TooLarge) } else { read(file) }
+        };
+        open().map_err(|fault| TargetError { path: path.into(), fault })
+    }
+}
+
+impl Deref for Targets {
+    type Target = [Target];
+
+    fn deref(&self) -> &[Target] {
+        &self.0
+    }
+}
+
+fn read(mut file: impl Read) -> Result<Targets, Fault> {
+    let start = take(&mut file, 2)?;
+    let file = start.as_slice().chain(file);
+    if start == [0x1f, 0x8b] {
+        arrays::read(MultiGzDecoder::new(file)).map_err(|fault| match fault {
+            Fault::Io(error) => Fault::Gzip(error),
+            other => other,
+        })
+    } else {
+        arrays::read(file)
+    }
+}
+
+/// The next `count` bytes, or as many as are left.
+fn take(file: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(count).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Makes targets of `count` grey images. `grey(image, x, y)` reads the pixels, whose values are `all`.
+fn binarise(
+    all: impl Iterator<Item = f32>,
+    [count, height, width]: [usize; 3],
+    grey: impl Fn(usize, usize, usize) -> f32,
+) -> Result<Targets, Fault> {
+    let (mut black, mut white, mut finite) = (0f32, f32::MIN, true);
+    for value in all {
+        black = if value < black { value } else { black };
+        white = if value > white { value } else { white };
+        finite &= value.is_finite();
+    }
+    match (count, finite) {
+        (0, _) => return Err(Fault::Empty),
+        (_, false) => return Err(Fault::NotFinite),
+        _ if white <= black => return Err(Fault::Black),
+        _ => {}
+    }
+    let half = black / 2.0 + white / 2.0;
+    let target = |image| {
+        if (width, height) == (TILE, TILE) {
+            return Target::from_fn(|x, y| grey(image, x, y) > half);
+        }
+        let tile = fit(width, height, |x, y| grey(image, x, y) - black);
+        Target::from_fn(|x, y| tile[y * TILE + x] > half - black)
+    };
+    Ok(Targets((0..count).map(target).collect()))
+}
+
+/// Scales an image to fit the tile, centred on black. Each cell is the mean of the area that it covers.
+fn fit(width: usize, height: usize, grey: impl Fn(usize, usize) -> f32) -> [f32; TILE * TILE] {
+    let cell = width.max(height) as f32 / TILE as f32;
+    let shares = |index: usize, side: usize| {
+        let from = side as f32 / 2.0 + (index as f32 - TILE as f32 / 2.0) * cell;
+        let to = from + cell;
+        (from as usize..(to.ceil() as usize).min(side))
+            .map(move |pixel| (pixel, (to.min(pixel as f32 + 1.0) - from.max(pixel as f32)) / cell))
+    };
+    std::array::from_fn(|index| {
+        let row = |y| shares(index % TILE, width).map(|(x, share)| share * grey(x, y)).sum::<f32>();
+        shares(index / TILE, height).map(|(y, share)| share * row(y)).sum()
+    })
+}

@@ -1,0 +1,66 @@
+//! A folder with one picture for each target.
+
+use std::path::{Path, PathBuf};
+
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+
+use super::{Fault, MAX_SIDE, MAX_TARGETS, TILE, TargetError, Targets, binarise, fit};
+
+pub fn load(folder: &Path) -> Result<Targets, TargetError> {
+    let at = |path: &Path, fault| TargetError { path: path.into(), fault };
+    let paths = list(folder).map_err(|fault| at(folder, fault))?;
+    let tiles = paths.iter().map(|path| read(path).map_err(|fault| at(path, fault)));
+    let tiles = tiles.collect::<Result<Vec<_>, _>>()?;
+    let all = tiles.as_flattened().iter().copied();
+    binarise(all, [tiles.len(), TILE, TILE], |image, x, y| tiles[image][y * TILE + x])
+        .map_err(|fault| at(folder, fault))
+}
+
+/// The pictures by name. One in a format that is not read stays listed, so that it is refused and
+/// does not shift the index of the others.
+fn list(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        if !hidden && ImageFormat::from_path(entry.path()).is_ok() {
+            paths.push(entry.path());
+        }
+    }
+    if paths.len() > MAX_TARGETS {
+        return Err(Fault::TooLarge);
+    }
+    paths.sort_by_cached_key(|path| (natural_order(path), path.clone()));
+    Ok(paths)
+}
+
+/// Orders names without regard to case, and numbers by value: `2.png` comes before `10.png`.
+fn natural_order(path: &Path) -> Vec<u8> {
+    const DIGITS: usize = 20;
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase();
+    let mut key = Vec::new();
+    for run in name.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            key.resize(key.len() + DIGITS.saturating_sub(run.len()), b'0');
+        }
+        key.extend(run);
+    }
+    key
+}
+
+/// The picture's brightness over a black ground, fitted to the tile.
+fn read(path: &Path) -> Result<[f32; TILE * TILE], Fault> {
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    if width.max(height) as usize > MAX_SIDE {
+        return Err(Fault::TooLarge);
+    }
+    let orientation = decoder.orientation()?;
+    let mut picture = DynamicImage::from_decoder(decoder)?;
+    picture.apply_orientation(orientation);
+    let picture = picture.into_luma_alpha16();
+    Ok(fit(picture.width() as usize, picture.height() as usize, |x, y| {
+        let [grey, alpha] = picture.get_pixel(x as u32, y as u32).0;
+        f32::from(grey) * f32::from(alpha)
+    }))
+}

@@ -1,0 +1,4 @@
+//! The virtual bench and its targets, through the public interface.
+
+mod bench;
+mod targets;
