@@ -1,0 +1,222 @@
+//! Finding a camera, setting it up and reading it.
+
+use std::collections::BTreeMap;
+
+use goldeye_events::{Header, Region, Size, Stream};
+use openeb_sys::{GOLDEYE_TRIGGER_AUX, GOLDEYE_TRIGGER_LOOPBACK, GOLDEYE_TRIGGER_MAIN};
+use serde::Serialize;
+
+use crate::shim::Device;
+use crate::{Biases, CameraError, CameraSettings, Driver, TriggerInput, usb};
+
+/// The longest that a read waits, so that its caller stays responsive.
+const READ_TIMEOUT_MS: u32 = 20;
+
+/// A camera that is connected and free.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Listed {
+    pub serial: String,
+    /// OpenEB's name for it: `integrator:plugin:serial`.
+    pub name: String,
+}
+
+/// Lists the cameras. If there is none, the error says why not.
+pub fn list(driver: Driver) -> Result<Vec<Listed>, CameraError> {
+    let listed =
+        |name: &str| Listed { serial: name.rsplit(':').next().unwrap_or(name).into(), name: name.into() };
+    match driver.list() {
+        Ok(names) if names.is_empty() => Err(usb::diagnose(&driver.version())),
+        Ok(names) => Ok(names.lines().map(listed).collect()),
+        Err(reason) => Err(match usb::diagnose(&driver.version()) {
+            denied @ (CameraError::NoPermission(_) | CameraError::Busy(_)) => denied,
+            _ => failed("list the cameras")(reason),
+        }),
+    }
+}
+
+/// An open camera and its settings, as read back from it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CameraInfo {
+    pub serial: String,
+    /// OpenEB's name for it: `integrator:plugin:serial`.
+    pub name: String,
+    pub openeb_version: String,
+    pub sensor: Size,
+    /// What a RAW file of its bytes starts with.
+    #[serde(skip)]
+    pub header: Header,
+    /// How to decode its bytes. The main channel is that of `trigger_input`.
+    #[serde(skip)]
+    pub stream: Stream,
+    pub biases: Biases,
+    pub region: Option<Region>,
+    pub trigger_input: TriggerInput,
+}
+
+impl CameraInfo {
+    /// One sentence for each of the `wanted` biases that the sensor has rounded or clamped.
+    pub fn bias_differences(&self, wanted: &Biases) -> Vec<String> {
+        let difference = |(name, wanted)| {
+            let actual = self.biases.get(name).filter(|&actual| actual != wanted)?;
+            Some(format!("{name} was set to {wanted}, and reads back as {actual}"))
+        };
+        wanted.iter().filter_map(difference).collect()
+    }
+}
+
+/// An open camera.
+pub struct Camera {
+    device: Device,
+    info: CameraInfo,
+}
+
+impl Camera {
+    /// Opens the camera with that serial, or else the first, and sets it up. It does not stream yet.
+    pub fn open(
+        driver: Driver,
+        serial: Option<&str>,
+        settings: &CameraSettings,
+    ) -> Result<Self, CameraError> {
+        let mut settings = settings.clone();
+        settings.read_bias_file()?;
+        let cameras = list(driver)?;
+        let wanted = |it: &&Listed| {
+            serial.is_none_or(|serial| it.serial.eq_ignore_ascii_case(serial) || it.name == serial)
+        };
+        let listed = cameras.iter().find(wanted).ok_or_else(|| CameraError::NoSuchSerial {
+            serial: serial.unwrap_or_default().into(),
+            found: cameras.iter().map(|it| it.serial.clone()).collect(),
+        })?;
+        let mut device = driver.open(&listed.name).map_err(failed("open the camera"))?;
+        let info = device.describe().and_then(|text| describe(&text, listed, driver));
+        let mut camera = Self { device, info: info.map_err(failed("identify the camera"))? };
+        camera.read_biases()?;
+        camera.set_biases(&settings.biases)?;
+        camera.set_region(settings.region)?;
+        camera.enable_trigger(settings.trigger_input)?;
+        Ok(camera)
+    }
+
+    /// What the camera is, and how it is set now.
+    pub fn info(&self) -> &CameraInfo {
+        &self.info
+    }
+
+    /// Sets all of `wanted` or none, and reads every bias back.
+    pub fn set_biases(&mut self, wanted: &Biases) -> Result<(), CameraError> {
+        let before = self.info.biases.clone();
+        if let Some(name) = wanted.keys().find(|&name| !before.contains_key(name)) {
+            return Err(CameraError::UnknownBias { name: name.clone(), known: before.into_keys().collect() });
+        }
+        let written = self.write_biases(wanted);
+        if written.is_err() {
+            self.write_biases(&before)?;
+        }
+        written
+    }
+
+    /// A sensor refuses a bias that is too close to another, which may be about to move. So refused
+    /// values are tried again for as long as others are taken.
+    fn write_biases(&mut self, wanted: &Biases) -> Result<(), CameraError> {
+        // A fixed bias is refused even at its own value, and `.bias` files list those too.
+        let mut left: Vec<_> =
+            wanted.iter().filter(|&(name, value)| self.info.biases.get(name) != Some(value)).collect();
+        // Gen3.0 silently clamps the thresholds against bias_diff, and Gen3.1's ranges depend on bias_fo.
+        left.sort_by_key(|(name, _)| !matches!(name.as_str(), "bias_diff" | "bias_fo"));
+        let refusal = loop {
+            let (count, mut refusal) = (left.len(), None);
+            left.retain(|&(name, &value)| {
+                let Err(reason) = self.device.set_bias(name, value) else { return false };
+                refusal.get_or_insert(CameraError::BiasRefused { name: name.clone(), value, reason });
+                true
+            });
+            if left.is_empty() || left.len() == count {
+                break refusal;
+            }
+        };
+        self.read_biases()?;
+        refusal.map_or(Ok(()), Err)
+    }
+
+    fn read_biases(&mut self) -> Result<(), CameraError> {
+        let text = self.device.biases().map_err(failed("read the biases"))?;
+        self.info.biases =
+            pairs(&text).filter_map(|(name, value)| Some((name, value.parse().ok()?))).collect();
+        Ok(())
+    }
+
+    /// Turns off the pixels outside `region`, or with `None` turns all of them on.
+    pub fn set_region(&mut self, region: Option<Region>) -> Result<(), CameraError> {
+        let sensor = self.info.sensor;
+        if let Some(region) = region.filter(|region| !region.fits(sensor)) {
+            return Err(CameraError::RegionOutside { region, sensor });
+        }
+        if region != self.info.region {
+            self.device.set_region(region).map_err(CameraError::RegionRefused)?;
+            self.info.region = region;
+        }
+        Ok(())
+    }
+
+    fn enable_trigger(&mut self, input: TriggerInput) -> Result<(), CameraError> {
+        let code = match input {
+            TriggerInput::Main => GOLDEYE_TRIGGER_MAIN,
+            TriggerInput::Aux => GOLDEYE_TRIGGER_AUX,
+            TriggerInput::Loopback => GOLDEYE_TRIGGER_LOOPBACK,
+            TriggerInput::Off => return Ok(()),
+        };
+        let id = self.device.enable_trigger(code).map_err(|reason| CameraError::Trigger { input, reason })?;
+        (self.info.trigger_input, self.info.stream.main_channel) = (input, Some(id));
+        Ok(())
+    }
+
+    /// Sends a square wave to the trigger output and the loopback input, until the camera is closed.
+    pub fn send_pulses(&mut self, period_us: u32) -> Result<(), CameraError> {
+        self.device.send_pulses(period_us).map_err(failed("start the trigger output"))
+    }
+
+    /// Starts the stream. The sensor's clock starts anew.
+    pub fn start(&mut self) -> Result<(), CameraError> {
+        self.device.start().map_err(failed("start the camera"))
+    }
+
+    /// The next raw bytes, or none after 20 ms. After an error the camera must be opened again.
+    pub fn read(&mut self) -> Result<&[u8], CameraError> {
+        self.device.read(READ_TIMEOUT_MS).map_err(CameraError::Unplugged)
+    }
+}
+
+fn failed(action: &'static str) -> impl Fn(String) -> CameraError {
+    move |reason| CameraError::OpenEb { action, reason }
+}
+
+fn pairs(text: &str) -> impl Iterator<Item = (String, String)> {
+    text.lines().filter_map(|line| line.split_once(' ')).map(|(key, value)| (key.into(), value.into()))
+}
+
+/// A plugin's own header may hold no more than its name, so the layout is taken from the device.
+fn describe(text: &str, listed: &Listed, driver: Driver) -> Result<CameraInfo, String> {
+    let mut fields: BTreeMap<_, _> = pairs(text).collect();
+    let mut take = |key| fields.remove(key).unwrap_or_default();
+    let (format, geometry) = (take("encoding"), format!("{}x{}", take("width"), take("height")));
+    let mut header = Header::default();
+    fields.iter().for_each(|(key, value)| header.set(key, value));
+    header.set("serial_number", &listed.serial);
+    // The plugin's line may add the order of EVT2.1's halves.
+    if header.get("format").is_none_or(|own| own.split(';').next() != Some(&format)) {
+        header.set("format", &format);
+    }
+    header.set("geometry", &geometry);
+    let stream = header.stream().map_err(|error| error.to_string())?;
+    Ok(CameraInfo {
+        serial: listed.serial.clone(),
+        name: listed.name.clone(),
+        openeb_version: driver.version(),
+        sensor: stream.sensor,
+        header: header.with_layout(stream.encoding, stream.sensor),
+        stream,
+        biases: Biases::new(),
+        region: None,
+        trigger_input: TriggerInput::Off,
+    })
+}

@@ -1,0 +1,89 @@
+//! Finds out from the USB bus why OpenEB lists no camera, since OpenEB does not say.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use crate::CameraError;
+
+const DEVICES: &str = "/sys/bus/usb/devices";
+const NODES: &str = "/dev/bus/usb";
+
+const EVK1: &str = "a Gen3 EVK1 needs OpenEB 3.1.2 with its plugins";
+
+/// The USB ids of event cameras, and the OpenEB that each needs.
+const CAMERAS: [(&str, &str); 6] = [
+    ("04b4:00bc", EVK1),
+    ("04b4:00f1", EVK1),
+    ("04b4:00f4", "a Gen3 EVK1 needs OpenEB 3.1.2 with its plugins, and an EVK3 works with 3.1, 4.6 or 5.x"),
+    ("04b4:00f5", "for an EVK4, install OpenEB 4.6 or 5.x with its plugins"),
+    ("03fd:5832", "for an EVK2, install OpenEB 3.1 or 4.6 with its plugins"),
+    ("31f7:0002", "a SilkyEvCam needs its maker's plugin, and the OpenEB which that was built for"),
+];
+
+/// The reason that OpenEB `version` lists no camera.
+pub fn diagnose(version: &str) -> CameraError {
+    diagnose_in(Path::new(DEVICES), Path::new(NODES), version)
+}
+
+fn diagnose_in(devices: &Path, nodes: &Path, version: &str) -> CameraError {
+    let mut folders: Vec<PathBuf> =
+        fs::read_dir(devices).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    folders.sort();
+    let diagnose = |folder: &PathBuf| {
+        let read = |name| Some(fs::read_to_string(folder.join(name)).ok()?.trim().to_owned());
+        let usb_id = format!("{}:{}", read("idVendor")?, read("idProduct")?);
+        let &(_, needs) = CAMERAS.iter().find(|(id, _)| *id == usb_id)?;
+        let node = nodes.join(format!("{:0>3}/{:0>3}", read("busnum")?, read("devnum")?));
+        Some(if rustix::fs::access(&node, Access::READ_OK | Access::WRITE_OK).is_err() {
+            CameraError::NoPermission(node)
+        } else if is_claimed(folder) {
+            CameraError::Busy(node)
+        } else {
+            CameraError::WrongOpenEb { version: version.into(), usb_id, needs }
+        })
+    };
+    folders.iter().find_map(diagnose).unwrap_or(CameraError::NoCamera)
+}
+
+/// An interface that a program has claimed through libusb is bound to the driver `usbfs`.
+fn is_claimed(device: &Path) -> bool {
+    let mut interfaces = fs::read_dir(device).into_iter().flatten().flatten();
+    interfaces
+        .any(|entry| fs::read_link(entry.path().join("driver")).is_ok_and(|link| link.ends_with("usbfs")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_state_of_the_bus_has_its_own_remedy() {
+        let root = tempfile::tempdir().unwrap();
+        let (devices, nodes) = (root.path().join("devices"), root.path().join("nodes"));
+        let remedy = || diagnose_in(&devices, &nodes, "5.1.1").to_string();
+        let plug_in = |port: &str, vendor, product| {
+            fs::create_dir_all(devices.join(port).join("interface")).unwrap();
+            for (name, text) in
+                [("idVendor", vendor), ("idProduct", product), ("busnum", "2"), ("devnum", "17")]
+            {
+                fs::write(devices.join(port).join(name), format!("{text}\n")).unwrap();
+            }
+        };
+        assert!(remedy().starts_with("no camera is connected"));
+        plug_in("1-1", "046d", "c077");
+        assert!(remedy().starts_with("no camera is connected"));
+
+        plug_in("2-1", "04b4", "00f1");
+        assert!(remedy().contains("nodes/002/017; install goldeye's udev rule"), "{}", remedy());
+
+        fs::create_dir_all(nodes.join("002")).unwrap();
+        fs::write(nodes.join("002/017"), "").unwrap();
+        assert!(remedy().starts_with("OpenEB 5.1.1 does not drive the camera with USB id 04b4:00f1"));
+        assert!(remedy().contains("needs OpenEB 3.1.2"));
+
+        std::os::unix::fs::symlink("../drivers/usbfs", devices.join("2-1/interface/driver")).unwrap();
+        assert!(remedy().starts_with("another program holds the camera"));
+    }
+}
