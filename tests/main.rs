@@ -1,3 +1,4 @@
 //! Tests of the built binary.
 
 pub mod common;
+mod simulate;

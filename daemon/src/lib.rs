@@ -1,7 +1,10 @@
 //! The `goldeye` binary: commands, the live pipeline, HTTP and the dashboard.
 
+pub mod bench_args;
+pub mod camera_args;
 pub mod commands;
 pub mod hot_pixel_mask;
 pub mod output;
 pub mod recipe_args;
+pub mod recorder;
 pub mod recording;

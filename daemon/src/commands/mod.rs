@@ -1,7 +1,10 @@
 //! The command line: one module for each command.
 
+mod camera;
 mod completions;
 mod manual;
+mod record;
+mod simulate;
 
 use clap::{Parser, Subcommand};
 
@@ -15,16 +18,22 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Camera(camera::Args),
     Completions(completions::Args),
     Manual(manual::Args),
+    Record(record::Args),
+    Simulate(simulate::Args),
 }
 
 impl Cli {
     /// Runs the chosen command.
     pub fn run(self) -> anyhow::Result<()> {
         match self.command {
+            Command::Camera(args) => camera::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Manual(args) => manual::run(args),
+            Command::Record(args) => record::run(args),
+            Command::Simulate(args) => simulate::run(args),
         }
     }
 }

@@ -1,0 +1,108 @@
+//! The options that describe the virtual bench, shared by `simulate`, `train` and `serve`.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::{Arg, ArgMatches, Command, FromArgMatches, value_parser};
+use goldeye_events::{Region, Size};
+use goldeye_optics::{Geometry, Setting, Settings, Targets};
+
+const HEADING: &str = "Virtual bench";
+
+/// The settings that the user gave. There is one option for each field of [`Settings`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BenchArgs {
+    geometry: Option<Geometry>,
+    sensor: Option<Size>,
+    region: Option<Region>,
+    numbers: Vec<(&'static str, f64)>,
+}
+
+impl BenchArgs {
+    /// The geometry's defaults, changed by the options.
+    pub fn settings(&self) -> Result<Settings> {
+        self.settings_over(Settings::default())
+    }
+
+    /// `base`, changed by the options. Another geometry starts from its own defaults.
+    pub fn settings_over(&self, base: Settings) -> Result<Settings> {
+        let other = self.geometry.filter(|&geometry| geometry != base.geometry);
+        let mut settings = other.map_or(base, Settings::new);
+        settings.sensor = self.sensor.unwrap_or(settings.sensor);
+        settings.region = self.region.unwrap_or(settings.region);
+        for &(name, value) in &self.numbers {
+            settings.set(name, value)?;
+        }
+        settings.validate()?;
+        Ok(settings)
+    }
+
+    /// Whether no option was given.
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// The targets at `path`, or else the demo digits.
+pub fn targets(path: Option<&Path>) -> Result<Targets> {
+    Ok(path.map_or_else(|| Ok(Targets::demo()), Targets::load)?)
+}
+
+fn option(name: &'static str) -> Arg {
+    Arg::new(name).long(name).help_heading(HEADING).hide_short_help(true)
+}
+
+fn number_option(setting: &Setting) -> Arg {
+    let Setting { name, meaning, min, max, .. } = setting;
+    let [usual, reflection] = [Geometry::Transmission, Geometry::Reflection]
+        .map(|geometry| setting.value(&Settings::new(geometry)));
+    let other = if reflection == usual { String::new() } else { format!("; in reflection {reflection}") };
+    option(name)
+        .value_name("N")
+        .value_parser(value_parser!(f64))
+        .allow_negative_numbers(true)
+        .help(format!("{meaning} ({min} to {max}) [default: {usual}{other}]"))
+}
+
+impl clap::Args for BenchArgs {
+    fn augment_args(command: Command) -> Command {
+        let Settings { sensor, region, .. } = Settings::default();
+        let geometry = option("geometry")
+            .value_name("KIND")
+            .value_parser(value_parser!(Geometry))
+            .hide_short_help(false)
+            .help(
+                "transmission or reflection; --help lists the bench's other settings [default: transmission]",
+            );
+        let sensor = option("bench-sensor")
+            .value_name("WIDTHxHEIGHT")
+            .value_parser(value_parser!(Size))
+            .help(format!("Size of the simulated sensor [default: {sensor}]"));
+        let region = option("bench-region")
+            .value_name("X,Y,WIDTH,HEIGHT")
+            .value_parser(value_parser!(Region))
+            .help(format!("The pixels that see the slab [default: {region}]"));
+        command.args([geometry, sensor, region]).args(Settings::NUMBERS.iter().map(number_option))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for BenchArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |setting: &Setting| Some((setting.name, *matches.get_one(setting.name)?));
+        Ok(Self {
+            geometry: matches.get_one("geometry").copied(),
+            sensor: matches.get_one("bench-sensor").copied(),
+            region: matches.get_one("bench-region").copied(),
+            numbers: Settings::NUMBERS.iter().filter_map(given).collect(),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}

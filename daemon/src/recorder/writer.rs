@@ -1,0 +1,155 @@
+//! The recorder's thread: writes what waits, and counts what it wrote.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use goldeye_events::{Bin, Pipeline, Recipe, Segment, Sink};
+
+use super::{Plan, Shared, lock};
+
+/// A crash loses this much of the stream.
+const WRITE_INTERVAL: Duration = Duration::from_millis(20);
+/// Bytes are counted, written and reported in pieces of this size, so that the count never runs far ahead.
+const PIECE_BYTES: usize = 1 << 18;
+/// Where a limit is set, bytes are counted this few at a time, so that the file ends where its last
+/// segment does.
+const FINE_PIECE_BYTES: usize = 128;
+
+/// Counts segments by the same rules as the network's pipeline.
+pub struct Tally {
+    pipeline: Pipeline,
+    segments: Segments,
+    max_segments: u64,
+    word_bytes: u64,
+    first_us: Option<u64>,
+}
+
+#[derive(Default)]
+struct Segments {
+    closed: u64,
+    empty: u64,
+}
+
+impl Sink for Segments {
+    fn bin(&mut self, _: &Bin<'_>) {}
+
+    fn close(&mut self, segment: &Segment) {
+        self.closed += 1;
+        self.empty += u64::from(segment.events == 0);
+    }
+}
+
+impl Tally {
+    pub fn new(plan: &Plan) -> Result<Self> {
+        ensure!(plan.max_segments != Some(0), "a recording must have room for at least one segment");
+        // Short bins, since the events of a last partial bin may go uncounted.
+        let recipe = Recipe { trigger: plan.trigger, bin_us: 100, ..Recipe::whole(plan.stream.sensor) };
+        Ok(Self {
+            pipeline: Pipeline::new(plan.stream, &recipe)?,
+            segments: Segments::default(),
+            max_segments: plan.max_segments.unwrap_or(u64::MAX),
+            word_bytes: plan.stream.encoding.word_bytes() as u64,
+            first_us: None,
+        })
+    }
+
+    fn is_complete(&self) -> bool {
+        self.segments.closed >= self.max_segments
+    }
+
+    /// Counts as much of `bytes` as belongs in the recording, and returns that part.
+    fn take<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let limited = self.max_segments != u64::MAX || self.first_us.is_none();
+        let mut taken = 0;
+        for piece in bytes.chunks(if limited { FINE_PIECE_BYTES } else { PIECE_BYTES }) {
+            if self.is_complete() {
+                break;
+            }
+            self.pipeline.feed(piece, &mut self.segments);
+            self.first_us = self.first_us.or(self.pipeline.time_us());
+            taken += piece.len();
+        }
+        &bytes[..taken]
+    }
+}
+
+pub struct Writer {
+    pub file: File,
+    pub header_bytes: u64,
+    pub tally: Tally,
+}
+
+impl Writer {
+    pub fn run(mut self, shared: &Shared) {
+        let copied = self.copy(shared);
+        *lock(&shared.queue) = super::Queue { closed: true, ..Default::default() };
+        let closed = self.close();
+        let mut progress = lock(&shared.progress);
+        progress.bytes = *closed.as_ref().unwrap_or(&progress.bytes);
+        progress.error =
+            copied.and(closed.context("cannot close the file")).err().map(|error| format!("{error:#}"));
+        progress.done = true;
+    }
+
+    fn copy(&mut self, shared: &Shared) -> Result<()> {
+        let (start, mut bytes, mut written) = (Instant::now(), Vec::new(), 0);
+        loop {
+            let (closed, overflowed) = {
+                let mut queue = lock(&shared.queue);
+                mem::swap(&mut queue.bytes, &mut bytes);
+                (queue.closed, queue.overflowed)
+            };
+            for piece in bytes.chunks(PIECE_BYTES) {
+                let piece = self.tally.take(piece);
+                self.file.write_all(piece).context("the disk is full or failed; free some space")?;
+                written += piece.len() as u64;
+                self.report(shared, written, start.elapsed());
+                if self.tally.is_complete() {
+                    return Ok(());
+                }
+            }
+            ensure!(!overflowed, "the disk fell behind the events; use a faster one, or a hardware region");
+            if closed {
+                return Ok(());
+            }
+            if bytes.len() < PIECE_BYTES {
+                thread::sleep(WRITE_INTERVAL);
+            }
+            bytes.clear();
+        }
+    }
+
+    fn report(&self, shared: &Shared, written: u64, elapsed: Duration) {
+        let Tally { pipeline, segments, first_us, .. } = &self.tally;
+        let free_bytes =
+            rustix::fs::fstatvfs(&self.file).map(|disk| disk.f_bavail as f64 * disk.f_frsize as f64);
+        let counters = pipeline.counters();
+        *lock(&shared.progress) = super::Progress {
+            bytes: self.header_bytes + written,
+            events: counters.events,
+            edges: counters.edges,
+            segments: segments.closed,
+            empty_segments: segments.empty,
+            duration_us: pipeline
+                .time_us()
+                .zip(*first_us)
+                .map_or(0, |(now, first)| now.saturating_sub(first)),
+            disk_left_s: free_bytes.ok().map(|free| free / written as f64 * elapsed.as_secs_f64()),
+            done: false,
+            error: None,
+        };
+    }
+
+    /// Cuts off a word that was written in part, and returns the file's length.
+    fn close(&self) -> io::Result<u64> {
+        let length = self.file.metadata()?.len();
+        let length = length - length.saturating_sub(self.header_bytes) % self.tally.word_bytes;
+        self.file.set_len(length)?;
+        self.file.sync_all()?;
+        Ok(length)
+    }
+}
