@@ -1,4 +1,5 @@
 //! Tests of the built binary.
 
+mod camera;
 pub mod common;
 mod simulate;

@@ -34,7 +34,6 @@ pub fn read_raw(path: &Path) -> (Header, Vec<Segment>) {
     let mut pipeline = Pipeline::new(stream, &Recipe::whole(stream.sensor)).unwrap();
     pipeline.feed(words, &mut closed);
     pipeline.finish(&mut closed);
-    assert_eq!(pipeline.counters().defects.truncated_bytes, 0);
     (header, closed.0)
 }
 

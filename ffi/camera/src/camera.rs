@@ -202,18 +202,19 @@ fn describe(text: &str, listed: &Listed, driver: Driver) -> Result<CameraInfo, S
     let mut header = Header::default();
     fields.iter().for_each(|(key, value)| header.set(key, value));
     header.set("serial_number", &listed.serial);
-    // The plugin's line may add the order of EVT2.1's halves.
+    // The plugin's own line is kept, since Metavision 3 refuses one with options, and EVT2.1 needs them.
     if header.get("format").is_none_or(|own| own.split(';').next() != Some(&format)) {
         header.set("format", &format);
     }
     header.set("geometry", &geometry);
     let stream = header.stream().map_err(|error| error.to_string())?;
+    header.set("evt", Header::new(stream.encoding, stream.sensor).get("evt").unwrap_or_default());
     Ok(CameraInfo {
         serial: listed.serial.clone(),
         name: listed.name.clone(),
         openeb_version: driver.version(),
         sensor: stream.sensor,
-        header: header.with_layout(stream.encoding, stream.sensor),
+        header,
         stream,
         biases: Biases::new(),
         region: None,

@@ -1,0 +1,183 @@
+//! `goldeye camera`, `record` and `serve --source camera`, against the stand-in for the shim.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use goldeye_events::Segment;
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::common::{eventually, fails, goldeye, succeeds};
+use crate::simulate::read_raw;
+
+const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../ffi/openeb-sys/stand-in/stand_in.c");
+
+/// A folder with the stand-in library, and a scene for its camera.
+struct Lab(TempDir);
+
+impl Lab {
+    /// The camera is plugged in, and sees what `goldeye simulate` makes with these options.
+    fn new(scene: &str) -> Self {
+        let lab = Self(tempfile::tempdir().unwrap());
+        let mut compile = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
+        succeeds(compile.args(["-O1", "-shared", "-fPIC", STAND_IN, "-o"]).arg(lab.path("shim.so")));
+        succeeds(&mut lab.goldeye(&format!("simulate --out scene.raw {scene}")));
+        lab.plug_in();
+        lab
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn plug_in(&self) {
+        fs::copy(self.path("scene.raw"), self.path("plugging")).unwrap();
+        fs::rename(self.path("plugging"), self.path("plugged")).unwrap();
+    }
+
+    fn unplug(&self) {
+        fs::remove_file(self.path("plugged")).unwrap();
+    }
+
+    fn within(&self, mut command: Command, args: &str) -> Command {
+        command.env("GOLDEYE_SHIM", "shim.so").env("GOLDEYE_STAND_IN", "plugged");
+        command.current_dir(self.0.path()).args(args.split_whitespace());
+        command
+    }
+
+    fn goldeye(&self, args: &str) -> Command {
+        self.within(goldeye(), args)
+    }
+
+    fn segments(&self, name: &str) -> Vec<Segment> {
+        read_raw(&self.path(name)).1
+    }
+
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Starts recording to run.raw, and waits until that holds more than the whole scene.
+    fn record_the_scene(&self) -> Child {
+        let child = self.goldeye("record --out run.raw").stderr(Stdio::piped()).spawn().unwrap();
+        let length = |name| fs::metadata(self.path(name)).map_or(0, |file| file.len());
+        eventually("the scene", || (length("run.raw") > length("scene.raw") + 1000).then_some(()));
+        child
+    }
+}
+
+const SHORT: &str = "--count 3 --frames 3 --gap-frames 2";
+
+/// The standard error of a command that succeeds.
+fn log_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{log}");
+    log
+}
+
+#[test]
+fn each_missing_part_has_its_own_remedy() {
+    let lab = Lab::new(SHORT);
+    assert_eq!(succeeds(&mut lab.goldeye("camera list")), "00001234\tgoldeye:stand_in:00001234\n");
+    for (args, remedy) in [
+        ("camera list --shim none.so", "install OpenEB"),
+        ("camera list --shim scene.csv", "build-shim --force"),
+        ("camera build-shim --openeb . --out new.so", "no OpenEB is installed"),
+        ("record --out run.raw --serial 99", "those found are 00001234"),
+        ("record --out run.raw --trigger-input aux", "cannot turn on the aux trigger input"),
+        ("record --out run.raw --trigger-input off --count 1", "use --duration-s"),
+        ("record --out run.raw --hardware-region 600,0,100,100", "within the camera's 640x480"),
+        ("record --out run.raw --bias bias_dif=1", "it has [bias_diff, "),
+        ("record --out run.raw --bias bias_diff_on=300", "refused bias_diff_on = 300"),
+        ("record --out run.raw --bias-file scene.csv", "line 1 is not `VALUE % NAME`"),
+        ("record --out run.csv", "must end in .raw"),
+        ("record --out scene.raw", "scene.raw exists"),
+    ] {
+        let message = fails(&mut lab.goldeye(args));
+        assert!(message.contains(remedy), "{args}: {message}");
+    }
+    lab.unplug();
+    assert!(fails(&mut lab.goldeye("record --out run.raw")).contains("camera"));
+    assert!(!lab.path("run.raw").exists() && !lab.path("run.json").exists());
+}
+
+#[test]
+fn biases_are_set_in_an_order_that_works_and_read_back() {
+    let lab = Lab::new(SHORT);
+    // The new bias_diff is too close to the old bias_diff_on, and the new bias_diff_off to the old bias_diff.
+    fs::write(lab.path("lab.bias"), "350 % bias_diff\n280 % bias_diff_off\n430 % bias_diff_on\n").unwrap();
+    let args =
+        "camera biases --bias-file lab.bias --bias bias_diff_on=440 --bias bias_fo=9999 --out read.bias";
+    assert_eq!(log_of(&mut lab.goldeye(args)), "warning: bias_fo was set to 9999, and reads back as 1800\n");
+    let expected =
+        "350  % bias_diff\n280  % bias_diff_off\n440  % bias_diff_on\n1800 % bias_fo\n1499 % bias_hpf\n";
+    assert!(lab.text("read.bias").starts_with(expected), "{}", lab.text("read.bias"));
+}
+
+#[test]
+fn the_self_test_passes_through_the_loopback() {
+    let lab = Lab::new(SHORT);
+    let report = succeeds(&mut lab.goldeye("camera self-test"));
+    assert!(report.starts_with("passed: 100 edges alternated on the loopback input (id 6)"), "{report}");
+}
+
+#[test]
+fn a_recording_stops_after_its_segments_and_keeps_the_settings() {
+    let lab = Lab::new(SHORT);
+    let log = log_of(&mut lab.goldeye("record --out run.raw --count 2 --bias bias_pr=1300"));
+    assert!(log.contains("run.raw: 2 segments (0 empty)"), "{log}");
+    let (header, segments) = read_raw(&lab.path("run.raw"));
+    assert_eq!(segments, lab.segments("scene.raw")[..2]);
+    let fields = ["format", "evt", "geometry", "serial_number"].map(|key| header.get(key).unwrap());
+    assert_eq!(fields, ["EVT2", "2.0", "640x480", "00001234"]);
+    assert!(lab.text("run.bias").contains("1300 % bias_pr\n"));
+    let notes: serde_json::Value = serde_json::from_str(&lab.text("run.json")).unwrap();
+    assert_eq!((&notes["version"], &notes["camera"]["biases"]["bias_pr"]), (&1.into(), &1300.into()));
+}
+
+#[test]
+fn segments_outside_the_hardware_region_are_empty() {
+    let lab = Lab::new(&format!("{SHORT} --background-hz 0 --hot-pixels 0"));
+    let log = log_of(&mut lab.goldeye("record --out run.raw --count 3 --hardware-region 0,0,256,480"));
+    assert!(log.contains("3 segments (3 empty), 0 events"), "{log}");
+}
+
+#[test]
+fn events_without_an_edge_get_a_warning() {
+    let lab = Lab::new(SHORT);
+    let log = log_of(&mut lab.goldeye("record --out run.raw --duration-s 0.5 --trigger-input loopback"));
+    assert!(log.contains("events flow but no trigger edge has come"), "{log}");
+}
+
+#[test]
+fn an_interrupt_a_kill_and_an_unplug_each_leave_the_recording() {
+    for signal in [Some(Signal::INT), Some(Signal::KILL), None] {
+        let lab = Lab::new(SHORT);
+        let child = lab.record_the_scene();
+        signal.map_or_else(|| lab.unplug(), |signal| kill_process(Pid::from_child(&child), signal).unwrap());
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(output.status.success(), signal == Some(Signal::INT));
+        assert_eq!(String::from_utf8_lossy(&output.stderr).contains("unplugged"), signal.is_none());
+        assert_eq!(lab.segments("run.raw"), lab.segments("scene.raw"));
+    }
+}
+
+/// The command, run with a limit of 2 MiB on the size of a file.
+fn on_a_small_disk(command: &Command) -> Command {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", "ulimit -f 4096; exec \"$@\"", "sh"])
+        .arg(command.get_program())
+        .args(command.get_args());
+    shell
+}
+
+#[test]
+fn a_full_disk_leaves_a_readable_file() {
+    let lab = Lab::new("--count 8 --frames 3 --gap-frames 2");
+    let message = fails(&mut lab.within(on_a_small_disk(&goldeye()), "record --out run.raw"));
+    assert!(message.contains("readable up to there: the disk is full"), "{message}");
+    assert_eq!(lab.segments("run.raw")[0], lab.segments("scene.raw")[0]);
+}
