@@ -1,0 +1,238 @@
+//! A layer's norm, filter and neurons over all steps at once, forward and backward.
+//!
+//! Time is the inner loop over one row of the layer, so the state stays in the nearest cache.
+
+use super::synapses::Sum;
+use crate::backend::{ALPHA, ARCTANGENT_SCALE, Statistics};
+use crate::math::{add_scaled, vectorised};
+use crate::net::{Activation, BETA, Layer, NORM_EPSILON, THRESHOLD};
+
+/// What a neuron sends on, given its charged membrane. It never falls as the membrane rises.
+#[inline(always)]
+pub(super) fn output(activation: Activation, charged: f32) -> f32 {
+    match activation {
+        Activation::Lif => f32::from(charged >= THRESHOLD),
+        Activation::Relu => charged.max(0.0),
+        #[cfg(test)]
+        Activation::Smooth => (ARCTANGENT_SCALE * (charged - THRESHOLD)).atan() / std::f32::consts::PI + 0.5,
+        Activation::Readout => charged,
+    }
+}
+
+#[inline(always)]
+fn slope(activation: Activation, charged: f32) -> f32 {
+    match activation {
+        Activation::Relu => f32::from(charged > 0.0),
+        Activation::Readout => 1.0,
+        _ => 0.5 * ALPHA / (1.0 + (ARCTANGENT_SCALE * (charged - THRESHOLD)).powi(2)),
+    }
+}
+
+/// Runs the body with `$activation` as a constant, so that its loops have no branch.
+macro_rules! specialised {
+    ($activation:ident => $body:expr) => {
+        vectorised!(match $activation {
+            Activation::Lif => {
+                let $activation = Activation::Lif;
+                $body
+            }
+            _ => $body,
+        })
+    };
+}
+pub(super) use specialised;
+
+/// Sums of two quantities by channel. Rows add up in `f32` vectors, and are carried to `f64` every few.
+struct Totals {
+    rows: [Vec<f32>; 2],
+    channels: [Vec<f64>; 2],
+    pending: usize,
+}
+
+impl Totals {
+    fn new(layer: &Layer) -> Self {
+        let (row, channels) = (vec![0.0; layer.shape.row_len()], vec![0.0; layer.shape.channels]);
+        Self { rows: [row.clone(), row], channels: [channels.clone(), channels], pending: 0 }
+    }
+
+    /// Adds `values`, and `values * by`.
+    #[inline(always)]
+    fn add(&mut self, values: &[f32], by: &[f32]) {
+        let [plain, products] = &mut self.rows;
+        for ((plain, product), (value, by)) in plain.iter_mut().zip(products).zip(values.iter().zip(by)) {
+            *plain += value;
+            *product += value * by;
+        }
+        self.pending += 1;
+        if self.pending == 128 {
+            self.carry();
+        }
+    }
+
+    fn carry(&mut self) -> &[Vec<f64>; 2] {
+        for (row, totals) in self.rows.iter_mut().zip(&mut self.channels) {
+            for pixel in row.chunks_exact(totals.len()) {
+                totals.iter_mut().zip(pixel).for_each(|(total, &value)| *total += f64::from(value));
+            }
+            row.fill(0.0);
+        }
+        self.pending = 0;
+        &self.channels
+    }
+}
+
+/// One channel's `current = scale * (z - mean) + bias`, as of the last forward pass.
+#[derive(Clone, Copy, Default)]
+struct Affine {
+    mean: f32,
+    variance: f32,
+    scale: f32,
+    bias: f32,
+}
+
+pub(super) struct Neurons {
+    layer: Layer,
+    channels: Vec<Affine>,
+}
+
+impl Neurons {
+    pub fn new(layer: &Layer) -> Self {
+        Self { layer: layer.clone(), channels: vec![Affine::default(); layer.shape.channels] }
+    }
+
+    /// One value for each channel, repeated along a row.
+    fn along_row(&self, value: impl Fn(usize, &Affine) -> f32) -> Vec<f32> {
+        let pixel: Vec<f32> =
+            self.channels.iter().enumerate().map(|(channel, affine)| value(channel, affine)).collect();
+        pixel.repeat(self.layer.shape.width)
+    }
+
+    /// For each row of each sample, where it starts in the first step.
+    fn rows(&self, len: usize, steps: usize) -> impl Iterator<Item = usize> + use<> {
+        let shape = self.layer.shape;
+        (0..len)
+            .step_by(steps * shape.len())
+            .flat_map(move |sample| (0..shape.height).map(move |y| sample + y * shape.row_len()))
+    }
+
+    pub fn normalise(&mut self, weights: &[f32], z: &[f32], statistics: Statistics) {
+        let (layer, mut totals) = (&self.layer, Totals::new(&self.layer));
+        if layer.norm.is_some() && statistics == Statistics::Batch {
+            vectorised!(for row in z.chunks_exact(layer.shape.row_len()) {
+                totals.add(row, row);
+            });
+        }
+        let ([sums, squares], count) = (totals.carry(), (z.len() / layer.shape.channels) as f64);
+        for (channel, affine) in self.channels.iter_mut().enumerate() {
+            *affine = Affine { scale: 1.0, bias: weights[layer.bias.start + channel], ..Affine::default() };
+            let Some(norm) = &layer.norm else { continue };
+            let mean = sums[channel] / count;
+            (affine.mean, affine.variance) = match statistics {
+                Statistics::Batch => (mean as f32, (squares[channel] / count - mean * mean).max(0.0) as f32),
+                Statistics::Running => {
+                    (weights[norm.mean.start + channel], weights[norm.variance.start + channel])
+                }
+            };
+            affine.scale = weights[norm.gain.start + channel] / (affine.variance + NORM_EPSILON).sqrt();
+        }
+    }
+
+    pub fn write_statistics(&self, model: &mut [f32]) {
+        let Some(norm) = &self.layer.norm else { return };
+        for (channel, affine) in self.channels.iter().enumerate() {
+            model[norm.mean.start + channel] = affine.mean;
+            model[norm.variance.start + channel] = affine.variance;
+        }
+    }
+
+    /// From the weighted input `z`, and the residual layer's membranes, to the membranes before their reset.
+    pub fn forward(&self, z: &[f32], residual: Option<&[f32]>, steps: usize, charged: &mut [f32]) {
+        let (shape, activation, len) = (self.layer.shape, self.layer.activation, self.layer.shape.row_len());
+        let (scale, offset) = (
+            self.along_row(|_, affine| affine.scale),
+            self.along_row(|_, affine| affine.bias - affine.scale * affine.mean),
+        );
+        let (filter_beta, beta) = self.retentions();
+        let (mut filter, mut membrane) = (vec![0.0; len], vec![0.0; len]);
+        specialised!(activation => for first in self.rows(z.len(), steps) {
+            filter.fill(0.0);
+            membrane.fill(0.0);
+            for start in (first..).step_by(shape.len()).take(steps) {
+                if let Some(residual) = residual {
+                    membrane.iter_mut().zip(&residual[start..]).for_each(|(v, &other)| *v += output(activation, other));
+                }
+                let (state, affine) = (filter.iter_mut().zip(&mut membrane), scale.iter().zip(&offset));
+                for (((filter, v), (scale, offset)), (z, h)) in state.zip(affine).zip(z[start..].iter().zip(&mut charged[start..])) {
+                    *filter = filter_beta * *filter + scale * z + offset;
+                    *h = *v + *filter;
+                    *v = beta * *h * (1.0 - output(activation, *h));
+                }
+            }
+        });
+    }
+
+    /// What the filter and the membrane keep.
+    fn retentions(&self) -> (f32, f32) {
+        let remembers = !matches!(self.layer.activation, Activation::Relu | Activation::Readout);
+        (if self.layer.filtered { BETA } else { 0.0 }, if remembers { BETA } else { 0.0 })
+    }
+
+    /// Turns `gradient`, by the layer's output, into that by `z`. Writes the bias's and norm's part of `model`.
+    pub fn backward(
+        &self,
+        (z, charged): (&[f32], &[f32]),
+        steps: usize,
+        spike_cost: f32,
+        gradient: &mut [f32],
+        mut residual: Option<Sum>,
+        model: &mut [f32],
+    ) {
+        let (layer, activation, len) = (&self.layer, self.layer.activation, self.layer.shape.row_len());
+        let (filter_beta, beta) = self.retentions();
+        let (mut by_filter, mut by_charged, mut totals) =
+            (vec![0.0; len], vec![0.0; len], Totals::new(layer));
+        specialised!(activation => for first in self.rows(z.len(), steps) {
+            by_filter.fill(0.0);
+            by_charged.fill(0.0);
+            for start in (0..steps).rev().map(|step| first + step * layer.shape.len()) {
+                let state = by_filter.iter_mut().zip(&mut by_charged);
+                for ((by_filter, by_h), (gradient, &h)) in state.zip(gradient[start..].iter_mut().zip(&charged[start..])) {
+                    // The next step's h holds beta * h * (1 - s), through which h acts both directly and by s.
+                    let (slope, kept) = (slope(activation, h), 1.0 - output(activation, h));
+                    *by_h = (*gradient + spike_cost) * slope + beta * *by_h * (kept - h * slope);
+                    *by_filter = filter_beta * *by_filter + *by_h;
+                    *gradient = *by_filter;
+                }
+                totals.add(&by_filter, &z[start..]);
+                if let Some(residual) = &mut residual {
+                    residual.add(start, &by_charged);
+                }
+            }
+        });
+
+        let ([sums, products], count) = (totals.carry(), (z.len() / layer.shape.channels) as f32);
+        model[layer.bias.clone()].iter_mut().zip(sums).for_each(|(bias, &sum)| *bias = sum as f32);
+        let Some(norm) = &layer.norm else { return };
+        let centred = |channel: usize, affine: &Affine| {
+            (products[channel] - f64::from(affine.mean) * sums[channel]) as f32
+        };
+        for (channel, affine) in self.channels.iter().enumerate() {
+            model[norm.gain.start + channel] =
+                centred(channel, affine) / (affine.variance + NORM_EPSILON).sqrt();
+        }
+        // dz = scale * (g - mean(g) - (z - mean) * mean(g * (z - mean)) / (variance + epsilon))
+        let tilt = |channel, affine: &Affine| {
+            -affine.scale * centred(channel, affine) / count / (affine.variance + NORM_EPSILON)
+        };
+        let offset = self.along_row(|channel, affine| {
+            -affine.scale * sums[channel] as f32 / count - tilt(channel, affine) * affine.mean
+        });
+        let (scale, tilt) = (self.along_row(|_, affine| affine.scale), self.along_row(tilt));
+        vectorised!(for (gradient, z) in gradient.chunks_exact_mut(len).zip(z.chunks_exact(len)) {
+            for ((gradient, z), (scale, tilt)) in gradient.iter_mut().zip(z).zip(scale.iter().zip(&tilt)) {
+                *gradient = scale * *gradient + tilt * z;
+            }
+            add_scaled(gradient, &offset, 1.0);
+        });
+    }
+}

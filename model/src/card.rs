@@ -1,0 +1,89 @@
+//! What a weights file says about itself.
+
+use std::collections::BTreeMap;
+
+use goldeye_events::Recipe;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{ModelError, Result, require};
+use crate::net::{Blueprint, Network};
+
+/// The longest sample that training takes. Inference steps for as long as a segment lasts.
+pub const MAX_STEPS: u32 = 1000;
+
+/// Where a model came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Origin {
+    /// Whether it has seen only simulated data.
+    pub simulated: bool,
+    /// The virtual bench's geometry, if it was trained on one.
+    pub bench: Option<String>,
+    pub camera: Option<String>,
+    pub biases: BTreeMap<String, i32>,
+    pub medium: Option<String>,
+    /// The command that trained it, with folders left out of file names.
+    pub command: String,
+    /// The id of the model that it was fine-tuned from.
+    pub parent: Option<String>,
+}
+
+/// When the network's state is cleared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ResetRule {
+    #[default]
+    OpeningEdge,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Card {
+    pub network: Network,
+    pub recipe: Recipe,
+    pub reset: ResetRule,
+    /// The steps in a training sample.
+    pub steps: u32,
+    /// Multiplies the counts, so that the integrated image peaks near 1.
+    pub input_scale: f32,
+    /// A target is present while the mean absolute value of the integrated image exceeds this.
+    pub presence_contrast: f32,
+    /// The tile's width as a share of the region's.
+    pub tile_span: f32,
+    pub origin: Origin,
+}
+
+impl Card {
+    /// Training sets the input scale and the presence contrast from its data.
+    pub fn new(network: Network, recipe: Recipe, steps: u32, tile_span: f32, origin: Origin) -> Self {
+        let reset = ResetRule::OpeningEdge;
+        Self { network, recipe, reset, steps, input_scale: 1.0, presence_contrast: 0.0, tile_span, origin }
+    }
+
+    /// The number of counts in one bin.
+    pub fn bin_len(&self) -> usize {
+        2 * usize::from(self.recipe.grid.width) * usize::from(self.recipe.grid.height)
+    }
+
+    /// Checks every setting, and describes the network.
+    pub(crate) fn blueprint(&self) -> Result<Blueprint> {
+        self.recipe.validate().map_err(|error| ModelError::Settings(error.to_string()))?;
+        require!(
+            (1..=MAX_STEPS).contains(&self.steps),
+            "steps must be from 1 to {MAX_STEPS}, not {}",
+            self.steps
+        );
+        require!(
+            (1e-9..=1e3).contains(&self.input_scale),
+            "the input scale {} is out of range",
+            self.input_scale
+        );
+        require!(self.presence_contrast.is_finite(), "the presence contrast is not finite");
+        require!(
+            (0.001..=16.0).contains(&self.tile_span),
+            "the tile must span 0.001 to 16 regions, not {}",
+            self.tile_span
+        );
+        Blueprint::new(&self.network, self.recipe.grid)
+    }
+}

@@ -1,0 +1,42 @@
+//! Labelled samples, for training and for scoring.
+
+mod jitter;
+mod recorded;
+mod spool;
+
+pub use self::jitter::Jittered;
+pub use self::recorded::Recorded;
+pub(crate) use self::spool::Spool;
+pub use self::spool::Storage;
+use crate::error::Result;
+
+/// One segment, and its truth.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// `[step][y][x][OFF, ON]`.
+    pub counts: Vec<f32>,
+    /// The target, 28 x 28 in 0..1.
+    pub tile: Vec<f32>,
+    /// The target's centre at each step, in 0..1 of the region. Empty if it is not known.
+    pub centres: Vec<[f32; 2]>,
+}
+
+/// A data set. The same arguments must always give the same sample, from any thread.
+pub trait Samples: Sync {
+    fn count(&self) -> usize;
+
+    /// Whether other draws give other samples of the same target.
+    fn varies(&self) -> bool;
+
+    fn sample(&self, index: usize, draw: u64) -> Result<Sample>;
+}
+
+/// One well-mixed seed from several numbers, by SplitMix64's finaliser.
+pub fn mix_seeds(parts: &[u64]) -> u64 {
+    parts.iter().fold(0, |state: u64, part| {
+        let z = (state ^ part).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ z >> 31
+    })
+}

@@ -1,0 +1,127 @@
+//! A dense layer: each input spike adds one row of weights.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use fearless_simd::prelude::*;
+
+use super::analog::Analog;
+use super::neuron::{Constants, fire, load, part};
+use super::quantise::IntegerLayer;
+use super::signals::Signals;
+use crate::math::{Aligned, ones};
+use crate::net::{Feed, Layer, Source};
+
+enum Synapses {
+    /// One for each two vectors of channels.
+    Analog(Vec<Analog>),
+    /// `[input][channel]`, then a row of zeros; and the list of this step's spikes.
+    Spikes(Source, Aligned<i16>, Vec<usize>),
+}
+
+enum Neurons {
+    Firing { layer: usize, constants: Constants, membranes: Aligned<i16> },
+    Readout { unit: Vec<f32>, offset: Vec<f32> },
+}
+
+pub(super) struct Dense {
+    synapses: Synapses,
+    currents: Aligned<i16>,
+    neurons: Neurons,
+}
+
+impl Dense {
+    pub fn new(index: usize, layer: &Layer, integers: &IntegerLayer, lanes: usize) -> Self {
+        let (source, channels) = (&layer.sources[0], layer.shape.channels);
+        let stride = channels.next_multiple_of(64);
+        let synapses = if source.feed == Feed::Input {
+            let blocks = (0..stride).step_by(2 * lanes);
+            Synapses::Analog(
+                blocks.map(|first| Analog::new(layer, integers, first..first + 2 * lanes)).collect(),
+            )
+        } else {
+            let mut weights = Aligned::zeros((source.shape.len() + 1) * stride);
+            for (row, values) in
+                weights.chunks_exact_mut(stride).zip(integers.weights[0].chunks_exact(channels))
+            {
+                row[..channels].copy_from_slice(values);
+            }
+            Synapses::Spikes(source.clone(), weights, Vec::with_capacity(source.shape.len() + 3))
+        };
+        let neurons = if layer.fires() {
+            Neurons::Firing {
+                layer: index,
+                constants: Constants::new(integers, 0..stride),
+                membranes: Aligned::zeros(stride),
+            }
+        } else {
+            Neurons::Readout { unit: integers.unit.clone(), offset: integers.offset.clone() }
+        };
+        Self { synapses, currents: Aligned::zeros(stride), neurons }
+    }
+
+    pub fn reset(&mut self) {
+        if let Neurons::Firing { membranes, .. } = &mut self.neurons {
+            membranes.fill(0);
+        }
+    }
+
+    #[inline(always)]
+    pub fn run<S: Simd>(&mut self, simd: S, signals: &Signals, bits: &mut [u64]) {
+        let (lanes, currents) = (S::i16s::LEN, &mut *self.currents);
+        match &mut self.synapses {
+            Synapses::Analog(blocks) => {
+                for (block, out) in blocks.iter().zip(currents.chunks_exact_mut(2 * lanes)) {
+                    for (vector, current) in block.currents::<S, 2>(simd, &signals.input).iter().enumerate() {
+                        current.store_slice(part::<S>(out, vector));
+                    }
+                }
+            }
+            Synapses::Spikes(Source { feed, shape, .. }, weights, spikes) => {
+                spikes.clear();
+                for word in 0..shape.channels.div_ceil(64) {
+                    for y in 0..shape.height {
+                        signals.read_row(*feed, word, y, &mut bits[..shape.width]);
+                        for (x, &bits) in bits[..shape.width].iter().enumerate() {
+                            let first = (y * shape.width + x) * shape.channels + 64 * word;
+                            ones(bits).for_each(|bit| spikes.push(first + bit));
+                        }
+                    }
+                }
+                // Four rows at a time keep four streams of loads in flight, and quarter the stores.
+                spikes.resize(spikes.len().next_multiple_of(4), shape.len());
+                currents.fill(0);
+                let stride = currents.len();
+                for four in spikes.as_chunks::<4>().0 {
+                    let [a, b, c, d] = four.map(|input| &weights[input * stride..][..stride]);
+                    for vector in 0..stride / lanes {
+                        let sum = (load(simd, a, vector) + load(simd, b, vector))
+                            + (load(simd, c, vector) + load(simd, d, vector));
+                        (load(simd, currents, vector) + sum).store_slice(part::<S>(currents, vector));
+                    }
+                }
+            }
+        }
+        match &mut self.neurons {
+            Neurons::Firing { layer, constants, membranes } => {
+                for word in 0..currents.len() / 64 {
+                    let mut fired = 0;
+                    for vector in 64 * word / lanes..64 * (word + 1) / lanes {
+                        let current =
+                            load(simd, currents, vector).saturating_add(load(simd, &constants.bias, vector));
+                        let threshold = load(simd, &constants.threshold, vector);
+                        fired |= fire(simd, part::<S>(membranes, vector), current, threshold)
+                            << (vector * lanes % 64);
+                    }
+                    signals.spikes[*layer].row(word, 0)[0].store(fired, Relaxed);
+                }
+            }
+            Neurons::Readout { unit, offset } => {
+                for ((out, &sum), (unit, offset)) in
+                    signals.output.iter().zip(&*currents).zip(unit.iter().zip(offset))
+                {
+                    out.store((f32::from(sum) * unit + *offset).to_bits(), Relaxed);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! What can go wrong with a model.
+
+use thiserror::Error;
+
+/// A model that cannot be read, run or trained.
+#[derive(Debug, Error)]
+pub enum ModelError {
+    #[error("not a whole safetensors file ({0}); it is cut, damaged or of another kind")]
+    NotSafetensors(String),
+    #[error("this safetensors file has no goldeye metadata; make weights with `goldeye train`")]
+    Foreign,
+    #[error("the file has format version {found}, and this goldeye reads up to {known}; upgrade goldeye")]
+    Newer { found: u64, known: u32 },
+    #[error("the file is damaged: {0}")]
+    Damaged(String),
+    #[error("{0}")]
+    Settings(String),
+    #[error("a step takes {expected} counts, not {found}")]
+    InputSize { expected: usize, found: usize },
+    #[error("the loss stopped being finite in batch {batch}; lower the learning rate")]
+    NotFinite { batch: u64 },
+    #[error("interrupted")]
+    Interrupted,
+    #[error("{0}")]
+    Data(String),
+    #[error("{action}: {cause}")]
+    Io { action: String, cause: std::io::Error },
+    #[error("candle: {0}")]
+    Candle(String),
+}
+
+impl From<candle_core::Error> for ModelError {
+    fn from(error: candle_core::Error) -> Self {
+        match error {
+            candle_core::Error::WithBacktrace { inner, .. } => Self::from(*inner),
+            other => Self::Candle(other.to_string()),
+        }
+    }
+}
+
+pub(crate) type Result<T, E = ModelError> = std::result::Result<T, E>;
+
+/// Returns `ModelError::Settings` with the formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::ModelError::Settings(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;

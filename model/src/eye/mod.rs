@@ -1,0 +1,54 @@
+//! The stages before the learnt layers: integrating events, and for `pursuit`, following the target.
+
+mod follow;
+mod shift;
+
+pub(crate) use self::follow::{Follower, Whitener};
+use crate::math::{sum_by, vectorised};
+use crate::net::Shape;
+
+/// Non-leaking neurons that sum ON minus OFF in each cell: the log image since the opening edge.
+#[derive(Clone, Debug)]
+pub(crate) struct Integrator {
+    shape: Shape,
+    level: Vec<f32>,
+    pooled: Vec<f32>,
+}
+
+impl Integrator {
+    pub fn new(input: Shape) -> Self {
+        Self { shape: input, level: vec![0.0; input.pixels()], pooled: vec![0.0; input.pooled().pixels()] }
+    }
+
+    pub fn reset(&mut self) {
+        self.level.fill(0.0);
+    }
+
+    /// Takes one bin of scaled counts, `[y][x][OFF, ON]`.
+    pub fn step(&mut self, bin: &[f32]) {
+        vectorised!(for (level, [off, on]) in self.level.iter_mut().zip(bin.as_chunks().0) {
+            *level += on - off;
+        });
+    }
+
+    pub fn level(&self) -> &[f32] {
+        &self.level
+    }
+
+    /// The mean absolute level, which tells a target from an empty scene.
+    pub fn contrast(&self) -> f32 {
+        vectorised!(sum_by(&self.level, f32::abs)) / self.level.len() as f32
+    }
+
+    /// The mean of each 2 x 2 cells.
+    pub fn pooled(&mut self) -> &[f32] {
+        let width = self.shape.width;
+        self.pooled.fill(0.0);
+        for (y, row) in self.level.chunks_exact(width).enumerate() {
+            for (sum, pair) in self.pooled[y / 2 * width.div_ceil(2)..].iter_mut().zip(row.chunks(2)) {
+                *sum += 0.25 * (pair[0] + pair[pair.len() - 1]);
+            }
+        }
+        &self.pooled
+    }
+}

@@ -1,0 +1,259 @@
+//! The description of a network's layers. The candle model, the CPU trainer and the spike engine all
+//! come from it.
+
+use super::layout::{Layout, Role, Slot};
+
+/// A neuron fires when its membrane reaches this, and resets to 0.
+pub(crate) const THRESHOLD: f32 = 1.0;
+/// What a membrane or a synapse filter keeps from one step to the next. The engine does it by a shift.
+pub(crate) const BETA: f32 = 0.5;
+pub(crate) const NORM_EPSILON: f32 = 1e-5;
+
+/// The extent of a layer, stored as `[y][x][channel]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub height: usize,
+    pub width: usize,
+    pub channels: usize,
+}
+
+impl Shape {
+    pub fn flat(channels: usize) -> Self {
+        Self { height: 1, width: 1, channels }
+    }
+
+    pub fn pixels(self) -> usize {
+        self.height * self.width
+    }
+
+    pub fn len(self) -> usize {
+        self.pixels() * self.channels
+    }
+
+    pub fn row_len(self) -> usize {
+        self.width * self.channels
+    }
+
+    /// After 2 x 2 pooling. An odd last row or column is pooled alone.
+    pub fn pooled(self) -> Self {
+        Self { height: self.height.div_ceil(2), width: self.width.div_ceil(2), ..self }
+    }
+}
+
+/// Where a layer's input comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feed {
+    /// The module's own input, which is numbers and not spikes.
+    Input,
+    Same(usize),
+    /// An earlier layer after 2 x 2 max pooling.
+    Pooled(usize),
+    /// An earlier layer with each pixel repeated 2 x 2. On an odd grid the convolution's result is cropped.
+    Doubled(usize),
+}
+
+impl Feed {
+    pub fn layer(self) -> Option<usize> {
+        match self {
+            Self::Input => None,
+            Self::Same(layer) | Self::Pooled(layer) | Self::Doubled(layer) => Some(layer),
+        }
+    }
+}
+
+/// One input of a layer with its weights. Several sum to a convolution of their concatenation.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub feed: Feed,
+    /// After pooling, and before doubling.
+    pub shape: Shape,
+    /// `[input channel][ky][kx][channel]` for a convolution, `[input][channel]` for a dense layer.
+    pub weights: Slot,
+}
+
+/// Batch normalisation of a layer's current: `gain * (z - mean) / sqrt(variance + epsilon)`.
+#[derive(Clone, Debug)]
+pub(crate) struct Norm {
+    pub gain: Slot,
+    pub mean: Slot,
+    pub variance: Slot,
+}
+
+/// What becomes of a layer's current.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activation {
+    /// `h = BETA * v + current`, `spike = h >= THRESHOLD`, `v = h * (1 - spike)`.
+    Lif,
+    /// The non-spiking twin: `max(current, 0)`, with no memory.
+    Relu,
+    /// LIF with the surrogate's own arctangent for the step, so that finite differences apply.
+    #[cfg(test)]
+    Smooth,
+    /// The current is an output of the module.
+    Readout,
+}
+
+/// `weights > norm > bias > synapse filter > residual > activation`.
+#[derive(Clone, Debug)]
+pub(crate) struct Layer {
+    pub name: String,
+    pub shape: Shape,
+    /// 3 x 3 with zero padding; otherwise the layer is dense, and its shape flat.
+    pub convolves: bool,
+    pub sources: Vec<Source>,
+    pub norm: Option<Norm>,
+    pub bias: Slot,
+    /// A synapse filter: `current = BETA * previous current + input`.
+    pub filtered: bool,
+    /// A layer of the same shape whose output is added to the current.
+    pub residual: Option<usize>,
+    pub activation: Activation,
+}
+
+impl Layer {
+    pub fn fires(&self) -> bool {
+        self.activation != Activation::Readout
+    }
+
+    /// The number of weights that one input value meets.
+    pub fn row_len(&self) -> usize {
+        self.shape.channels * if self.convolves { 9 } else { 1 }
+    }
+
+    /// The operations that one value of `source` causes in a dense runtime.
+    pub fn fan_out(&self, source: &Source) -> f64 {
+        let repeats =
+            if self.convolves { self.shape.pixels() as f64 / source.shape.pixels() as f64 } else { 1.0 };
+        self.row_len() as f64 * repeats
+    }
+
+    /// `(gain, bias)` of one channel with the running statistics folded in.
+    pub fn folded(&self, weights: &[f32], channel: usize) -> (f32, f32) {
+        let at = |slot: &Slot| weights[slot.start + channel];
+        let Some(norm) = &self.norm else { return (1.0, at(&self.bias)) };
+        let gain = at(&norm.gain) / (at(&norm.variance) + NORM_EPSILON).sqrt();
+        (gain, at(&self.bias) - gain * at(&norm.mean))
+    }
+}
+
+/// Layers in the order of their evaluation.
+#[derive(Clone, Debug)]
+pub(crate) struct Module {
+    pub name: &'static str,
+    pub input: Shape,
+    pub layers: Vec<Layer>,
+    /// The readout that is the module's result. Any after it serve only the training loss.
+    pub output: usize,
+    /// What the output's membrane keeps per step; see `Membrane`.
+    pub retention: f32,
+    /// All of the module's weights.
+    pub slot: Slot,
+}
+
+impl Module {
+    /// The layers that inference evaluates.
+    pub fn running(&self) -> &[Layer] {
+        &self.layers[..=self.output]
+    }
+
+    pub fn readouts(&self) -> &[Layer] {
+        &self.layers[self.output..]
+    }
+
+    pub fn neurons(&self) -> usize {
+        self.layers[..self.output].iter().map(|layer| layer.shape.len()).sum()
+    }
+}
+
+/// The choices for one layer, apart from its inputs and width.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    pub convolves: bool,
+    pub normalised: bool,
+    pub filtered: bool,
+    pub residual: Option<usize>,
+    pub readout: bool,
+}
+
+/// Adds layers to a module, and their tensors to the layout.
+pub(crate) struct Builder<'a> {
+    layout: &'a mut Layout,
+    activation: Activation,
+    module: Module,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(layout: &'a mut Layout, name: &'static str, input: Shape, activation: Activation) -> Self {
+        let slot = layout.len()..layout.len();
+        Self {
+            layout,
+            activation,
+            module: Module { name, input, layers: vec![], output: 0, retention: 0.0, slot },
+        }
+    }
+
+    /// Returns the new layer's index. A convolution has the extent of its last feed.
+    pub fn layer(&mut self, name: &str, feeds: &[Feed], channels: usize, options: Options) -> usize {
+        let name = format!("{}.{name}", self.module.name);
+        let shapes: Vec<Shape> = feeds.iter().map(|&feed| self.shape_of(feed)).collect();
+        let dimensions = |shape: &Shape| match options.convolves {
+            true => vec![shape.channels, 3, 3, channels],
+            false => vec![shape.len(), channels],
+        };
+        let fan_in = shapes.iter().map(|shape| dimensions(shape).iter().product::<usize>() / channels).sum();
+        // Spikes are sparse, so a layer without a norm needs larger weights than He's rule gives to fire at all.
+        let spread = match options {
+            Options { readout: true, .. } => 0.3,
+            Options { normalised: true, .. } => 1.0,
+            _ => 2.0,
+        };
+        let mut tensor =
+            |part: &str, dimensions, role| self.layout.add(format!("{name}.{part}"), dimensions, role);
+        let sources = (feeds.iter().zip(&shapes).enumerate())
+            .map(|(index, (&feed, shape))| {
+                let weights =
+                    tensor(&format!("weight{index}"), dimensions(shape), Role::Weight { fan_in, spread });
+                Source { feed, shape: *shape, weights }
+            })
+            .collect();
+        let bias = tensor("bias", vec![channels], Role::Affine(0.0));
+        // A synapse filter doubles a steady current.
+        let gain = if options.filtered { 1.0 - BETA } else { 1.0 };
+        let norm = options.normalised.then(|| Norm {
+            gain: tensor("gain", vec![channels], Role::Affine(gain)),
+            mean: tensor("mean", vec![channels], Role::Mean),
+            variance: tensor("variance", vec![channels], Role::Variance),
+        });
+        let shape = if options.convolves {
+            Shape { channels, ..shapes[shapes.len() - 1] }
+        } else {
+            Shape::flat(channels)
+        };
+        let activation = if options.readout { Activation::Readout } else { self.activation };
+        let Options { convolves, filtered, residual, .. } = options;
+        self.module.layers.push(Layer {
+            name,
+            shape,
+            convolves,
+            sources,
+            norm,
+            bias,
+            filtered,
+            residual,
+            activation,
+        });
+        self.module.layers.len() - 1
+    }
+
+    fn shape_of(&self, feed: Feed) -> Shape {
+        match feed {
+            Feed::Input => self.module.input,
+            Feed::Same(layer) | Feed::Doubled(layer) => self.module.layers[layer].shape,
+            Feed::Pooled(layer) => self.module.layers[layer].shape.pooled(),
+        }
+    }
+
+    pub fn finish(self, output: usize, retention: f32) -> Module {
+        Module { output, retention, slot: self.module.slot.start..self.layout.len(), ..self.module }
+    }
+}

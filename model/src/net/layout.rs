@@ -1,0 +1,66 @@
+//! Where each tensor lies in a model's one flat vector of weights.
+
+use std::ops::Range;
+
+use rand::prelude::*;
+use rand_distr::StandardNormal;
+
+pub(crate) type Slot = Range<usize>;
+
+/// How a tensor starts, and how training changes it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// Normal with a standard deviation of `spread / sqrt(fan_in)`; learnt, with weight decay.
+    Weight {
+        fan_in: usize,
+        spread: f32,
+    },
+    /// A bias or gain that starts at this value; learnt, without decay.
+    Affine(f32),
+    /// Running statistics of a norm.
+    Mean,
+    Variance,
+    /// Computed from the training set in closed form.
+    Fitted,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tensor {
+    pub name: String,
+    pub dimensions: Vec<usize>,
+    pub slot: Slot,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    pub tensors: Vec<Tensor>,
+}
+
+impl Layout {
+    pub fn len(&self) -> usize {
+        self.tensors.last().map_or(0, |tensor| tensor.slot.end)
+    }
+
+    pub fn add(&mut self, name: String, dimensions: Vec<usize>, role: Role) -> Slot {
+        let slot = self.len()..self.len() + dimensions.iter().product::<usize>();
+        self.tensors.push(Tensor { name, dimensions, slot: slot.clone(), role });
+        slot
+    }
+
+    pub fn initial(&self, seed: u64) -> Vec<f32> {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let mut weights = Vec::with_capacity(self.len());
+        for tensor in &self.tensors {
+            weights.extend(tensor.slot.clone().map(|_| match tensor.role {
+                Role::Weight { fan_in, spread } => {
+                    rng.sample::<f32, _>(StandardNormal) * spread / (fan_in as f32).sqrt()
+                }
+                Role::Affine(value) => value,
+                Role::Variance => 1.0,
+                Role::Mean | Role::Fitted => 0.0,
+            }));
+        }
+        weights
+    }
+}

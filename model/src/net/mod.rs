@@ -1,0 +1,176 @@
+//! The two networks: their settings, and the description that is built from them.
+
+mod graph;
+mod layout;
+mod membrane;
+mod paper;
+mod pursuit;
+
+use goldeye_events::Size;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::graph::*;
+pub(crate) use self::layout::{Layout, Role, Slot};
+pub(crate) use self::membrane::Membrane;
+pub use self::paper::Paper;
+pub use self::pursuit::Pursuit;
+use crate::error::{Result, require};
+use crate::math::Separable;
+use crate::score::TILE;
+
+/// The names that `Network::preset` knows.
+pub const PRESETS: [&str; 3] = ["pursuit", "paper", "paper-small"];
+/// Limits, which bound the memory that a weights file can ask for.
+const MAX_WIDTH: usize = 4096;
+const MAX_NEURONS: usize = 100_000_000;
+pub(crate) const MAX_WEIGHTS: usize = 30_000_000;
+
+/// A position is `0.5 + POSITION_UNIT * membrane`, which keeps the tracker's outputs near 1.
+pub(crate) const POSITION_UNIT: f32 = 0.125;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Architecture {
+    Pursuit(Pursuit),
+    Paper(Paper),
+}
+
+/// Everything that fixes a network's shape, apart from the grid.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Network {
+    pub architecture: Architecture,
+    /// False in the non-spiking twin, which has ReLU in place of LIF.
+    pub spiking: bool,
+    /// False if the labels had no positions: there is no tracker, and the target is taken to be central.
+    pub tracks: bool,
+}
+
+impl Network {
+    pub fn preset(name: &str) -> Result<Self> {
+        require!(
+            PRESETS.contains(&name),
+            "there is no preset `{name}`; choose one of {}",
+            PRESETS.join(", ")
+        );
+        let architecture = match name {
+            "pursuit" => Architecture::Pursuit(Pursuit::default()),
+            "paper" => Architecture::Paper(Paper::default()),
+            _ => Architecture::Paper(Paper::small()),
+        };
+        Ok(Self { architecture, spiking: true, tracks: true })
+    }
+
+    /// The preset, or the family if the widths are no preset's.
+    pub fn name(&self) -> &'static str {
+        match &self.architecture {
+            Architecture::Pursuit(_) => "pursuit",
+            Architecture::Paper(paper) if *paper == Paper::small() => "paper-small",
+            Architecture::Paper(_) => "paper",
+        }
+    }
+
+    /// The side of the grid that suits the network, in cells.
+    pub fn usual_grid(&self) -> u16 {
+        if self.name() == "pursuit" { 32 } else { 64 }
+    }
+
+    /// Multiplies every layer's width.
+    pub fn widen(&mut self, factor: f32) {
+        let widths: Vec<&mut usize> = match &mut self.architecture {
+            Architecture::Pursuit(Pursuit { tracker, decoder, .. }) => {
+                tracker.iter_mut().chain(decoder).collect()
+            }
+            Architecture::Paper(Paper { tracker, coarse, refine }) => {
+                tracker.iter_mut().chain(coarse).chain(refine).collect()
+            }
+        };
+        for width in widths {
+            *width = ((*width as f32 * factor).round() as usize).max(1);
+        }
+    }
+}
+
+fn check_widths(widths: &[usize]) -> Result<()> {
+    let fit = widths.iter().all(|width| (1..=MAX_WIDTH).contains(width));
+    require!(fit, "a layer's width must be from 1 to {MAX_WIDTH}, and {widths:?} were given");
+    Ok(())
+}
+
+/// The tensors of `pursuit`'s fitted whitening: `features = (window - mean) * basis`.
+#[derive(Clone, Debug)]
+pub(crate) struct Whitening {
+    pub window: Shape,
+    pub components: usize,
+    pub mean: Slot,
+    pub basis: Slot,
+}
+
+/// A network on a given grid.
+#[derive(Clone, Debug)]
+pub(crate) struct Blueprint {
+    /// The counts of one bin.
+    pub input: Shape,
+    pub layout: Layout,
+    /// The tracker if there is one, then the modules that make the image, each refining the one before.
+    pub modules: Vec<Module>,
+    pub tracks: bool,
+    /// Only `pursuit` has it.
+    pub whitening: Option<Whitening>,
+}
+
+impl Blueprint {
+    pub fn new(network: &Network, grid: Size) -> Result<Self> {
+        let activation = if network.spiking { Activation::Lif } else { Activation::Relu };
+        let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
+        let mut blueprint = Self {
+            input,
+            layout: Layout::default(),
+            modules: vec![],
+            tracks: network.tracks,
+            whitening: None,
+        };
+        match &network.architecture {
+            Architecture::Pursuit(pursuit) => pursuit.build(&mut blueprint, activation)?,
+            Architecture::Paper(paper) => paper.build(&mut blueprint, activation)?,
+        }
+        let (neurons, weights) =
+            (blueprint.modules.iter().map(Module::neurons).sum::<usize>(), blueprint.layout.len());
+        require!(
+            neurons <= MAX_NEURONS && weights <= MAX_WEIGHTS,
+            "the network has {neurons} neurons and {weights} weights, and the limits are {MAX_NEURONS} and \
+             {MAX_WEIGHTS}; use a smaller grid or narrower layers"
+        );
+        Ok(blueprint)
+    }
+
+    pub fn imagers(&self) -> Slot {
+        usize::from(self.tracks)..self.modules.len()
+    }
+
+    /// What inference uses, counted as PyTorch would: without running statistics.
+    pub fn parameters(&self) -> usize {
+        let of_layer = |layer: &Layer| {
+            let weights: usize = layer.sources.iter().map(|source| source.weights.len()).sum();
+            weights + layer.bias.len() + layer.norm.as_ref().map_or(0, |norm| norm.gain.len())
+        };
+        let fitted =
+            self.whitening.as_ref().map_or(0, |whitening| whitening.mean.len() + whitening.basis.len());
+        fitted + self.modules.iter().flat_map(Module::running).map(of_layer).sum::<usize>()
+    }
+
+    /// The map from a readout to the target's tile. A U-Net draws the tile in the middle of its grid, one
+    /// pixel to a cell if there is room; its deeper readouts are coarser.
+    pub fn tile_view(&self, readout: &Layer) -> Separable {
+        if !readout.convolves {
+            return Separable::interpolating([TILE; 2], [TILE; 2], |_, pixel| pixel as f32);
+        }
+        let (grid, size) =
+            ([self.input.height, self.input.width], [readout.shape.height, readout.shape.width]);
+        Separable::interpolating(size, [TILE; 2], |axis, pixel| {
+            let (span, depth) = (grid[axis].min(TILE), grid[axis].div_ceil(size[axis]).next_power_of_two());
+            let cell = ((grid[axis] - span) / 2) as f32 + (pixel as f32 + 0.5) * span as f32 / TILE as f32;
+            cell / depth as f32 - 0.5
+        })
+    }
+}

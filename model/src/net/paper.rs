@@ -1,0 +1,105 @@
+//! The network of Zhang and Nurmikko, arXiv:2501.03874, equations 1 to 6.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Activation, Blueprint, Builder, Feed, Layout, Module, Options, Shape, check_widths};
+use crate::error::{Result, require};
+
+const GRID_SIDES: std::ops::RangeInclusive<usize> = 4..=256;
+const BLOCK: Options =
+    Options { convolves: true, normalised: true, filtered: false, residual: None, readout: false };
+
+/// The widths of the layers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Paper {
+    /// The tracking module: four convolutions, then two dense layers.
+    pub tracker: [usize; 6],
+    /// The reconstruction module: three levels and the bridge.
+    pub coarse: [usize; 4],
+    /// The refinement module, likewise.
+    pub refine: [usize; 4],
+}
+
+impl Default for Paper {
+    fn default() -> Self {
+        Self { tracker: [32, 64, 128, 128, 416, 64], coarse: [32, 64, 128, 256], refine: [64; 4] }
+    }
+}
+
+impl Paper {
+    pub(super) fn small() -> Self {
+        let (Self { tracker, coarse, refine }, quarter) = (Self::default(), |width| width / 4);
+        Self { tracker: tracker.map(quarter), coarse: coarse.map(quarter), refine: refine.map(quarter) }
+    }
+
+    pub(super) fn build(&self, blueprint: &mut Blueprint, activation: Activation) -> Result<()> {
+        let Blueprint { input, layout, modules, .. } = blueprint;
+        check_widths(&[&self.tracker[..], &self.coarse, &self.refine].concat())?;
+        require!(
+            GRID_SIDES.contains(&input.width) && GRID_SIDES.contains(&input.height),
+            "this network takes a grid of {} to {} cells a side, not {}x{}",
+            GRID_SIDES.start(),
+            GRID_SIDES.end(),
+            input.width,
+            input.height
+        );
+        if blueprint.tracks {
+            modules.push(self.tracker(layout, *input, activation));
+        }
+        modules.push(u_net(Builder::new(layout, "coarse", *input, activation), self.coarse, true));
+        modules.push(u_net(
+            Builder::new(layout, "refine", Shape { channels: 1, ..*input }, activation),
+            self.refine,
+            false,
+        ));
+        Ok(())
+    }
+
+    fn tracker(&self, layout: &mut Layout, input: Shape, activation: Activation) -> Module {
+        let mut builder = Builder::new(layout, "tracker", input, activation);
+        let mut feed = Feed::Input;
+        for (index, &width) in self.tracker[..4].iter().enumerate() {
+            feed = Feed::Pooled(builder.layer(&format!("conv{index}"), &[feed], width, BLOCK));
+        }
+        for (index, &width) in self.tracker[4..].iter().enumerate() {
+            feed = Feed::Same(builder.layer(&format!("dense{index}"), &[feed], width, Options::default()));
+        }
+        let output = builder.layer("out", &[feed], 2, Options { readout: true, ..Options::default() });
+        builder.finish(output, 0.0)
+    }
+}
+
+/// The paper filters each block's output. The filter is linear, so here it sits on the current after the next
+/// convolution, which then sees only binary spikes.
+fn double(builder: &mut Builder, name: &str, feeds: &[Feed], width: usize, residual: bool) -> usize {
+    let first = builder.layer(&format!("{name}a"), feeds, width, Options { filtered: true, ..BLOCK });
+    builder.layer(
+        &format!("{name}b"),
+        &[Feed::Same(first)],
+        width,
+        Options { residual: residual.then_some(first), ..BLOCK },
+    )
+}
+
+fn u_net(mut builder: Builder, widths: [usize; 4], supervise_depths: bool) -> Module {
+    let mut skips: Vec<usize> = Vec::new();
+    for (level, width) in widths.into_iter().enumerate() {
+        let feed = skips.last().map_or(Feed::Input, |&above| Feed::Pooled(above));
+        skips.push(double(&mut builder, &format!("down{level}"), &[feed], width, true));
+    }
+    // The bridge, then each decoder.
+    let mut stages = vec![skips[3]];
+    for level in (0..3).rev() {
+        let feeds = [Feed::Doubled(stages[2 - level]), Feed::Same(skips[level])];
+        stages.push(double(&mut builder, &format!("up{level}"), &feeds, widths[level], false));
+    }
+    let readout = Options { convolves: true, readout: true, ..Options::default() };
+    let output = builder.layer("out", &[Feed::Same(stages[3])], 1, readout);
+    if supervise_depths {
+        for (index, &stage) in stages[..3].iter().enumerate() {
+            builder.layer(&format!("side{}", 3 - index), &[Feed::Same(stage)], 1, readout);
+        }
+    }
+    builder.finish(output, 1.0)
+}

@@ -1,0 +1,212 @@
+//! One stream's state: a model stepped once per bin.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::activity::Activity;
+use crate::backend::CandleStepper;
+use crate::engine::SpikeEngine;
+use crate::error::{ModelError, Result, require};
+use crate::eye::{Follower, Integrator, Whitener};
+use crate::math::{Separable, add_scaled, level, sigmoid, vectorised};
+use crate::net::{Blueprint, Feed, Membrane, POSITION_UNIT, Shape};
+use crate::score::TILE;
+use crate::weights::Model;
+
+pub const MAX_THREADS: usize = 256;
+
+/// What evaluates the layers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Engine {
+    /// Event-driven. A non-spiking twin has no spikes to drive it, and so steps in candle all the same.
+    #[default]
+    Spike,
+    Candle,
+}
+
+impl Engine {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Spike => "spike",
+            Self::Candle => "candle",
+        }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl FromStr for Engine {
+    type Err = ModelError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let known = [Self::Spike, Self::Candle].into_iter().find(|engine| engine.name() == text);
+        known.ok_or_else(|| {
+            ModelError::Settings(format!("there is no engine {text:?}; choose spike or candle"))
+        })
+    }
+}
+
+/// The layers of a model's modules, with their state.
+pub(crate) trait Stepper: Send {
+    fn reset(&mut self);
+    /// Steps one module, and writes its readout's currents.
+    fn step(&mut self, module: usize, input: &[f32], currents: &mut [f32]) -> Result<()>;
+    /// How many values of a feed, which has this shape, were not zero in the last step.
+    fn active(&mut self, module: usize, feed: Feed, shape: Shape) -> usize;
+}
+
+/// Where the target is, from 0 to 1 across the region: x to the right, y down.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    pub x: f32,
+    pub y: f32,
+    /// Whether enough light has changed since the opening edge for there to be a target.
+    pub present: bool,
+}
+
+pub(crate) fn position(membranes: &[f32]) -> [f32; 2] {
+    [0, 1].map(|axis| (0.5 + POSITION_UNIT * membranes[axis]).clamp(0.0, 1.0))
+}
+
+/// With the spike engine, no call after `new` allocates, locks or fails on a bin of the right size.
+pub struct Runner {
+    blueprint: Blueprint,
+    input_scale: f32,
+    presence_contrast: f32,
+    engine: Engine,
+    stepper: Box<dyn Stepper>,
+    bin: Vec<f32>,
+    integrator: Integrator,
+    eye: Option<(Follower, Whitener)>,
+    membranes: Vec<Membrane>,
+    /// The latest imager's result, the sum of the imagers' so far, and that as a probability.
+    result: Vec<f32>,
+    logits: Vec<f32>,
+    probabilities: Vec<f32>,
+    view: Separable,
+    image: Vec<f32>,
+    activity: Activity,
+}
+
+impl Runner {
+    /// `threads` counts the calling one. Only convolutions are shared among them.
+    pub fn new(model: &Model, engine: Engine, threads: usize) -> Result<Self> {
+        require!(
+            (1..=MAX_THREADS).contains(&threads),
+            "threads must be from 1 to {MAX_THREADS}, not {threads}"
+        );
+        let (blueprint, weights) = (&model.blueprint, &model.weights);
+        let engine = if model.card.network.spiking { engine } else { Engine::Candle };
+        let stepper: Box<dyn Stepper> = match engine {
+            Engine::Spike => Box::new(SpikeEngine::new(&blueprint.modules, weights, threads, level())?),
+            Engine::Candle => Box::new(CandleStepper::new(&blueprint.modules, weights)?),
+        };
+        let readouts: Vec<_> =
+            blueprint.modules.iter().map(|module| (module.retention, &module.readouts()[0])).collect();
+        let canvas = readouts[readouts.len() - 1].1;
+        let mut runner = Self {
+            blueprint: blueprint.clone(),
+            input_scale: model.card.input_scale,
+            presence_contrast: model.card.presence_contrast,
+            engine,
+            stepper,
+            bin: vec![0.0; blueprint.input.len()],
+            integrator: Integrator::new(blueprint.input),
+            eye: blueprint.whitening.as_ref().map(|whitening| {
+                (
+                    Follower::new(blueprint.input, whitening.window, blueprint.tracks),
+                    Whitener::new(whitening, weights),
+                )
+            }),
+            membranes: readouts
+                .iter()
+                .map(|(retention, layer)| Membrane::new(*retention, layer.shape.len()))
+                .collect(),
+            result: vec![0.0; canvas.shape.len()],
+            logits: vec![0.0; canvas.shape.len()],
+            probabilities: vec![0.0; canvas.shape.len()],
+            view: blueprint.tile_view(canvas),
+            image: vec![0.0; TILE * TILE],
+            activity: Activity::new(blueprint),
+        };
+        // One step faults the pages in, so that the first real one is no slower than the rest.
+        runner.step(&vec![1; blueprint.input.len()])?;
+        runner.reset();
+        Ok(runner)
+    }
+
+    /// The engine that really steps the model.
+    pub fn engine(&self) -> Engine {
+        self.engine
+    }
+
+    pub fn reset(&mut self) {
+        self.stepper.reset();
+        self.integrator.reset();
+        self.eye.iter_mut().for_each(|(follower, _)| follower.reset());
+        self.membranes.iter_mut().for_each(Membrane::reset);
+        self.image.fill(0.0);
+    }
+
+    /// Takes one bin of counts, `[y][x][OFF, ON]`.
+    pub fn step(&mut self, counts: &[u32]) -> Result<Estimate> {
+        if counts.len() != self.bin.len() {
+            return Err(ModelError::InputSize { expected: self.bin.len(), found: counts.len() });
+        }
+        let scale = self.input_scale;
+        vectorised!(
+            self.bin.iter_mut().zip(counts).for_each(|(value, &count)| *value = count as f32 * scale)
+        );
+        self.integrator.step(&self.bin);
+
+        let mut centre = [0.0; 2];
+        if self.blueprint.tracks {
+            let input = if self.eye.is_some() { self.integrator.pooled() } else { &self.bin };
+            self.stepper.step(0, input, &mut centre)?;
+            self.membranes[0].step(&mut centre);
+        }
+        let [x, y] = position(&centre);
+
+        let mut input = match &mut self.eye {
+            Some((follower, whitener)) => whitener.features(follower.step(self.integrator.level(), [x, y])),
+            None => &self.bin,
+        };
+        self.logits.fill(0.0);
+        for module in self.blueprint.imagers() {
+            self.stepper.step(module, input, &mut self.result)?;
+            self.membranes[module].step(&mut self.result);
+            vectorised!(add_scaled(&mut self.logits, &self.result, 1.0));
+            if module + 1 < self.membranes.len() {
+                vectorised!(
+                    self.probabilities
+                        .iter_mut()
+                        .zip(&self.logits)
+                        .for_each(|(p, &logit)| *p = sigmoid(logit))
+                );
+            }
+            input = &self.probabilities;
+        }
+        self.view.apply(&self.logits, &mut self.image);
+        vectorised!(self.image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
+        Ok(Estimate { x, y, present: self.integrator.contrast() > self.presence_contrast })
+    }
+
+    /// The target's tile after the last step, in 0..1; black before the first. It belongs at the last estimate.
+    pub fn image(&self) -> &[f32] {
+        &self.image
+    }
+
+    /// Counts the spikes and operations of the last step.
+    pub fn activity(&mut self) -> &Activity {
+        let around = match &self.eye {
+            Some((follower, whitener)) => follower.multiply_accumulates() + whitener.multiply_accumulates(),
+            None => self.view.multiply_accumulates(),
+        };
+        self.activity.count(&self.blueprint, &mut *self.stepper, self.bin.len() + around);
+        &self.activity
+    }
+}

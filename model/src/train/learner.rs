@@ -1,0 +1,217 @@
+//! The loss of a whole network on a group of examples, and its gradient. One instance is one thread's.
+
+use std::ops::Range;
+
+use super::loss::ImageLoss;
+use super::settings::Settings;
+use crate::backend::{Backend, Statistics};
+use crate::error::Result;
+use crate::math::{Separable, add_scaled, sigmoid, vectorised};
+use crate::net::{Blueprint, Membrane, POSITION_UNIT};
+use crate::runner::position;
+use crate::score::{iou, track_scores};
+
+/// The image is wanted at every step, so an earlier one also has this share of the loss.
+const EARLY_WEIGHT: f32 = 0.2;
+
+/// A sample as the first module under training takes it.
+#[derive(Clone, Debug)]
+pub(super) struct Example {
+    pub input: Vec<f32>,
+    pub tile: Vec<f32>,
+    pub centres: Vec<[f32; 2]>,
+    /// The step, besides the last, at which the image is judged.
+    pub early_step: usize,
+}
+
+/// Sums over examples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    pub loss: f64,
+    pub iou: f64,
+    pub track: f64,
+}
+
+/// What a backward pass is asked for.
+pub(super) struct Wanted<'a> {
+    pub gradient: &'a mut [f32],
+    /// Multiplies each example's loss.
+    pub scale: f32,
+}
+
+pub(super) struct Learner<'a> {
+    blueprint: &'a Blueprint,
+    steps: usize,
+    rate_penalty: f32,
+    backends: Vec<Box<dyn Backend>>,
+    /// For each readout of each module: the map to the tile, and its adjoint.
+    views: Vec<Vec<[Separable; 2]>>,
+    loss: ImageLoss,
+}
+
+impl<'a> Learner<'a> {
+    pub fn new(blueprint: &'a Blueprint, steps: usize, settings: &Settings) -> Result<Self> {
+        let view = |layer| {
+            let view = blueprint.tile_view(layer);
+            let adjoint = view.transposed();
+            [view, adjoint]
+        };
+        Ok(Self {
+            blueprint,
+            steps,
+            rate_penalty: settings.rate_penalty,
+            backends: settings.device.backends(&blueprint.modules)?,
+            views: blueprint
+                .modules
+                .iter()
+                .map(|module| module.readouts().iter().map(view).collect())
+                .collect(),
+            loss: ImageLoss::new(settings.ssim_weight, settings.iou_weight),
+        })
+    }
+
+    /// Runs the given modules. Without `wanted` it only measures, and with the running statistics.
+    pub fn run(
+        &mut self,
+        weights: &[f32],
+        modules: &Range<usize>,
+        examples: &[Example],
+        mut wanted: Option<Wanted>,
+    ) -> Result<Tally> {
+        let (mut tally, imagers) = (Tally::default(), self.blueprint.imagers());
+        if modules.start < imagers.start {
+            self.track(weights, examples, &mut tally, wanted.as_mut())?;
+        }
+        if modules.end == imagers.end {
+            self.image(weights, examples, &mut tally, wanted.as_mut())?;
+        }
+        Ok(tally)
+    }
+
+    fn membranes(&self, module: usize) -> impl Iterator<Item = Membrane> + use<'a> {
+        let module = &self.blueprint.modules[module];
+        module.readouts().iter().map(|layer| Membrane::new(module.retention, layer.shape.len()))
+    }
+
+    fn forward(
+        &mut self,
+        module: usize,
+        weights: &[f32],
+        input: Vec<f32>,
+        learning: bool,
+    ) -> Result<Vec<Vec<f32>>> {
+        let statistics = if learning { Statistics::Batch } else { Statistics::Running };
+        let mut readouts = self.backends[module].forward(weights, input, self.steps, statistics)?;
+        self.membranes(module)
+            .zip(&mut readouts)
+            .for_each(|(mut membrane, readout)| membrane.forward(readout, self.steps));
+        Ok(readouts)
+    }
+
+    fn backward(
+        &mut self,
+        module: usize,
+        mut slopes: Vec<Vec<f32>>,
+        wanted: &mut Wanted,
+        to_input: bool,
+    ) -> Result<Vec<f32>> {
+        self.membranes(module)
+            .zip(&mut slopes)
+            .for_each(|(mut membrane, slope)| membrane.backward(slope, self.steps));
+        let spike_cost =
+            wanted.scale * self.rate_penalty / (self.steps * self.blueprint.modules[module].neurons()) as f32;
+        self.backends[module].backward(&slopes, spike_cost, wanted.gradient, to_input)
+    }
+
+    /// The mean squared error of the position, in the tracker's own units.
+    fn track(
+        &mut self,
+        weights: &[f32],
+        examples: &[Example],
+        tally: &mut Tally,
+        wanted: Option<&mut Wanted>,
+    ) -> Result<()> {
+        let mut outputs = self.forward(0, weights, inputs(examples), wanted.is_some())?;
+        let (scale, count) = (wanted.as_ref().map_or(0.0, |wanted| wanted.scale), 2.0 * self.steps as f32);
+        for (output, example) in outputs[0].chunks_exact_mut(2 * self.steps).zip(examples) {
+            tally.track +=
+                track_scores(&output.chunks_exact(2).map(position).collect::<Vec<_>>(), &example.centres)
+                    .track;
+            for (output, truth) in output.iter_mut().zip(example.centres.as_flattened()) {
+                let error = *output - (truth - 0.5) / POSITION_UNIT;
+                tally.loss += f64::from(error * error / count);
+                *output = scale * 2.0 * error / count;
+            }
+        }
+        wanted.map_or(Ok(()), |wanted| self.backward(0, outputs, wanted, false).map(drop))
+    }
+
+    /// Each imager adds its logits to those of the one before, whose probabilities are its input.
+    fn image(
+        &mut self,
+        weights: &[f32],
+        examples: &[Example],
+        tally: &mut Tally,
+        wanted: Option<&mut Wanted>,
+    ) -> Result<()> {
+        let (imagers, scale) = (self.blueprint.imagers(), wanted.as_ref().map_or(0.0, |wanted| wanted.scale));
+        let (mut results, mut slopes): (Vec<Vec<Vec<f32>>>, Vec<Vec<Vec<f32>>>) = (vec![], vec![]);
+        for module in imagers.clone() {
+            let before = results.last().map(|readouts| &readouts[0]);
+            let input = before.map_or_else(|| inputs(examples), |logits| probabilities(logits));
+            let mut readouts = self.forward(module, weights, input, wanted.is_some())?;
+            if let Some(before) = before {
+                add_scaled(&mut readouts[0], before, 1.0);
+            }
+            let mut by_readouts: Vec<Vec<f32>> =
+                readouts.iter().map(|readout| vec![0.0; readout.len()]).collect();
+            for ((readout, slope), [view, adjoint]) in
+                readouts.iter().zip(&mut by_readouts).zip(&mut self.views[module])
+            {
+                let (len, is_final) =
+                    (readout.len() / (examples.len() * self.steps), module + 1 == imagers.end);
+                for (index, example) in examples.iter().enumerate() {
+                    let judged = [(self.steps - 1, 1.0), (example.early_step, EARLY_WEIGHT)];
+                    for (turn, &(step, weight)) in judged[..1 + usize::from(is_final)].iter().enumerate() {
+                        let at = (index * self.steps + step) * len;
+                        let logits = view.of(&readout[at..][..len]);
+                        let (loss, gradient) = self.loss.of(&logits, &example.tile);
+                        add_scaled(&mut slope[at..][..len], &adjoint.of(&gradient), scale * weight);
+                        tally.loss += f64::from(weight * loss);
+                        if is_final && turn == 0 {
+                            tally.iou += iou(&probabilities(&logits), &example.tile);
+                        }
+                    }
+                }
+            }
+            results.push(readouts);
+            slopes.push(by_readouts);
+        }
+
+        let Some(wanted) = wanted else { return Ok(()) };
+        for module in imagers.rev() {
+            let own = slopes.pop().expect("one for each imager");
+            let Some(before) = slopes.len().checked_sub(1) else {
+                return self.backward(module, own, wanted, false).map(drop);
+            };
+            add_scaled(&mut slopes[before][0], &own[0], 1.0);
+            let by_input = self.backward(module, own, wanted, true)?;
+            for ((slope, by_input), p) in
+                slopes[before][0].iter_mut().zip(by_input).zip(probabilities(&results[before][0]))
+            {
+                *slope += by_input * p * (1.0 - p);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn inputs(examples: &[Example]) -> Vec<f32> {
+    examples.iter().map(|example| &example.input[..]).collect::<Vec<_>>().concat()
+}
+
+fn probabilities(logits: &[f32]) -> Vec<f32> {
+    let mut values = logits.to_vec();
+    vectorised!(values.iter_mut().for_each(|value| *value = sigmoid(*value)));
+    values
+}

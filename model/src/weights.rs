@@ -1,0 +1,192 @@
+//! A model, and its safetensors file.
+
+use std::collections::HashMap;
+
+use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::card::Card;
+use crate::error::{ModelError, Result};
+use crate::math::vectorised;
+use crate::net::{Blueprint, MAX_WEIGHTS, Role};
+
+/// The version of weights files and of checkpoints, which are weights files with more in them.
+pub const FORMAT_VERSION: u32 = 1;
+/// No weights file is larger. A checkpoint may be four times as large.
+pub const MAX_FILE_BYTES: usize = 4 * MAX_WEIGHTS + (8 << 20);
+pub const BUILTIN_MODELS: &[&str] = &["transmission"];
+const METADATA_KEY: &str = "goldeye";
+/// Far above any trained weight, and low enough that no sum of products overflows.
+const MAX_MAGNITUDE: f32 = 1e9;
+
+/// The JSON under `METADATA_KEY`. It is the only key, since safetensors writes several in a random order.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Metadata {
+    format_version: u32,
+    card: Card,
+    /// Of the tensors' bytes, in the order of their names. Other programs may leave it out.
+    sha256: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkpoint: Option<serde_json::Value>,
+}
+
+/// What a checkpoint adds to a weights file: vectors as long as the weights, and a record of progress.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub vectors: Vec<(String, Vec<f32>)>,
+    pub checkpoint: Option<serde_json::Value>,
+}
+
+/// Checked weights with their card. It holds no state: any number of `Runner`s can be made from it.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) card: Card,
+    pub(crate) blueprint: Blueprint,
+    pub(crate) weights: Vec<f32>,
+    id: String,
+}
+
+fn hex(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn checksum(tensors: &mut [(String, TensorView)]) -> String {
+    tensors.sort_by(|a, b| a.0.cmp(&b.0));
+    hex(&tensors.iter().fold(Sha256::new(), |hash, (_, view)| hash.chain_update(view.data())).finalize())
+}
+
+fn damaged(cause: impl ToString) -> ModelError {
+    ModelError::Damaged(cause.to_string())
+}
+
+fn floats(name: &str, view: &TensorView, dimensions: &[usize]) -> Result<Vec<f32>> {
+    if view.dtype() != Dtype::F32 || view.shape() != dimensions {
+        let found = format!("{:?} {:?}", view.dtype(), view.shape());
+        return Err(damaged(format!("tensor {name:?} is {found}, and the network needs F32 {dimensions:?}")));
+    }
+    Ok(view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
+}
+
+impl Model {
+    pub(crate) fn new(card: Card, weights: Vec<f32>) -> Result<Self> {
+        let blueprint = card.blueprint()?;
+        for tensor in &blueprint.layout.tensors {
+            let least = if tensor.role == Role::Variance { 0.0 } else { -MAX_MAGNITUDE };
+            if let Some(value) =
+                weights[tensor.slot.clone()].iter().find(|value| !(least..=MAX_MAGNITUDE).contains(value))
+            {
+                let fault = if value.is_finite() { "out of range" } else { "not finite" };
+                return Err(damaged(format!("tensor {:?} holds {value}, which is {fault}", tensor.name)));
+            }
+        }
+        let mut model = Self { card, blueprint, weights, id: String::new() };
+        model.id = hex(&Sha256::digest(model.to_bytes())[..8]);
+        Ok(model)
+    }
+
+    /// Whether a file could hold these weights.
+    pub(crate) fn in_range(weights: &[f32]) -> bool {
+        vectorised!(weights.iter().fold(true, |all, weight| all & (weight.abs() <= MAX_MAGNITUDE)))
+    }
+
+    /// A model with random weights.
+    pub fn untrained(card: Card, seed: u64) -> Result<Self> {
+        let weights = card.blueprint()?.layout.initial(seed);
+        Self::new(card, weights)
+    }
+
+    /// The file of a built-in model.
+    pub fn builtin(name: &str) -> Option<&'static [u8]> {
+        match name {
+            "transmission" => Some(include_bytes!("../builtin/transmission.safetensors")),
+            _ => None,
+        }
+    }
+
+    /// Reads a weights file, or the best weights in a checkpoint.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(Self::read(bytes)?.0)
+    }
+
+    pub(crate) fn read(bytes: &[u8]) -> Result<(Self, Extras)> {
+        let not_safetensors =
+            |error: safetensors::SafeTensorError| ModelError::NotSafetensors(error.to_string());
+        let header = SafeTensors::read_metadata(bytes).map_err(not_safetensors)?.1;
+        let text =
+            header.metadata().as_ref().and_then(|map| map.get(METADATA_KEY)).ok_or(ModelError::Foreign)?;
+        let json: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
+        if let Some(found) = json["format_version"].as_u64().filter(|&found| found > FORMAT_VERSION.into()) {
+            return Err(ModelError::Newer { found, known: FORMAT_VERSION });
+        }
+        let Metadata { card, sha256, checkpoint, .. } = serde_json::from_value(json).map_err(damaged)?;
+
+        let file = SafeTensors::deserialize(bytes).map_err(not_safetensors)?;
+        let mut weights = Vec::new();
+        for tensor in &card.blueprint()?.layout.tensors {
+            let view = file
+                .tensor(&tensor.name)
+                .map_err(|_| damaged(format!("tensor {:?} is missing", tensor.name)))?;
+            weights.extend(floats(&tensor.name, &view, &tensor.dimensions)?);
+        }
+        let (model, mut tensors) = (Self::new(card, weights)?, file.tensors());
+        if sha256.is_some_and(|expected| expected != checksum(&mut tensors)) {
+            return Err(damaged(
+                "its tensors do not match their checksum; after editing them, delete `sha256` from the metadata",
+            ));
+        }
+        let vectors = tensors.iter().filter_map(|(name, view)| {
+            let short = name.strip_prefix("checkpoint.")?.to_owned();
+            Some(floats(name, view, &[model.weights.len()]).map(|values| (short, values)))
+        });
+        let vectors = vectors.collect::<Result<_>>()?;
+        Ok((model, Extras { vectors, checkpoint }))
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.write(&Extras::default())
+    }
+
+    pub(crate) fn write(&self, extras: &Extras) -> Vec<u8> {
+        const { assert!(cfg!(target_endian = "little")) };
+        let view = |dimensions: Vec<usize>, values| {
+            TensorView::new(Dtype::F32, dimensions, bytemuck::cast_slice::<f32, u8>(values))
+                .expect("the layout gives the length")
+        };
+        let layout = self.blueprint.layout.tensors.iter();
+        let mut tensors: Vec<_> = layout
+            .map(|tensor| {
+                (tensor.name.clone(), view(tensor.dimensions.clone(), &self.weights[tensor.slot.clone()]))
+            })
+            .chain(
+                extras
+                    .vectors
+                    .iter()
+                    .map(|(name, values)| (format!("checkpoint.{name}"), view(vec![values.len()], values))),
+            )
+            .collect();
+        let metadata = Metadata {
+            format_version: FORMAT_VERSION,
+            card: self.card.clone(),
+            sha256: Some(checksum(&mut tensors)),
+            checkpoint: extras.checkpoint.clone(),
+        };
+        let text = serde_json::to_string(&metadata).expect("a card has only string keys");
+        safetensors::serialize(tensors, Some(HashMap::from([(METADATA_KEY.to_owned(), text)])))
+            .expect("the tensors are valid")
+    }
+
+    /// The first 16 digits of the SHA-256 of the weights file, as goldeye writes it.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn card(&self) -> &Card {
+        &self.card
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.blueprint.parameters()
+    }
+}
