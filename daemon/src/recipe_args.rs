@@ -93,7 +93,7 @@ impl RecipeArgs {
 /// How the bench's trigger is wired.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args, Serialize, Deserialize)]
 #[command(about = None, long_about = None, next_help_heading = "Trigger")]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(default, deny_unknown_fields)]
 pub struct TriggerArgs {
     /// The trigger's id in the stream [default: 0, or the first channel with edges if 0 has none]
     #[arg(long = "trigger-channel", value_name = "ID")]

@@ -99,6 +99,28 @@ impl Scanner {
         self.decoder.feed(bytes, &mut Ignore);
     }
 
+    /// Passes bytes for as long as the sensor's time stays at or before `t_us`, where `None` is before any
+    /// time. Returns how many that is, and the later time that the next byte would bring.
+    pub fn pass_until(&mut self, bytes: &[u8], t_us: Option<u64>) -> (usize, Option<u64>) {
+        // Long strides, taken back and shortened when they overshoot.
+        let (mut passed, mut stride) = (0, 4096);
+        while passed < bytes.len() {
+            let (before, end) = (self.decoder.state, bytes.len().min(passed + stride));
+            self.pass(&bytes[passed..end]);
+            let reached_us = self.time_us();
+            if reached_us <= t_us {
+                passed = end;
+                continue;
+            }
+            self.decoder.state = before;
+            if stride == 1 {
+                return (passed, reached_us);
+            }
+            stride /= 8;
+        }
+        (passed, None)
+    }
+
     /// Adds bytes to `gap`, which must reach the pipeline before any later byte does.
     pub fn shed(&mut self, bytes: &[u8], gap: &mut Gap) {
         self.decoder.feed(bytes, gap);

@@ -2,12 +2,13 @@
 
 use crate::event::{Batch, address};
 use crate::filter::touched;
-use crate::recipe::Size;
+use crate::recipe::{Region, Size};
 
 /// Counts events by pixel, and by time since the last opening edge.
 #[derive(Clone, Debug)]
 pub struct Survey {
     sensor: Size,
+    region: Region,
     counts: Vec<u32>,
     slot_us: u32,
     since_edge: Vec<[u64; 2]>,
@@ -17,7 +18,18 @@ impl Survey {
     /// The histogram has `slots` slots of `slot_us` each. Later events are left out of it.
     pub fn new(sensor: Size, slot_us: u32, slots: usize) -> Box<Self> {
         let counts = touched(0, 2 * sensor.area());
-        Box::new(Self { sensor, counts, slot_us: slot_us.max(1), since_edge: touched([0; 2], slots) })
+        Box::new(Self {
+            sensor,
+            region: Region::whole(sensor),
+            counts,
+            slot_us: slot_us.max(1),
+            since_edge: touched([0; 2], slots),
+        })
+    }
+
+    /// Limits the histogram to the events of this region. The counts stay those of the whole sensor.
+    pub fn set_region(&mut self, region: Region) {
+        self.region = region;
     }
 
     pub fn sensor(&self) -> Size {
@@ -60,8 +72,13 @@ impl Survey {
             let Some([off, on]) = self.since_edge.get_mut(slot as usize) else { return };
             let part;
             (part, rest, _) = rest.split_before(edge_us + (slot + 1) * slot_us);
-            *on += part.on_count();
-            *off += part.len() as u64 - part.on_count();
+            for &packed in part.addresses {
+                let inside =
+                    u64::from(self.region.contains(address::x(packed) as u16, address::y(packed) as u16));
+                let is_on = u64::from(address::polarity(packed));
+                *on += inside & is_on;
+                *off += inside & !is_on;
+            }
         }
     }
 }

@@ -52,7 +52,7 @@ impl FromStr for TriggerInput {
 
 /// How a camera is set up when it is opened.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct CameraSettings {
     /// The shim library, if it is not in its usual place.
     pub shim: Option<PathBuf>,
