@@ -3,8 +3,15 @@
 pub mod bench_args;
 pub mod camera_args;
 pub mod commands;
+pub mod config;
 pub mod hot_pixel_mask;
+pub mod http;
+pub mod inference;
+pub mod live;
 pub mod output;
+pub mod picture;
 pub mod recipe_args;
 pub mod recorder;
 pub mod recording;
+pub mod service;
+pub mod weights;

@@ -118,7 +118,9 @@ pub enum Damage {
     Reset,
     /// The sensor's clock ran backwards or jumped.
     Clock,
-    /// The stream ended, or the segment reached its length limit, before the closing edge.
+    /// A trigger edge was missed.
+    Trigger,
+    /// The stream ended before the closing edge.
     Cut,
 }
 

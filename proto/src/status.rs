@@ -168,7 +168,7 @@ pub struct Losses {
     pub trigger_faults: u64,
     /// Times that the sensor's clock ran backwards or jumped.
     pub clock_faults: u64,
-    /// Results that could not be passed on or logged in time.
+    /// Segments that are missing from the result log.
     pub dropped_results: u64,
     /// Steps dropped for websocket clients that fell too far behind.
     pub client_missed_steps: u64,

@@ -1,9 +1,12 @@
 //! The command line: one module for each command.
 
 mod camera;
+mod check_config;
 mod completions;
+mod infer;
 mod manual;
 mod record;
+mod serve;
 mod simulate;
 
 use clap::{Parser, Subcommand};
@@ -19,9 +22,12 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Camera(camera::Args),
+    CheckConfig(check_config::Args),
     Completions(completions::Args),
+    Infer(infer::Args),
     Manual(manual::Args),
     Record(record::Args),
+    Serve(serve::Args),
     Simulate(simulate::Args),
 }
 
@@ -30,9 +36,12 @@ impl Cli {
     pub fn run(self) -> anyhow::Result<()> {
         match self.command {
             Command::Camera(args) => camera::run(args),
+            Command::CheckConfig(args) => check_config::run(args),
             Command::Completions(args) => completions::run(args),
+            Command::Infer(args) => infer::run(args),
             Command::Manual(args) => manual::run(args),
             Command::Record(args) => record::run(args),
+            Command::Serve(args) => serve::run(args),
             Command::Simulate(args) => simulate::run(args),
         }
     }

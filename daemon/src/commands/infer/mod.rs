@@ -1,0 +1,134 @@
+//! `goldeye infer`: a recording through the live pipeline's decoder and network, at full speed.
+
+mod files;
+mod relay;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use goldeye_events::{Counters, Pipeline};
+use goldeye_model::{Engine, Runner};
+
+use self::files::{Files, Summary};
+use crate::inference::{Inference, Provenance};
+use crate::live::replay::short_name;
+use crate::output;
+use crate::recipe_args::TriggerArgs;
+use crate::recording::Recording;
+use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
+
+/// Tracks and reconstructs every segment of a recording, at full speed.
+///
+/// Writes tracks.csv (a row for each step), images.npy (an image for each segment), segments.csv,
+/// summary.json, and overview.png to look at.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The recording, or - for standard input
+    file: PathBuf,
+    /// The folder for the results; it is made if need be
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// Replace the results of an earlier run
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    trigger: TriggerArgs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let start = Instant::now();
+    let was_there = args.out.exists();
+    let summary = infer(&args).inspect_err(|_| {
+        if !was_there {
+            let _ = fs::remove_dir(&args.out);
+        }
+    })?;
+    let Summary { segments, damaged_segments, steps, .. } = summary;
+    let (sensor_s, wall_s) = (summary.duration_us as f64 / 1e6, start.elapsed().as_secs_f64());
+    if summary.unvalidated {
+        eprintln!("warning: {}", Provenance::UNVALIDATED);
+    }
+    if damaged_segments > 0 {
+        eprintln!("warning: {damaged_segments} of the segments are damaged; segments.csv says why");
+    }
+    output::print(&format!(
+        "{segments} segments, {steps} steps, {sensor_s:.1} s of {} in {wall_s:.2} s ({:.1} times real time); see {}\n",
+        if summary.simulated { "simulated events" } else { "events" },
+        sensor_s / wall_s,
+        args.out.join("overview.png").display()
+    ))
+}
+
+fn infer(args: &Args) -> Result<Summary> {
+    for name in files::NAMES {
+        output::check_free(&args.out.join(name), args.force)?;
+    }
+    let ModelArgs { model, engine, threads } = &args.model;
+    let weights = Weights::load(model.as_deref().unwrap_or(Path::new(DEFAULT_MODEL)))?;
+    let recipe = weights.recipe(&args.trigger)?;
+    let recording = Recording::open(&args.file, Some(recipe.sensor))?;
+    let name = recording.name().to_owned();
+    let pipeline =
+        Pipeline::new(recording.stream(), &recipe).with_context(|| format!("cannot use {name}"))?;
+    let runner = Runner::new(&weights.model, engine.unwrap_or(Engine::Spike), threads.unwrap_or(1).into())?;
+
+    fs::create_dir_all(&args.out)
+        .with_context(|| format!("cannot make the folder {}", args.out.display()))?;
+    let provenance = Provenance::new(Some(&weights), recording.header().simulated());
+    let files =
+        Files::create(&args.out, args.force, provenance, short_name(&args.file), runner.engine().name())?;
+    let mut inference = Inference::new(Some(runner), files);
+    let counters = relay::run(recording, pipeline, &mut inference, |inference| {
+        inference.check().context("the network failed")?;
+        inference.observer.check()
+    })?;
+    if inference.observer.summary.steps == 0 {
+        bail!("{name} {}", why_no_step(&counters));
+    }
+    warn_of_defects(&name, &counters);
+    inference.observer.commit()
+}
+
+fn why_no_step(counters: &Counters) -> String {
+    let Counters { events, edges, other_channel_edges, segments, .. } = *counters;
+    if segments > 0 {
+        format!(
+            "has {segments} segments, but each is shorter than the model's delay and half a bin; \
+             if the trigger is a short pulse, use --segments pulse:US or pulses:N, or try --trigger-edge falling"
+        )
+    } else if edges == 0 && events == 0 {
+        "has no segment: it holds no event and no trigger edge".into()
+    } else if edges == 0 {
+        format!(
+            "has no segment: it holds {events} events but no trigger edge; \
+             record with the trigger input wired, or cut it by time with --segments timer:US"
+        )
+    } else if edges == other_channel_edges {
+        format!(
+            "has no segment: its {edges} trigger edges are on another channel; choose it with --trigger-channel"
+        )
+    } else {
+        format!(
+            "has no segment: none of its {edges} trigger edges opens one; check --trigger-edge and --min-pulse-us"
+        )
+    }
+}
+
+fn warn_of_defects(name: &str, counters: &Counters) {
+    if counters.in_region == 0 {
+        eprintln!("warning: no event of {name} falls in the model's region, so the results mean nothing");
+    }
+    if counters.defects.truncated_bytes > 0 {
+        eprintln!("warning: {name} is cut short inside a word; all before that was used");
+    }
+    if counters.trigger_faults.total() > 0 {
+        eprintln!(
+            "warning: {name} has {} trigger faults; see `goldeye info`",
+            counters.trigger_faults.total()
+        );
+    }
+}

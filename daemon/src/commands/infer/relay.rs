@@ -1,0 +1,111 @@
+//! Reads, decodes and bins on a second thread, while the first steps the network.
+
+use std::sync::mpsc::{self, Receiver, SyncSender};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use goldeye_events::{Bin, Counters, Pipeline, Segment, Sink};
+
+use crate::recording::Recording;
+
+/// Batches keep the wake-ups rare, and are small enough to stay in the cache.
+const BATCH_COUNTS: usize = 1 << 16;
+const BATCH_CALLS: usize = 256;
+const BATCHES_AHEAD: usize = 8;
+
+/// One call to a sink.
+enum Call {
+    Open(u64, u64),
+    /// With the length of its counts, which the batch holds.
+    Bin(Bin<'static>, usize),
+    Close(Segment),
+}
+
+#[derive(Default)]
+struct Batch {
+    calls: Vec<Call>,
+    counts: Vec<u32>,
+}
+
+struct Relay {
+    batch: Batch,
+    ready: SyncSender<Batch>,
+    used: Receiver<Batch>,
+    is_heard: bool,
+}
+
+/// Gives `sink` what the pipeline would, and stops at the first error that `check` finds in it.
+pub fn run<S: Sink>(
+    mut recording: Recording,
+    mut pipeline: Pipeline,
+    sink: &mut S,
+    check: impl Fn(&mut S) -> Result<()>,
+) -> Result<Counters> {
+    let (ready, batches) = mpsc::sync_channel(BATCHES_AHEAD);
+    let (recycle, used) = mpsc::channel();
+    let decode = move || {
+        let mut relay = Relay { batch: Batch::default(), ready, used, is_heard: true };
+        recording.for_each_block(|bytes| {
+            pipeline.feed(bytes, &mut relay);
+            ensure!(relay.is_heard, "the results are no longer wanted");
+            Ok(())
+        })?;
+        pipeline.finish(&mut relay);
+        relay.flush();
+        Ok(pipeline.counters())
+    };
+    let decoder =
+        std::thread::Builder::new().name("decoder".into()).spawn(decode).context("cannot start a thread")?;
+    for mut batch in batches {
+        batch.replay(sink);
+        check(sink)?;
+        let _ = recycle.send(batch);
+    }
+    decoder.join().map_err(|_| anyhow!("the decoder crashed"))?
+}
+
+impl Batch {
+    fn replay(&mut self, sink: &mut dyn Sink) {
+        let mut rest = self.counts.as_slice();
+        for call in self.calls.drain(..) {
+            match call {
+                Call::Open(segment, t_us) => sink.open(segment, t_us),
+                Call::Bin(bin, len) => {
+                    let counts;
+                    (counts, rest) = rest.split_at(len);
+                    sink.bin(&Bin { counts, ..bin });
+                }
+                Call::Close(segment) => sink.close(&segment),
+            }
+        }
+        self.counts.clear();
+    }
+}
+
+impl Relay {
+    fn add(&mut self, call: Call) {
+        self.batch.calls.push(call);
+        if self.batch.calls.len() >= BATCH_CALLS || self.batch.counts.len() >= BATCH_COUNTS {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        let batch = std::mem::replace(&mut self.batch, self.used.try_recv().unwrap_or_default());
+        self.is_heard = self.ready.send(batch).is_ok();
+    }
+}
+
+impl Sink for Relay {
+    fn open(&mut self, segment: u64, t_us: u64) {
+        self.add(Call::Open(segment, t_us));
+    }
+
+    fn bin(&mut self, bin: &Bin<'_>) {
+        self.batch.counts.extend_from_slice(bin.counts);
+        self.add(Call::Bin(Bin { counts: &[], ..*bin }, bin.counts.len()));
+    }
+
+    fn close(&mut self, segment: &Segment) {
+        self.add(Call::Close(*segment));
+    }
+}

@@ -1,0 +1,224 @@
+//! Steps a network on a pipeline's bins. `serve` and `infer` differ only in their [`Observer`].
+
+use goldeye_events::{Bin, Binner, Segment, Sink, Trigger};
+use goldeye_model::{Estimate, ModelError, Runner};
+use goldeye_proto as proto;
+
+use crate::weights::Weights;
+
+/// Firing rates are kept for this many layers.
+const MAX_LAYERS: usize = 96;
+
+/// Receives the results. In `serve` it runs on the inference thread, so they own no memory.
+pub trait Observer {
+    /// Asked before each step. A step that is refused is counted, and damages its segment.
+    fn may_step(&mut self) -> bool {
+        true
+    }
+
+    fn step(&mut self, step: &StepResult, runner: &mut Runner);
+
+    /// `runner` is there if a step ran, and so holds the segment's image.
+    fn segment(&mut self, segment: &SegmentResult, runner: Option<&mut Runner>);
+
+    fn edge(&mut self, _trigger: Trigger) {}
+
+    /// The staged model has taken over from the one given back here.
+    fn swapped(&mut self, _binner: Box<Binner>, _runner: Option<Runner>, _first_segment: u64) {}
+}
+
+#[derive(Clone, Copy)]
+pub struct StepResult {
+    pub segment: u64,
+    pub start_us: u64,
+    pub step: u32,
+    pub t_us: u64,
+    pub estimate: Estimate,
+    pub damaged: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct SegmentResult {
+    pub segment: Segment,
+    pub tally: Tally,
+}
+
+/// What the network did in a segment, summed over its steps.
+#[derive(Clone, Copy)]
+pub struct Tally {
+    pub steps: u32,
+    pub skipped_steps: u32,
+    pub reset: bool,
+    pub accumulates: u64,
+    pub multiply_accumulates: u64,
+    pub energy_j: f64,
+    pub rates: [f32; MAX_LAYERS],
+}
+
+/// What every output says about where its numbers come from.
+#[derive(Clone, Debug, Default)]
+pub struct Provenance {
+    /// The hash of the weights, if a model runs.
+    pub model: Option<String>,
+    pub simulated: bool,
+    /// Simulated weights on data that is not known to be simulated.
+    pub unvalidated: bool,
+}
+
+/// The pipeline's sink: resets the network at each opening edge and steps it on each bin.
+pub struct Inference<O> {
+    pub observer: O,
+    /// Without one there are segments but no steps.
+    runner: Option<Runner>,
+    /// Takes over when the pipeline says that it has swapped its recipe.
+    pub staged: Option<Runner>,
+    /// The number and start of the open segment.
+    open: Option<(u64, u64)>,
+    next_segment: u64,
+    tally: Tally,
+    error: Option<ModelError>,
+}
+
+impl Tally {
+    const ZERO: Self = Self {
+        steps: 0,
+        skipped_steps: 0,
+        reset: false,
+        accumulates: 0,
+        multiply_accumulates: 0,
+        energy_j: 0.0,
+        rates: [0.0; MAX_LAYERS],
+    };
+
+    fn add(&mut self, runner: &mut Runner) {
+        let activity = runner.activity();
+        self.steps = self.steps.saturating_add(1);
+        self.accumulates += activity.accumulates;
+        self.multiply_accumulates += activity.multiply_accumulates;
+        self.energy_j += activity.energy_j();
+        for (sum, layer) in self.rates.iter_mut().zip(&activity.layers) {
+            *sum += layer.rate;
+        }
+    }
+
+    fn damaged(&self) -> bool {
+        self.reset || self.skipped_steps > 0
+    }
+}
+
+impl SegmentResult {
+    pub fn damaged(&self) -> bool {
+        self.segment.damage.any() || self.tally.damaged()
+    }
+}
+
+impl Provenance {
+    pub const UNVALIDATED: &str =
+        "unvalidated: the weights were trained on a simulation, and this data is not known to be simulated";
+
+    pub fn new(weights: Option<&Weights>, simulated: bool) -> Self {
+        let unvalidated = weights.is_some_and(|weights| weights.model.card().origin.simulated) && !simulated;
+        Self { model: weights.map(|weights| weights.model.id().into()), simulated, unvalidated }
+    }
+
+    pub fn step(&self, result: &StepResult) -> proto::Step {
+        let StepResult { segment, step, t_us, estimate: Estimate { x, y, present }, damaged, .. } = *result;
+        let (model, unvalidated) = (self.model.clone().unwrap_or_default(), self.unvalidated);
+        proto::Step { segment, step, t_us, x, y, present, damaged, unvalidated, model, truth: None }
+    }
+
+    pub fn segment(&self, result: &SegmentResult) -> proto::Segment {
+        let SegmentResult { segment, tally } = result;
+        let reasons = [
+            (segment.damage.shed, proto::Damage::Shed),
+            (tally.skipped_steps > 0, proto::Damage::Skipped),
+            (tally.reset, proto::Damage::Reset),
+            (segment.damage.clock, proto::Damage::Clock),
+            (segment.damage.trigger, proto::Damage::Trigger),
+            (segment.damage.cut, proto::Damage::Cut),
+        ];
+        proto::Segment {
+            segment: segment.index,
+            start_us: segment.start_us,
+            end_us: segment.end_us,
+            steps: tally.steps,
+            skipped_steps: tally.skipped_steps,
+            events: segment.events,
+            energy_j: tally.energy_j,
+            damaged: result.damaged(),
+            damage: reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect(),
+            simulated: self.simulated,
+            unvalidated: self.unvalidated,
+            model: self.model.clone(),
+            score: None,
+        }
+    }
+}
+
+impl<O: Observer> Inference<O> {
+    pub fn new(runner: Option<Runner>, observer: O) -> Self {
+        Self { observer, runner, staged: None, open: None, next_segment: 0, tally: Tally::ZERO, error: None }
+    }
+
+    /// Clears the network's state. Gives the number of the open segment, which that damages.
+    pub fn reset(&mut self) -> Option<u64> {
+        self.runner.as_mut()?.reset();
+        self.tally.reset = true;
+        self.open.map(|(segment, _)| segment)
+    }
+
+    /// Goes with a new pipeline. Segment numbers go on.
+    pub fn replace_runner(&mut self, runner: Option<Runner>) -> Option<Runner> {
+        std::mem::replace(&mut self.runner, runner)
+    }
+
+    /// The first step that failed since the last call.
+    pub fn check(&mut self) -> Result<(), ModelError> {
+        self.error.take().map_or(Ok(()), Err)
+    }
+}
+
+impl<O: Observer> Sink for Inference<O> {
+    fn open(&mut self, _: u64, t_us: u64) {
+        self.reset();
+        self.open = Some((self.next_segment, t_us));
+        self.next_segment += 1;
+        self.tally = Tally::ZERO;
+    }
+
+    fn bin(&mut self, bin: &Bin<'_>) {
+        let (Some(runner), Some((segment, start_us)), None) = (&mut self.runner, self.open, &self.error)
+        else {
+            return;
+        };
+        if !self.observer.may_step() {
+            self.tally.skipped_steps = self.tally.skipped_steps.saturating_add(1);
+            return;
+        }
+        match runner.step(bin.counts) {
+            Ok(estimate) => {
+                self.tally.add(runner);
+                let damaged = bin.damage.any() || self.tally.damaged();
+                let step = u32::try_from(bin.step).unwrap_or(u32::MAX);
+                self.observer
+                    .step(&StepResult { segment, start_us, step, t_us: bin.t_us, estimate, damaged }, runner);
+            }
+            Err(error) => self.error = Some(error),
+        }
+    }
+
+    fn close(&mut self, segment: &Segment) {
+        let Some((index, _)) = self.open.take() else { return };
+        let result = SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally };
+        self.observer.segment(&result, self.runner.as_mut().filter(|_| self.tally.steps > 0));
+    }
+
+    fn swapped(&mut self, binner: Box<Binner>) {
+        let runner = std::mem::replace(&mut self.runner, self.staged.take());
+        self.observer.swapped(binner, runner, self.next_segment);
+    }
+
+    fn edge(&mut self, trigger: Trigger) {
+        self.observer.edge(trigger);
+    }
+}

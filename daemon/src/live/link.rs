@@ -1,0 +1,164 @@
+//! All that the inference thread shares with the others. Nothing in it has a lock.
+//!
+//! Orders go in and reports come out. Whatever owns memory is moved through, never dropped, so that
+//! it is freed by whoever gave the order.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use crossbeam::queue::ArrayQueue;
+use goldeye_events::{Binner, Pipeline, Recipe, Stream, Survey, Trigger};
+use goldeye_model::score::TILE;
+use goldeye_model::{Engine, ModelError, Runner};
+
+use super::ring::Ring;
+use super::sync::{Bell, Counter};
+use crate::inference::{Provenance, SegmentResult, StepResult};
+
+const ORDERS: usize = 16;
+const REPORTS: usize = 256;
+const RETRY: Duration = Duration::from_micros(200);
+
+pub type Tile = [f32; TILE * TILE];
+
+/// What the publisher needs to know to describe results. It changes in order with them.
+pub struct Label {
+    pub provenance: Provenance,
+    pub recipe: Recipe,
+    pub engine: Engine,
+    pub layers: Vec<String>,
+}
+
+pub enum Action {
+    /// A stream starts on a sensor that the pipeline, if there is one, was not made for.
+    Install(Box<Pipeline>, Option<Runner>),
+    /// A stream starts again on the same sensor.
+    Restart(Stream),
+    /// The stream stops. `last` is set if none will follow.
+    Finish {
+        last: bool,
+    },
+    /// Answered only once no segment is open.
+    Swap(Box<Binner>, Runner),
+    CancelSwap,
+    Reset,
+    Survey(Option<Box<Survey>>),
+}
+
+pub struct Order {
+    pub action: Action,
+    pub ticket: Ticket,
+}
+
+/// Travels with an order and comes back with its outcome.
+pub struct Ticket {
+    pub reply: Sender<Outcome>,
+    /// Describes the results that follow, unless the order is refused.
+    pub label: Option<Box<Label>>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub refused: bool,
+    /// After a swap, the first segment of the new model. After a reset, the one that it damaged.
+    pub segment: Option<u64>,
+    pub t_us: Option<u64>,
+    pub survey: Option<Box<Survey>>,
+    pub _retired: Retired,
+}
+
+/// What the inference thread no longer needs.
+#[derive(Default)]
+pub struct Retired {
+    pub _pipeline: Option<Box<Pipeline>>,
+    pub _binner: Option<Box<Binner>>,
+    pub _runner: Option<Runner>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a box would allocate on the inference thread")]
+pub enum Report {
+    Step { result: StepResult, image: Tile, arrived: Instant, took: Duration },
+    Segment(SegmentResult),
+    Edge(Trigger),
+    End,
+    Answer(Ticket, Outcome),
+    Failed(ModelError),
+}
+
+#[derive(Default)]
+pub struct Counters {
+    pub bytes: Counter,
+    pub events: Counter,
+    pub edges: Counter,
+    pub other_channel_edges: Counter,
+    pub steps: Counter,
+    pub segments: Counter,
+    pub swaps: Counter,
+    pub resets: Counter,
+    pub shed_bytes: Counter,
+    pub shed_events: Counter,
+    pub skipped_steps: Counter,
+    pub damaged_segments: Counter,
+    pub trigger_faults: Counter,
+    pub clock_faults: Counter,
+    pub disconnects: Counter,
+    pub busy_ns: Counter,
+    pub lag_us: Counter,
+    /// One more than the sensor's time, or 0 before there is one.
+    pub next_us: Counter,
+    /// Each grows while its thread is not stuck.
+    pub capture_beats: Counter,
+    pub inference_beats: Counter,
+    pub publisher_beats: Counter,
+}
+
+pub struct Link {
+    pub ring: Arc<Ring>,
+    pub orders: ArrayQueue<Order>,
+    pub reports: ArrayQueue<Report>,
+    pub publisher: Bell,
+    pub counters: Counters,
+    /// Whether any client wants to hear of each edge.
+    pub edges_watched: AtomicBool,
+}
+
+impl Link {
+    pub fn new(waits: bool) -> Self {
+        Self {
+            ring: Ring::new(waits),
+            orders: ArrayQueue::new(ORDERS),
+            reports: ArrayQueue::new(REPORTS),
+            publisher: Bell::default(),
+            counters: Counters::default(),
+            edges_watched: AtomicBool::new(false),
+        }
+    }
+
+    /// Gives an order. Its outcome arrives after every earlier result has been published.
+    pub fn order(&self, action: Action, label: Option<Label>) -> Receiver<Outcome> {
+        let (reply, outcome) = mpsc::channel();
+        push(&self.orders, Order { action, ticket: Ticket { reply, label: label.map(Box::new) } });
+        self.ring.consumer.ring();
+        outcome
+    }
+
+    /// Gives an order and waits for it.
+    pub fn call(&self, action: Action, label: Option<Label>) -> Outcome {
+        self.order(action, label).recv().expect("every order is answered")
+    }
+
+    /// No result is dropped here. If the publisher lags, so does the ring, which counts what it sheds.
+    pub fn report(&self, report: Report) {
+        push(&self.reports, report);
+        self.publisher.ring();
+    }
+}
+
+fn push<T>(queue: &ArrayQueue<T>, mut item: T) {
+    while let Err(refused) = queue.push(item) {
+        item = refused;
+        std::thread::sleep(RETRY);
+    }
+}

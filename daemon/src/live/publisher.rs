@@ -1,0 +1,181 @@
+//! Turns the inference thread's reports into messages, statistics and lines of the result log.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use goldeye_events::Trigger;
+use goldeye_model::score::{TILE, image_scores};
+use goldeye_proto::binary::{Flags, Header, Kind};
+use goldeye_proto::{Activity, Edge, Layer, Message, Score, Topic};
+
+use super::bench::Truth;
+use super::link::{Label, Report, Tile};
+use super::result_log::{Record, TrackPoint};
+use super::{Live, lock};
+use crate::inference::{SegmentResult, StepResult, Tally};
+use crate::picture;
+
+/// The result log keeps this much of a segment's track.
+const MAX_LOGGED_STEPS: usize = 4096;
+/// Clients are woken after this many reports at the latest.
+const BATCH: usize = 32;
+
+/// A reconstruction and where it belongs.
+#[derive(Clone)]
+pub struct Image {
+    pub header: Header,
+    pub tile: Tile,
+}
+
+pub struct Publisher {
+    live: Arc<Live>,
+    label: Option<Box<Label>>,
+    open: OpenSegment,
+}
+
+/// What has been published of the open segment.
+#[derive(Default)]
+struct OpenSegment {
+    image: Option<Arc<Image>>,
+    track: Vec<TrackPoint>,
+    truth: Option<Truth>,
+    error_mm: f64,
+}
+
+impl Publisher {
+    pub fn new(live: Arc<Live>) -> Self {
+        Self { live, label: None, open: OpenSegment::default() }
+    }
+
+    pub fn run(mut self) {
+        let live = self.live.clone();
+        let link = &live.link;
+        loop {
+            link.counters.publisher_beats.add(1);
+            link.edges_watched.store(live.hub.watched(Topic::Edges), Relaxed);
+            match std::iter::from_fn(|| link.reports.pop())
+                .take(BATCH)
+                .map(|report| self.publish(report))
+                .count()
+            {
+                0 => link.publisher.wait(),
+                _ => live.hub.flush(),
+            }
+        }
+    }
+
+    fn publish(&mut self, report: Report) {
+        match report {
+            Report::Step { result, image, arrived, took } => self.step(&result, image, arrived, took),
+            Report::Segment(result) => self.segment(&result),
+            Report::Edge(Trigger { t_us, channel, rising }) => {
+                self.live.hub.push(&Message::Edge(Edge { t_us, channel, rising }));
+            }
+            Report::End => {
+                lock(&self.live.board).state = goldeye_proto::SourceState::Ended;
+                self.live.hub.push(&Message::End);
+            }
+            Report::Answer(ticket, outcome) => {
+                if let Some(label) = ticket.label.filter(|_| !outcome.refused) {
+                    let mut board = lock(&self.live.board);
+                    (board.engine, board.trigger) = (label.engine, label.recipe.trigger);
+                    board.activity = Activity::default();
+                    self.label = Some(label);
+                }
+                let _ = ticket.reply.send(outcome);
+            }
+            Report::Failed(error) => self.live.fail(anyhow!(error).context("the network failed")),
+        }
+    }
+
+    fn step(&mut self, result: &StepResult, tile: Tile, arrived: Instant, took: Duration) {
+        let (Some(label), Live { hub, link, .. }, open) = (&self.label, &*self.live, &mut self.open) else {
+            return;
+        };
+        let mut step = label.provenance.step(result);
+        let header = header(label, Kind::StepImage, result.damaged, step.segment, step.step, step.t_us);
+        let show_images = hub.watched(Topic::StepImages);
+        if open.image.is_none() {
+            open.truth = self.live.truths.take(result.start_us);
+            if let Some(truth) = open.truth.as_ref().filter(|_| show_images) {
+                let header = Header { kind: Kind::Truth, step: 0, ..header };
+                hub.push_binary(Topic::StepImages, header.with_image(&truth.target.to_f32()));
+            }
+        }
+        if let Some(truth) = &open.truth {
+            let position = truth.position(&label.recipe, step.t_us);
+            open.error_mm += truth.distance_mm(&label.recipe, position, step.x, step.y);
+            step.truth = Some(position);
+        }
+        if open.track.len() < MAX_LOGGED_STEPS {
+            let goldeye_proto::Step { step, t_us, x, y, present, .. } = step;
+            open.track.push(TrackPoint { step, t_us, x, y, present });
+        }
+
+        // Whoever reacts to the message finds the image and the counts already there.
+        let image = open.image.insert(Arc::new(Image { header, tile }));
+        link.counters.steps.add(1);
+        let mut board = lock(&self.live.board);
+        board.step_image = Some(image.clone());
+        board.step_time.record(took);
+        board.latency.record(arrived.elapsed());
+        drop(board);
+        hub.push(&Message::Step(step));
+        if show_images {
+            hub.push_binary(Topic::StepImages, header.with_image(&tile));
+        }
+    }
+
+    fn segment(&mut self, result: &SegmentResult) {
+        let (Some(label), Live { hub, link, .. }) = (&self.label, &*self.live) else { return };
+        // The last step's message need not wait for the scoring.
+        hub.flush();
+        let OpenSegment { image, track, truth, error_mm } = std::mem::take(&mut self.open);
+        let mut segment = label.provenance.segment(result);
+        link.counters.segments.add(1);
+        link.counters.damaged_segments.add(segment.damaged.into());
+        if let Some(Image { header: last, tile }) = image.as_deref() {
+            segment.score = truth.map(|truth| {
+                let scores = image_scores(tile, &truth.target.to_f32());
+                let track_mm = error_mm / f64::from(segment.steps);
+                Score {
+                    iou: scores.iou,
+                    scene_ssim: scores.scene_ssim,
+                    scene_mse: scores.scene_mse,
+                    track_mm,
+                }
+            });
+            let header =
+                header(label, Kind::SegmentImage, segment.damaged, last.segment, last.step, last.t_us);
+            let mut board = lock(&self.live.board);
+            board.segment_image = Some(Arc::new(Image { header, tile: *tile }));
+            board.activity = mean_activity(label, &result.tally);
+            drop(board);
+            hub.push_binary(Topic::Images, header.with_image(tile));
+        }
+        if let Some(log) = &self.live.results {
+            let record = Record::new(segment.clone(), track, image.map(|image| picture::grey(&image.tile)));
+            log.submit(record, link.ring.waits);
+        }
+        hub.push(&Message::Segment(segment));
+    }
+}
+
+fn header(label: &Label, kind: Kind, damaged: bool, segment: u64, step: u32, t_us: u64) -> Header {
+    let flags =
+        Flags { damaged, unvalidated: label.provenance.unvalidated, simulated: label.provenance.simulated };
+    Header { kind, flags, width: TILE as u16, height: TILE as u16, segment, t_us, step, span_us: 0 }
+}
+
+fn mean_activity(label: &Label, tally: &Tally) -> Activity {
+    let steps = f64::from(tally.steps);
+    let layer = |(name, sum): (&String, f32)| Layer { name: name.clone(), rate: sum / steps as f32 };
+    Activity {
+        layers: label.layers.iter().zip(tally.rates).map(layer).collect(),
+        accumulates: tally.accumulates as f64 / steps,
+        multiply_accumulates: tally.multiply_accumulates as f64 / steps,
+        energy_j: tally.energy_j / steps,
+    }
+}

@@ -1,0 +1,76 @@
+//! A recording as a source: a file, a named pipe or standard input.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use goldeye_events::Size;
+use goldeye_proto::SourceKind;
+
+use super::pace::Pacer;
+use super::ring::BLOCK_BYTES;
+use super::source::{Feed, Plan, Source};
+use crate::config::SourceConfig;
+use crate::recording::Recording;
+
+struct Replay {
+    path: PathBuf,
+    name: String,
+    /// For a file that does not state its own.
+    sensor: Option<Size>,
+    speed: f64,
+    repeat: bool,
+}
+
+/// What outputs call a recording. Its folder is nobody else's business.
+pub fn short_name(path: &Path) -> String {
+    match path.file_name() {
+        Some(name) if path != Path::new("-") => name.to_string_lossy().into_owned(),
+        _ => "standard input".into(),
+    }
+}
+
+/// Whether reading may have to wait for a writer.
+pub fn is_pipe(path: &Path) -> bool {
+    path == Path::new("-") || path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
+}
+
+/// A file is checked now. A pipe is opened only once the daemon listens, since its writer may be
+/// waiting for just that.
+pub fn plan(path: &Path, config: &SourceConfig, recipe: Option<&goldeye_events::Recipe>) -> Result<Plan> {
+    let (kind, usual_speed) =
+        if is_pipe(path) { (SourceKind::Pipe, f64::INFINITY) } else { (SourceKind::File, 1.0) };
+    let (sensor, mut simulated) = (recipe.map(|recipe| recipe.sensor), false);
+    if kind == SourceKind::File {
+        let recording = Recording::open(path, sensor)?;
+        let fits = recipe.map(|recipe| recipe.check_sensor(recording.stream().sensor)).transpose();
+        fits.with_context(|| format!("cannot use {}", recording.name()))?;
+        simulated = recording.header().simulated();
+    }
+    let name = short_name(path);
+    let speed = config.speed.unwrap_or(usual_speed);
+    let source =
+        Box::new(Replay { path: path.into(), name: name.clone(), sensor, speed, repeat: config.repeat });
+    Ok(Plan { source, kind, name, simulated, waits: !config.live, speed: config.speed.unwrap_or(1.0) })
+}
+
+impl Source for Replay {
+    fn run(self: Box<Self>, feed: &mut Feed) -> Result<()> {
+        let mut block = vec![0; BLOCK_BYTES];
+        loop {
+            let mut recording = Recording::open(&self.path, self.sensor)?;
+            feed.start(&self.name, recording.header(), recording.stream())?;
+            let mut pacer = Pacer::new(recording.stream(), self.speed);
+            let mut is_empty = true;
+            while let bytes @ 1.. = recording.read(&mut block)?
+                && !feed.stopping()
+            {
+                pacer.play(&block[..bytes], feed);
+                is_empty = false;
+            }
+            if !self.repeat || feed.stopping() {
+                return Ok(());
+            }
+            ensure!(!is_empty, "{} has nothing after its header to play in a loop", recording.name());
+        }
+    }
+}

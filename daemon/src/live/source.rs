@@ -1,0 +1,134 @@
+//! Where the bytes come from, and what a source tells the daemon.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use anyhow::{Context, Result};
+use goldeye_camera::CameraInfo;
+use goldeye_events::{Header, Stream};
+use goldeye_proto::{CameraChange, SourceKind, SourceState};
+
+use super::bench::Truth;
+use super::link::Action;
+use super::ring::Producer;
+use super::{Live, lock};
+
+/// Runs on the capture thread.
+pub trait Source: Send {
+    /// Feeds the daemon until the stream ends or [`Feed::stopping`]. An error stops the daemon, so a
+    /// camera retries instead.
+    fn run(self: Box<Self>, feed: &mut Feed) -> Result<()>;
+}
+
+/// A source, with what is known of it before it starts.
+pub struct Plan {
+    pub source: Box<dyn Source>,
+    pub kind: SourceKind,
+    pub name: String,
+    pub simulated: bool,
+    /// Whether it waits for the pipeline instead of shedding.
+    pub waits: bool,
+    /// Sensor seconds in a wall second; 1 where that is up to the source.
+    pub speed: f64,
+}
+
+/// A change of settings, for the camera source to apply between two reads.
+pub struct CameraRequest {
+    pub change: CameraChange,
+    pub(super) reply: Sender<Result<(), String>>,
+}
+
+impl CameraRequest {
+    pub fn answer(self, outcome: Result<(), String>) {
+        let _ = self.reply.send(outcome);
+    }
+}
+
+/// The daemon, as a source sees it.
+pub struct Feed {
+    live: Arc<Live>,
+    producer: Producer,
+    streaming: bool,
+}
+
+impl Feed {
+    /// The body of the capture thread.
+    pub(super) fn capture(live: Arc<Live>, source: Box<dyn Source>) {
+        let producer = Producer::new(live.link.ring.clone());
+        let mut feed = Self { live, producer, streaming: false };
+        match source.run(&mut feed) {
+            Ok(()) if feed.stopping() => {}
+            Ok(()) => {
+                feed.finish(true);
+                tracing::info!("the recording has ended; the daemon stays up until it is stopped");
+            }
+            Err(error) => feed.live.fail(error),
+        }
+    }
+
+    /// Announces a stream with its own clock: before the first bytes, and again after a replug.
+    /// `header` is what a recording of it starts with.
+    pub fn start(&mut self, name: &str, header: &Header, stream: Stream) -> Result<()> {
+        self.finish(false);
+        let simulated = header.simulated() || self.live.kind == SourceKind::Bench;
+        self.live.start_stream(name, stream, simulated).with_context(|| format!("cannot use {name}"))?;
+        self.live.tape.start_stream(header, stream, &self.live.conditions());
+        self.producer.start(stream);
+        self.streaming = true;
+        Ok(())
+    }
+
+    /// Passes bytes on. For a source that never waits, neither does this.
+    pub fn send(&mut self, bytes: &[u8]) {
+        let shed = self.producer.send(bytes);
+        self.live.tape.write(bytes);
+        let counters = &self.live.link.counters;
+        counters.bytes.add(bytes.len() as u64);
+        counters.shed_bytes.add(shed.bytes);
+        counters.shed_events.add(shed.events);
+        counters.capture_beats.add(1);
+    }
+
+    /// To be called every 100 ms or so while no bytes come, also between two retries.
+    pub fn idle(&mut self) {
+        self.producer.flush_gap();
+        self.live.link.counters.capture_beats.add(1);
+    }
+
+    /// The camera is missing or was lost. The status shows the reason, which should name the remedy.
+    pub fn retrying(&mut self, reason: String) {
+        self.live.link.counters.disconnects.add(self.streaming.into());
+        self.finish(false);
+        let mut board = lock(&self.live.board);
+        (board.state, board.error, board.camera) = (SourceState::Retrying, Some(reason), None);
+        drop(board);
+        // Whoever waits for a change hears that the camera is gone.
+        while self.camera_request().is_some() {}
+    }
+
+    pub fn stopping(&self) -> bool {
+        self.live.is_stopping()
+    }
+
+    pub fn camera_request(&self) -> Option<CameraRequest> {
+        self.live.camera_requests.pop()
+    }
+
+    /// The values read back from the camera: before `start`, and before answering a request.
+    pub fn camera_settings(&self, camera: CameraInfo) {
+        lock(&self.live.board).camera = Some(camera);
+    }
+
+    /// What the segment about to be sent really shows.
+    pub(super) fn truth(&self, truth: Truth) {
+        self.live.truths.add(truth);
+    }
+
+    fn finish(&mut self, last: bool) {
+        if std::mem::take(&mut self.streaming) {
+            self.producer.drain();
+            self.live.tape.end_stream(last);
+            self.live.link.call(Action::Finish { last }, None);
+        }
+    }
+}

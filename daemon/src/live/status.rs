@@ -1,0 +1,331 @@
+//! What the daemon knows about itself: the status, its warnings and its health.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use goldeye_camera::CameraInfo;
+use goldeye_events::{Region, Size, TriggerRule};
+use goldeye_model::Engine;
+use goldeye_proto as proto;
+use goldeye_proto::{
+    Activity, Camera, Losses, Message, Rates, SourceKind, SourceState, Status, Topic, Totals,
+};
+
+use super::models::Models;
+use super::publisher::Image;
+use super::store::History;
+use super::timing::Timer;
+use super::{Live, lock};
+use crate::inference::Provenance;
+use crate::weights::Weights;
+
+/// How often [`Live::tick`] is to be called.
+pub const TICK: Duration = Duration::from_millis(250);
+/// Rates span this many ticks.
+const RATE_TICKS: usize = 4;
+/// How long a condition must last before it is warned of, and how long a loss is remembered.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A thread that has not moved for this long is stuck.
+const STUCK: Duration = Duration::from_secs(10);
+
+/// Written by every thread but the inference thread, each for a moment at a time.
+pub struct Board {
+    pub name: String,
+    pub state: SourceState,
+    pub error: Option<String>,
+    pub simulated: bool,
+    pub sensor: Option<Size>,
+    pub camera: Option<CameraInfo>,
+    /// The engine and the trigger rule in use.
+    pub engine: Engine,
+    pub trigger: TriggerRule,
+    pub history: History,
+    /// The region of the set-up view, if the user has chosen one.
+    pub studied: Option<Region>,
+    pub activity: Activity,
+    pub step_image: Option<Arc<Image>>,
+    pub segment_image: Option<Arc<Image>>,
+    pub latency: Timer,
+    pub step_time: Timer,
+    trends: Trends,
+}
+
+/// How the counters have moved from tick to tick.
+#[derive(Default)]
+struct Trends {
+    samples: VecDeque<(Instant, Totals, u64)>,
+    bytes: Change,
+    events: Change,
+    edges: Change,
+    own_edges: Change,
+    segments: Change,
+    shed: Change,
+    skipped: Change,
+    beats: [Change; 3],
+    /// Since when events have come without a break.
+    flowing_since: Option<Instant>,
+    logged: Vec<String>,
+}
+
+/// When a counter last changed.
+#[derive(Clone, Copy, Default)]
+struct Change {
+    value: u64,
+    at: Option<Instant>,
+}
+
+impl Change {
+    fn see(&mut self, value: u64, now: Instant) {
+        if value != self.value {
+            *self = Self { value, at: Some(now) };
+        }
+    }
+
+    fn is_recent(self) -> bool {
+        self.at.is_some_and(|at| at.elapsed() < PATIENCE)
+    }
+}
+
+impl Board {
+    pub fn new(name: String, simulated: bool, models: &Models) -> Self {
+        Self {
+            name,
+            state: SourceState::Starting,
+            error: None,
+            simulated,
+            sensor: None,
+            camera: None,
+            engine: models.engine,
+            trigger: TriggerRule::default(),
+            history: models.history.clone(),
+            studied: None,
+            activity: Activity::default(),
+            step_image: None,
+            segment_image: None,
+            latency: Timer::default(),
+            step_time: Timer::default(),
+            trends: Trends::default(),
+        }
+    }
+
+    pub fn weights(&self) -> Option<&Arc<Weights>> {
+        self.history.current.as_ref().map(|slot| &slot.weights)
+    }
+
+    pub fn camera(&self) -> Option<Camera> {
+        let camera = self.camera.as_ref()?;
+        let trained = self.weights().into_iter().flat_map(|weights| &weights.model.card().origin.biases);
+        let unlike = trained.filter(|&(name, value)| camera.biases.get(name).is_some_and(|now| now != value));
+        Some(Camera {
+            serial: camera.serial.clone(),
+            biases: camera.biases.clone(),
+            biases_unlike_model: unlike.map(|(name, _)| name.clone()).collect(),
+            region: camera.region.map(region_to_proto),
+        })
+    }
+
+    fn unvalidated(&self) -> bool {
+        // A pipe has not yet said whether it is simulated, and nothing has run on it.
+        self.sensor.is_some() && Provenance::new(self.weights().map(Arc::as_ref), self.simulated).unvalidated
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let trends = &self.trends;
+        let flowing = trends.flowing_since.is_some_and(|since| since.elapsed() > PATIENCE);
+        let no_segment = flowing && !trends.segments.is_recent() && !trends.own_edges.is_recent();
+        let unlike = self.camera().map(|camera| camera.biases_unlike_model.join(", ")).unwrap_or_default();
+        let warnings = [
+            (self.unvalidated(), &*format!("{}; train a model on this bench", Provenance::UNVALIDATED)),
+            (
+                no_segment && !trends.edges.is_recent(),
+                "events flow but no trigger edge arrives; check the cable and that the trigger input is on",
+            ),
+            (
+                no_segment && trends.edges.is_recent(),
+                "trigger edges arrive only on another channel; choose it with --trigger-channel",
+            ),
+            (
+                trends.shed.is_recent(),
+                "events are being shed; narrow the camera's region or raise its thresholds",
+            ),
+            (
+                trends.skipped.is_recent(),
+                "steps are being skipped; use the spike engine, more --threads or a smaller model",
+            ),
+            (
+                !unlike.is_empty(),
+                &format!("the model was trained with other values of {unlike}; restore them or train again"),
+            ),
+        ];
+        warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
+    }
+
+    fn rates(&self) -> Rates {
+        let samples = &self.trends.samples;
+        let Some(((from, before, idle), (to, after, busy))) = samples.front().zip(samples.back()) else {
+            return Rates::default();
+        };
+        let per_s = |gain: u64| gain as f64 / (*to - *from).max(TICK).as_secs_f64();
+        Rates {
+            events_per_s: per_s(after.events - before.events),
+            bytes_per_s: per_s(after.bytes - before.bytes),
+            steps_per_s: per_s(after.steps - before.steps),
+            edges_per_s: per_s(after.edges - before.edges),
+            load: (per_s(busy - idle) / 1e9).min(1.0),
+        }
+    }
+}
+
+impl Live {
+    pub fn status(&self) -> Status {
+        let (counters, recording) = (&self.link.counters, self.tape.status());
+        let board = lock(&self.board);
+        let mut warnings = board.warnings();
+        warnings.extend(recording.error.iter().map(|error| format!("recording: {error}")));
+        warnings.extend(self.results.as_ref().and_then(|log| log.error()));
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            uptime_s: self.started.elapsed().as_secs_f64(),
+            source: proto::Source {
+                kind: self.kind,
+                name: board.name.clone(),
+                state: board.state,
+                error: board.error.clone(),
+                simulated: board.simulated,
+                waits: self.link.ring.waits,
+                sensor: board.sensor.map(size_to_proto),
+                t_us: counters.next_us.get().checked_sub(1),
+                idle_s: board.trends.bytes.at.map(|at| at.elapsed().as_secs_f64()),
+            },
+            model: board.weights().map(|weights| describe(weights, board.engine.name())),
+            rollback: board.history.previous.as_ref().map(|slot| slot.weights.model.id().into()),
+            unvalidated: board.unvalidated(),
+            rates: board.rates(),
+            totals: self.totals(),
+            latency: board.latency.recent(),
+            step_time: board.step_time.recent(),
+            lag_ms: counters.lag_us.get() as f64 / 1e3,
+            losses: Losses {
+                shed_events: counters.shed_events.get(),
+                shed_bytes: counters.shed_bytes.get(),
+                skipped_steps: counters.skipped_steps.get(),
+                damaged_segments: counters.damaged_segments.get(),
+                trigger_faults: counters.trigger_faults.get(),
+                clock_faults: counters.clock_faults.get(),
+                dropped_results: self.results.as_ref().map_or(0, |log| log.dropped()),
+                client_missed_steps: self.hub.missed_steps.get(),
+                disconnects: counters.disconnects.get(),
+            },
+            activity: board.activity.clone(),
+            camera: board.camera(),
+            recording,
+            clients: self.hub.clients(),
+            warnings,
+        }
+    }
+
+    fn totals(&self) -> Totals {
+        let counters = &self.link.counters;
+        Totals {
+            events: counters.events.get(),
+            bytes: counters.bytes.get(),
+            edges: counters.edges.get(),
+            steps: counters.steps.get(),
+            segments: counters.segments.get(),
+            swaps: counters.swaps.get(),
+            resets: counters.resets.get(),
+        }
+    }
+
+    /// Samples the counters, sends the status to its clients, and logs each warning when it is new.
+    pub fn tick(&self) -> Status {
+        self.sample();
+        let status = self.status();
+        let notes: Vec<_> = status.source.error.iter().chain(&status.warnings).cloned().collect();
+        let logged = std::mem::replace(&mut lock(&self.board).trends.logged, notes.clone());
+        for note in notes.iter().filter(|note| !logged.contains(note)) {
+            tracing::warn!("{note}");
+        }
+        if self.hub.watched(Topic::Status) {
+            self.hub.push(&Message::Status(Box::new(status.clone())));
+            self.hub.flush();
+        }
+        status
+    }
+
+    fn sample(&self) {
+        let (now, totals, counters) = (Instant::now(), self.totals(), &self.link.counters);
+        let trends = &mut lock(&self.board).trends;
+        if trends.samples.len() > RATE_TICKS {
+            trends.samples.pop_front();
+        }
+        trends.samples.push_back((now, totals, counters.busy_ns.get()));
+        trends.bytes.see(totals.bytes, now);
+        trends.events.see(totals.events, now);
+        trends.edges.see(totals.edges, now);
+        trends.own_edges.see(totals.edges.saturating_sub(counters.other_channel_edges.get()), now);
+        trends.segments.see(totals.segments, now);
+        trends.shed.see(counters.shed_bytes.get(), now);
+        trends.skipped.see(counters.skipped_steps.get(), now);
+        let beats = [&counters.inference_beats, &counters.publisher_beats, &counters.capture_beats];
+        for (change, beats) in trends.beats.iter_mut().zip(beats) {
+            change.see(beats.get(), now);
+        }
+        let flows = trends.events.at.is_some_and(|at| now - at < PATIENCE / 2);
+        trends.flowing_since = flows.then(|| trends.flowing_since.unwrap_or(now));
+    }
+
+    /// The longest that a thread of the pipeline has gone without moving.
+    pub fn stalled_for(&self) -> Duration {
+        // A recording may end, and a pipe may rightly be silent for ever.
+        let threads = if matches!(self.kind, SourceKind::File | SourceKind::Pipe) { 2 } else { 3 };
+        let beats = lock(&self.board).trends.beats;
+        beats[..threads]
+            .iter()
+            .map(|change| change.at.unwrap_or(self.started).elapsed())
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// Why the daemon cannot do its job, if it cannot.
+    pub fn health(&self) -> Result<(), String> {
+        if self.stalled_for() > STUCK {
+            return Err("a thread of the pipeline is stuck; restart the daemon".into());
+        }
+        lock(&self.board).error.clone().map_or(Ok(()), Err)
+    }
+}
+
+fn describe(weights: &Weights, engine: &str) -> proto::Model {
+    let card = weights.model.card();
+    proto::Model {
+        id: weights.model.id().into(),
+        network: card.network.name().into(),
+        engine: engine.into(),
+        parameters: weights.model.parameters(),
+        sensor: size_to_proto(card.recipe.sensor),
+        region: region_to_proto(card.recipe.region),
+        grid: size_to_proto(card.recipe.grid),
+        delay_us: card.recipe.delay_us,
+        bin_us: card.recipe.bin_us,
+        steps: card.steps,
+        tile_span: card.tile_span,
+        simulated: card.origin.simulated,
+        camera: card.origin.camera.clone(),
+        biases: card.origin.biases.clone(),
+        medium: card.origin.medium.clone(),
+    }
+}
+
+fn size_to_proto(Size { width, height }: Size) -> proto::Size {
+    proto::Size { width, height }
+}
+
+pub fn region_to_proto(Region { x, y, width, height }: Region) -> proto::Region {
+    proto::Region { x, y, width, height }
+}
+
+pub fn region_from_proto(proto::Region { x, y, width, height }: proto::Region) -> Region {
+    Region { x, y, width, height }
+}

@@ -1,0 +1,53 @@
+//! Ways for threads to meet that never make the inference thread take a lock.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+/// An idle thread still wakes this often, to show the watchdog that it is not stuck.
+pub const HEARTBEAT: Duration = Duration::from_millis(50);
+
+/// A panic aborts the daemon, so nobody can meet a poisoned lock.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// Wakes the one thread that waits on it. Ringing is a futex call at most.
+#[derive(Default)]
+pub struct Bell(OnceLock<Thread>);
+
+impl Bell {
+    /// Returns after a ring or a heartbeat, or for no reason: the caller must look again.
+    pub fn wait(&self) {
+        // A ring just before the first wait found nobody, so that wait returns at once.
+        if self.0.get().is_some() {
+            thread::park_timeout(HEARTBEAT);
+        } else {
+            self.0.get_or_init(thread::current);
+        }
+    }
+
+    pub fn ring(&self) {
+        if let Some(thread) = self.0.get() {
+            thread.unpark();
+        }
+    }
+}

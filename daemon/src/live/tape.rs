@@ -1,0 +1,162 @@
+//! Recording while serving. The recorder sees the source's bytes before any are shed.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use goldeye_camera::CameraInfo;
+use goldeye_events::{Header, Stream, TriggerRule};
+use goldeye_proto::{Recording, RecordingChange};
+
+use super::{Refusal, lock};
+use crate::recorder::{self, Plan, Recorder, Tap};
+
+pub struct Tape {
+    folder: PathBuf,
+    /// Held while a file is made or closed, and before `head` if both are.
+    deck: Mutex<Deck>,
+    /// Never held during I/O, so that the capture thread can take it.
+    head: Mutex<Head>,
+}
+
+/// How the bench is set up when a file starts.
+pub struct Conditions {
+    pub camera: Option<CameraInfo>,
+    pub trigger: TriggerRule,
+}
+
+#[derive(Default)]
+struct Deck {
+    stream: Option<(Header, Stream)>,
+    recorder: Option<Recorder>,
+    max_segments: Option<u64>,
+    /// No stream will come any more.
+    ended: bool,
+}
+
+#[derive(Default)]
+struct Head {
+    /// The name of the present or the last file, and the way into it.
+    file: Option<(String, Tap)>,
+    /// A file is to start with the next stream.
+    armed: bool,
+    error: Option<String>,
+    word_bytes: usize,
+    /// Bytes are held back until their word is whole, so that a file starts and ends on one.
+    partial: Vec<u8>,
+}
+
+impl Tape {
+    /// With `armed`, recording starts with the first stream.
+    pub fn new(folder: PathBuf, armed: bool) -> Self {
+        Self { folder, deck: Mutex::default(), head: Mutex::new(Head { armed, ..Head::default() }) }
+    }
+
+    pub(super) fn start_stream(&self, header: &Header, stream: Stream, conditions: &Conditions) {
+        let mut deck = lock(&self.deck);
+        deck.stream = Some((header.clone(), stream));
+        let mut head = lock(&self.head);
+        (head.word_bytes, head.partial) = (stream.encoding.word_bytes(), Vec::new());
+        let armed = head.armed;
+        drop(head);
+        if armed && let Err(error) = self.start_file(&mut deck, conditions) {
+            let mut head = lock(&self.head);
+            (head.armed, head.error) = (false, Some(format!("{error:#}")));
+        }
+    }
+
+    pub(super) fn write(&self, mut bytes: &[u8]) {
+        let Head { file, word_bytes, partial, .. } = &mut *lock(&self.head);
+        let push = |bytes: &[u8]| file.iter().for_each(|(_, tap)| tap.push(bytes));
+        if !partial.is_empty() {
+            let rest;
+            (rest, bytes) = bytes.split_at(bytes.len().min(*word_bytes - partial.len()));
+            partial.extend(rest);
+            if partial.len() == *word_bytes {
+                push(&std::mem::take(partial));
+            }
+        }
+        let (words, rest) = bytes.split_at(bytes.len() - bytes.len() % *word_bytes);
+        push(words);
+        partial.extend(rest);
+    }
+
+    /// A file holds one clock, so a recording that an unplug interrupts goes on in a new one.
+    pub(super) fn end_stream(&self, last: bool) {
+        let mut deck = lock(&self.deck);
+        (deck.stream, deck.ended) = (None, deck.ended || last);
+        let goes_on = self.status().on && !deck.ended;
+        lock(&self.head).armed = goes_on;
+        if let Some(progress) = deck.recorder.take().map(Recorder::finish) {
+            deck.max_segments = deck.max_segments.map(|max| max.saturating_sub(progress.segments));
+            lock(&self.head).armed &= deck.max_segments != Some(0);
+        }
+    }
+
+    /// Returns when the file has been made, or closed.
+    pub(super) fn change(&self, change: RecordingChange, conditions: &Conditions) -> Result<(), Refusal> {
+        let mut deck = lock(&self.deck);
+        if !change.on {
+            lock(&self.head).armed = false;
+            deck.recorder = None;
+            return Ok(());
+        }
+        if change.segments == Some(0) {
+            return Err(Refusal::Invalid("segments must be at least 1; leave it out for no limit".into()));
+        }
+        if deck.ended {
+            return Err(Refusal::NotNow("the source has ended, so there is nothing to record".into()));
+        }
+        if self.status().on {
+            return Err(Refusal::NotNow("a recording is already on; turn it off first".into()));
+        }
+        deck.max_segments = change.segments;
+        self.start_file(&mut deck, conditions).map_err(|error| Refusal::Failed(format!("{error:#}")))
+    }
+
+    fn start_file(&self, deck: &mut Deck, conditions: &Conditions) -> Result<()> {
+        let Some((header, stream)) = &deck.stream else {
+            lock(&self.head).armed = true;
+            return Ok(());
+        };
+        let name = self.free_name().with_context(|| format!("cannot record in {}", self.folder.display()))?;
+        let Conditions { camera, trigger } = conditions;
+        let (camera, max_segments) = (camera.as_ref(), deck.max_segments);
+        let plan =
+            Plan { header, stream: *stream, camera, trigger: *trigger, max_segments, overwrite: false };
+        let path = self.folder.join(&name);
+        let tap = deck.recorder.insert(Recorder::start(&path, &plan)?).tap().clone();
+        let mut head = lock(&self.head);
+        (head.file, head.armed, head.error) = (Some((name, tap)), false, None);
+        drop(head);
+        tracing::info!("recording to {}", path.display());
+        Ok(())
+    }
+
+    /// One past the highest number in the folder, so that names sort by age even after deletions.
+    fn free_name(&self) -> Result<String> {
+        std::fs::create_dir_all(&self.folder)?;
+        let number = |name: &str| name.strip_prefix("recording-")?.split('.').next()?.parse::<u32>().ok();
+        let numbers =
+            std::fs::read_dir(&self.folder)?.filter_map(|entry| number(entry.ok()?.file_name().to_str()?));
+        Ok(format!("recording-{:05}.raw", numbers.max().map_or(1, |highest| u64::from(highest) + 1)))
+    }
+
+    pub(super) fn status(&self) -> Recording {
+        let head = lock(&self.head);
+        let progress = head.file.as_ref().map(|(_, tap)| tap.progress());
+        let on = head.armed || progress.as_ref().is_some_and(|progress| !progress.done);
+        let recorder::Progress { bytes, segments, empty_segments, disk_left_s, error, .. } =
+            progress.unwrap_or_default();
+        let file = head.file.as_ref().map(|(name, _)| name.clone());
+        Recording {
+            on,
+            file,
+            bytes,
+            segments,
+            empty_segments,
+            disk_left_s,
+            error: head.error.clone().or(error),
+        }
+    }
+}

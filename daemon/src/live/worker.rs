@@ -1,0 +1,224 @@
+//! The inference thread. On the spike engine it does not allocate, free, lock or log.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use goldeye_events::{Binner, Counters, Pipeline, Trigger};
+use goldeye_model::Runner;
+
+use super::link::{Action, Link, Order, Outcome, Report, Retired, Ticket};
+use super::ring::Block;
+use crate::inference::{Inference, Observer, SegmentResult, StepResult};
+
+/// When a source that never waits may have steps left out.
+#[derive(Clone, Copy)]
+pub struct SkipRule {
+    pub max_lag: Duration,
+    /// Sensor seconds in a wall second.
+    pub speed: f64,
+}
+
+pub struct Worker {
+    link: Arc<Link>,
+    /// There is none until a stream says how large its sensor is.
+    pipeline: Option<Box<Pipeline>>,
+    inference: Inference<Reporter>,
+    published: Counters,
+}
+
+struct Reporter {
+    link: Arc<Link>,
+    skip: Option<SkipRule>,
+    bin_us: u32,
+    /// When the block in hand arrived.
+    arrived: Instant,
+    step_started: Instant,
+    usual_step: Duration,
+    waiting_swap: Option<Ticket>,
+}
+
+impl SkipRule {
+    /// A network that takes under a quarter of a bin's time is not what holds the pipeline up, and
+    /// leaving its steps out would damage segments for nothing.
+    fn skips(self, lag: Duration, step: Duration, bin_us: u32) -> bool {
+        lag > self.max_lag && 4e6 * step.as_secs_f64() * self.speed > f64::from(bin_us)
+    }
+}
+
+impl Worker {
+    pub fn new(link: Arc<Link>, skip: Option<SkipRule>) -> Self {
+        let now = Instant::now();
+        let reporter = Reporter {
+            link: link.clone(),
+            skip,
+            bin_us: 0,
+            arrived: now,
+            step_started: now,
+            usual_step: Duration::ZERO,
+            waiting_swap: None,
+        };
+        Self {
+            link,
+            pipeline: None,
+            inference: Inference::new(None, reporter),
+            published: Counters::default(),
+        }
+    }
+
+    pub fn run(mut self) {
+        loop {
+            if !self.work() {
+                self.link.counters.lag_us.set(0);
+                self.link.ring.consumer.wait();
+            }
+        }
+    }
+
+    /// Takes one order and one block. Says whether there was either.
+    pub fn work(&mut self) -> bool {
+        self.link.counters.inference_beats.add(1);
+        let obeyed = self.link.orders.pop().map(|order| self.obey(order)).is_some();
+        let Some(block) = self.link.ring.pop() else { return obeyed };
+        let start = Instant::now();
+        self.link.counters.lag_us.set((start - block.arrived).as_micros() as u64);
+        self.decode(&block);
+        self.link.counters.busy_ns.add(start.elapsed().as_nanos() as u64);
+        self.link.ring.recycle(block);
+        true
+    }
+
+    fn decode(&mut self, block: &Block) {
+        let Some(pipeline) = &mut self.pipeline else { return };
+        self.inference.observer.arrived = block.arrived;
+        self.inference.observer.bin_us = pipeline.recipe().bin_us;
+        pipeline.skip(&block.gap, &mut self.inference);
+        pipeline.feed(&block.bytes, &mut self.inference);
+        self.publish_counters();
+    }
+
+    fn obey(&mut self, Order { action, ticket }: Order) {
+        let (inference, mut outcome) = (&mut self.inference, Outcome::default());
+        inference.observer.arrived = Instant::now();
+        match (action, &mut self.pipeline) {
+            (Action::Install(pipeline, runner), slot) => {
+                outcome._retired._pipeline = slot.replace(pipeline);
+                outcome._retired._runner = inference.replace_runner(runner);
+                self.published = Counters::default();
+            }
+            (Action::Restart(stream), Some(pipeline)) => {
+                outcome.refused = pipeline.restart(stream, inference).is_err();
+            }
+            (Action::Finish { last }, Some(pipeline)) => {
+                pipeline.finish(inference);
+                if last {
+                    self.link.report(Report::End);
+                }
+            }
+            (Action::Swap(binner, runner), Some(pipeline)) => {
+                inference.staged = Some(runner);
+                inference.observer.waiting_swap = Some(ticket);
+                if let Err(binner) = pipeline.swap(binner, inference) {
+                    refuse_swap(inference, binner);
+                }
+                return;
+            }
+            (Action::CancelSwap, Some(pipeline)) => {
+                if let Some(binner) = pipeline.cancel_swap() {
+                    refuse_swap(inference, binner);
+                }
+            }
+            (Action::Reset, _) => outcome.segment = inference.reset(),
+            (Action::Survey(survey), Some(pipeline)) => {
+                outcome.survey = pipeline.replace_survey(survey);
+                outcome.t_us = pipeline.time_us();
+            }
+            (_, None) => outcome.refused = true,
+        }
+        self.publish_counters();
+        self.link.report(Report::Answer(ticket, outcome));
+    }
+
+    fn publish_counters(&mut self) {
+        if let Err(error) = self.inference.check() {
+            self.link.report(Report::Failed(error));
+        }
+        let Some(pipeline) = &self.pipeline else { return };
+        let (now, shared) = (pipeline.counters(), &self.link.counters);
+        let before = std::mem::replace(&mut self.published, now);
+        let gain = |count: fn(&Counters) -> u64| count(&now).saturating_sub(count(&before));
+        shared.events.add(gain(|counters| counters.events));
+        shared.edges.add(gain(|counters| counters.edges));
+        shared.other_channel_edges.add(gain(|counters| counters.other_channel_edges));
+        shared.trigger_faults.add(gain(|counters| counters.trigger_faults.total()));
+        shared
+            .clock_faults
+            .add(gain(|counters| counters.defects.time_jumps + counters.defects.time_reversals));
+        if let Some(t_us) = pipeline.time_us() {
+            shared.next_us.set(t_us + 1);
+        }
+    }
+}
+
+fn refuse_swap(inference: &mut Inference<Reporter>, binner: Box<Binner>) {
+    let _retired = Retired { _binner: Some(binner), _runner: inference.staged.take(), _pipeline: None };
+    inference.observer.answer_swap(Outcome { refused: true, _retired, ..Outcome::default() });
+}
+
+impl Reporter {
+    fn answer_swap(&mut self, outcome: Outcome) {
+        if let Some(ticket) = self.waiting_swap.take() {
+            self.link.report(Report::Answer(ticket, outcome));
+        }
+    }
+}
+
+impl Observer for Reporter {
+    fn may_step(&mut self) -> bool {
+        self.link.counters.inference_beats.add(1);
+        self.step_started = Instant::now();
+        let lag = self.step_started - self.arrived;
+        let skipped = self.skip.is_some_and(|rule| rule.skips(lag, self.usual_step, self.bin_us));
+        self.link.counters.skipped_steps.add(skipped.into());
+        !skipped
+    }
+
+    fn step(&mut self, result: &StepResult, runner: &mut Runner) {
+        let image = runner.image().try_into().expect("an image is one tile");
+        let took = self.step_started.elapsed();
+        // One step that was interrupted for long must not make a fast network look slow.
+        let typical = took.min(2 * self.usual_step + Duration::from_millis(4));
+        self.usual_step = (3 * self.usual_step + typical) / 4;
+        self.link.report(Report::Step { result: *result, image, arrived: self.arrived, took });
+    }
+
+    fn segment(&mut self, result: &SegmentResult, _: Option<&mut Runner>) {
+        self.link.report(Report::Segment(*result));
+    }
+
+    fn edge(&mut self, trigger: Trigger) {
+        if self.link.edges_watched.load(Relaxed) {
+            self.link.report(Report::Edge(trigger));
+        }
+    }
+
+    fn swapped(&mut self, binner: Box<Binner>, runner: Option<Runner>, first_segment: u64) {
+        let _retired = Retired { _binner: Some(binner), _runner: runner, _pipeline: None };
+        self.answer_swap(Outcome { segment: Some(first_segment), _retired, ..Outcome::default() });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_are_skipped_only_past_the_lag_and_only_for_a_slow_network() {
+        let ms = Duration::from_millis;
+        let rule = SkipRule { max_lag: ms(250), speed: 1.0 };
+        assert!(rule.skips(ms(251), ms(12), 10_000));
+        assert!(!rule.skips(ms(250), ms(12), 10_000));
+        assert!(!rule.skips(ms(900), ms(1), 10_000));
+        assert!(SkipRule { speed: 10.0, ..rule }.skips(ms(900), ms(1), 10_000));
+    }
+}

@@ -1,0 +1,159 @@
+//! Results as PNG pictures.
+
+use std::convert::Infallible;
+use std::io::Write;
+
+use embedded_graphics::mono_font::MonoTextStyle;
+use embedded_graphics::mono_font::iso_8859_1::{FONT_7X13, FONT_9X15_BOLD};
+use embedded_graphics::pixelcolor::Rgb888;
+use embedded_graphics::prelude::*;
+use embedded_graphics::primitives::{Circle, Line, PrimitiveStyle, Rectangle};
+use embedded_graphics::text::{Baseline, Text};
+use goldeye_model::score::TILE;
+use png::{ColorType, EncodingError};
+
+const ZOOM: usize = 4;
+const SIDE: i32 = (TILE * ZOOM) as i32;
+const COLUMNS: usize = 5;
+const MARGIN: i32 = 16;
+const LINE: i32 = 18;
+const CELL: Point = Point::new(2 * SIDE + 2 + MARGIN, SIDE + LINE + MARGIN / 2);
+
+const PAPER: Rgb888 = Rgb888::new(24, 26, 32);
+const PLOT: Rgb888 = Rgb888::new(38, 42, 52);
+const AXES: Rgb888 = Rgb888::new(62, 68, 82);
+const INK: Rgb888 = Rgb888::new(226, 228, 234);
+const WARNING: Rgb888 = Rgb888::new(255, 130, 100);
+const TRACK_START: [f32; 3] = [70.0, 130.0, 220.0];
+const TRACK_END: [f32; 3] = [255.0, 205.0, 70.0];
+
+/// One segment on the overview.
+pub struct Panel {
+    pub segment: u64,
+    pub damaged: bool,
+    pub image: Vec<f32>,
+    pub track: Vec<[f32; 2]>,
+}
+
+/// An image in 0..1 as grey levels.
+pub fn grey(image: &[f32]) -> Vec<u8> {
+    image.iter().map(|value| (value * 255.0).round() as u8).collect()
+}
+
+/// One reconstruction, a pixel for each value. The facts become text chunks.
+pub fn write_tile(out: impl Write, tile: &[f32], facts: &[(&str, String)]) -> Result<(), EncodingError> {
+    write_png(out, Size::new_equal(TILE as u32), ColorType::Grayscale, &grey(tile), facts)
+}
+
+/// Each segment's image beside its track, under a title, a caption and perhaps a warning.
+pub fn write_overview(
+    out: impl Write,
+    title: &str,
+    caption: &str,
+    warning: Option<&str>,
+    panels: &[Panel],
+) -> Result<(), EncodingError> {
+    let top = MARGIN + LINE * (2 + i32::from(warning.is_some())) + MARGIN / 2;
+    let rows = panels.len().div_ceil(COLUMNS) as i32;
+    let size =
+        Size::new((MARGIN + COLUMNS as i32 * CELL.x) as u32, (top + rows * CELL.y + MARGIN / 2) as u32);
+    let mut canvas = Canvas { size, rgb: rgb(PAPER).repeat((size.width * size.height) as usize) };
+    let bold = MonoTextStyle::new(&FONT_9X15_BOLD, INK);
+    canvas.add(Text::with_baseline(title, Point::new_equal(MARGIN), bold, Baseline::Top));
+    canvas.write(caption, Point::new(MARGIN, MARGIN + LINE + 2), INK);
+    canvas.write(warning.unwrap_or_default(), Point::new(MARGIN, MARGIN + 2 * LINE), WARNING);
+    for (index, panel) in panels.iter().enumerate() {
+        let (column, row) = ((index % COLUMNS) as i32, (index / COLUMNS) as i32);
+        canvas.panel(panel, Point::new(MARGIN + column * CELL.x, top + row * CELL.y));
+    }
+    write_png(out, size, ColorType::Rgb, &canvas.rgb, &[])
+}
+
+fn write_png(
+    out: impl Write,
+    size: Size,
+    colour: ColorType,
+    pixels: &[u8],
+    facts: &[(&str, String)],
+) -> Result<(), EncodingError> {
+    let mut encoder = png::Encoder::new(out, size.width, size.height);
+    encoder.set_color(colour);
+    encoder.set_compression(png::Compression::Fast);
+    for (key, text) in facts {
+        encoder.add_text_chunk(key.to_string(), text.clone())?;
+    }
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(pixels)?;
+    writer.finish()
+}
+
+fn rgb(colour: Rgb888) -> [u8; 3] {
+    [colour.r(), colour.g(), colour.b()]
+}
+
+struct Canvas {
+    size: Size,
+    rgb: Vec<u8>,
+}
+
+impl Canvas {
+    fn add(&mut self, shape: impl Drawable<Color = Rgb888>) {
+        let Ok(_) = shape.draw(self);
+    }
+
+    fn write(&mut self, text: &str, at: Point, colour: Rgb888) {
+        self.add(Text::with_baseline(text, at, MonoTextStyle::new(&FONT_7X13, colour), Baseline::Top));
+    }
+
+    fn panel(&mut self, panel: &Panel, corner: Point) {
+        let (note, colour) = if panel.damaged { (", damaged", WARNING) } else { ("", INK) };
+        self.write(&format!("segment {}{note}", panel.segment), corner + Point::new(0, 2), colour);
+        let corner = corner + Point::new(0, LINE);
+        for (index, level) in grey(&panel.image).into_iter().enumerate() {
+            let at = corner + Point::new((index % TILE * ZOOM) as i32, (index / TILE * ZOOM) as i32);
+            let fill = PrimitiveStyle::with_fill(Rgb888::new(level, level, level));
+            self.add(Rectangle::new(at, Size::new_equal(ZOOM as u32)).into_styled(fill));
+        }
+
+        let corner = corner + Point::new(SIDE + 2, 0);
+        let place = |position: [f32; 2]| {
+            let [x, y] = position.map(|share| (share.clamp(0.0, 1.0) * (SIDE - 1) as f32).round() as i32);
+            corner + Point::new(x, y)
+        };
+        let line = |from, to, colour| {
+            Line::new(place(from), place(to)).into_styled(PrimitiveStyle::with_stroke(colour, 1))
+        };
+        self.add(
+            Rectangle::new(corner, Size::new_equal(SIDE as u32)).into_styled(PrimitiveStyle::with_fill(PLOT)),
+        );
+        self.add(line([0.5, 0.0], [0.5, 1.0], AXES));
+        self.add(line([0.0, 0.5], [1.0, 0.5], AXES));
+        for (index, &position) in panel.track.iter().enumerate() {
+            let late = (index + 1) as f32 / panel.track.len() as f32;
+            let [r, g, b] =
+                [0, 1, 2].map(|i| (TRACK_START[i] + late * (TRACK_END[i] - TRACK_START[i])) as u8);
+            let colour = Rgb888::new(r, g, b);
+            self.add(line(panel.track[index.saturating_sub(1)], position, colour));
+            self.add(Circle::with_center(place(position), 3).into_styled(PrimitiveStyle::with_fill(colour)));
+        }
+    }
+}
+
+impl OriginDimensions for Canvas {
+    fn size(&self) -> Size {
+        self.size
+    }
+}
+
+impl DrawTarget for Canvas {
+    type Color = Rgb888;
+    type Error = Infallible;
+
+    fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(&mut self, pixels: I) -> Result<(), Infallible> {
+        let bounds = self.bounding_box();
+        for Pixel(Point { x, y }, colour) in pixels.into_iter().filter(|pixel| bounds.contains(pixel.0)) {
+            self.rgb.as_chunks_mut().0[(y as u32 * self.size.width + x as u32) as usize] = rgb(colour);
+        }
+        Ok(())
+    }
+}
