@@ -25,10 +25,9 @@ install -Dm644 systemd/goldeye.sysusers "$tree/usr/lib/sysusers.d/goldeye.conf"
 install -Dm644 -t "$tree/etc/goldeye" systemd/goldeye.toml
 install -Dm644 -t "$share/doc/goldeye" README.md docs/*.*
 install -Dm644 -t "$share/doc/goldeye/clients/python" clients/python/{goldeye_client.py,pyproject.toml}
-install -Dm644 -t "$share/goldeye/shim" ffi/openeb-sys/shim/*.*
 install -Dm755 -t "$tree/DEBIAN" systemd/debian/{postinst,prerm,postrm}
 # The licences of goldeye, and of what it embeds.
-tail -n +1 LICENSE-* daemon/web/vendor/*.LICENSE >"$share/doc/goldeye/copyright"
+tail -n +1 LICENSE-* daemon/web/vendor/*.LICENSE optics/data/README.md >"$share/doc/goldeye/copyright"
 gzip -9n <CHANGELOG.md >"$share/doc/goldeye/changelog.gz"
 
 "$goldeye" manual --out "$share/man/man1"

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, readdirSync } from "node:fs";
+import { readFileSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { GOLDEYE, folder, glows, launchBrowser, open, serve, shows } from "./harness.js";
+
+const STAND_IN = join(import.meta.dirname, "../../ffi/openeb-sys/stand-in/stand_in.c");
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -17,6 +19,23 @@ function simulate(t, name) {
   const path = join(folder(t), name);
   execFileSync(GOLDEYE, ["simulate", "--out", path, "--count", "3"], { stdio: "pipe" });
   return path;
+}
+
+/**
+ * The same weights, with other biases on their card.
+ * @param {Buffer} weights
+ * @param {Biases} biases
+ */
+function trainedWith(weights, biases) {
+  const end = 8 + weights.readUInt32LE(0);
+  const header = JSON.parse(weights.subarray(8, end).toString());
+  const card = JSON.parse(header.__metadata__.card);
+  card.origin.biases = biases;
+  header.__metadata__.card = JSON.stringify(card);
+  const text = Buffer.from(JSON.stringify(header));
+  const length = Buffer.alloc(8);
+  length.writeUInt32LE(text.length);
+  return Buffer.concat([length, text, weights.subarray(end)]);
 }
 
 test("the virtual bench shows events, a reconstruction, the truth and scores", async (t) => {
@@ -128,6 +147,31 @@ test("the set-up view needs no model, and its region can be dragged, nudged and 
   await page.locator("#region-width").fill("9999");
   await page.keyboard.press("Enter");
   await shows(page, "#region-option", "0,120,640,101");
+});
+
+test("a camera's biases are set beside the model's, and its loss is shown", async (t) => {
+  const [shim, scene] = [join(folder(t), "shim.so"), simulate(t, "scene.raw")];
+  execFileSync("cc", ["-shared", "-fPIC", STAND_IN, "-o", shim]);
+  const daemon = await serve(t, ["--source", "camera"], { env: { GOLDEYE_SHIM: shim, GOLDEYE_STAND_IN: scene } });
+  const page = await open(t, browser, daemon.url);
+  await shows(page, "#unvalidated", "Unvalidated");
+  assert.equal(await page.locator("#simulated").isVisible(), false);
+
+  const weights = Buffer.from(await (await fetch(`${daemon.url}api/weights`)).arrayBuffer());
+  await fetch(`${daemon.url}api/weights`, { method: "PUT", body: trainedWith(weights, { bias_fo: 1477 }) });
+  await shows(page, "#bias-rows tr:not(.bad)", /bias_fo.*1477/);
+  // The camera clamps this value, and the page must show what it reads back.
+  await page.getByLabel("bias_fo").fill("5000");
+  await page.keyboard.press("Enter");
+  await shows(page, "#biases-badge", "Biases differ");
+  await shows(page, "#bias-rows tr.bad", /bias_fo.*≠ 1477/);
+  await page.waitForFunction(() => document.forms.biases.bias_fo.value === "1800");
+  await page.locator("#model-biases").click();
+  await page.locator("#biases-badge").waitFor({ state: "hidden" });
+  assert.equal((await daemon.status()).camera.biases.bias_fo, 1477);
+
+  rmSync(scene);
+  await shows(page, "body.stale #state", "No camera");
 });
 
 test("the page says when the daemon is gone, and finds it again", async (t) => {
