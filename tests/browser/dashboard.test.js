@@ -22,16 +22,16 @@ function simulate(t, name) {
 }
 
 /**
- * The same weights, with other biases on their card.
+ * The same weights, with other biases on their card, which makes another model.
  * @param {Buffer} weights
  * @param {Biases} biases
  */
 function trainedWith(weights, biases) {
   const end = 8 + weights.readUInt32LE(0);
   const header = JSON.parse(weights.subarray(8, end).toString());
-  const card = JSON.parse(header.__metadata__.card);
-  card.origin.biases = biases;
-  header.__metadata__.card = JSON.stringify(card);
+  const metadata = JSON.parse(header.__metadata__.goldeye);
+  metadata.card.origin.biases = biases;
+  header.__metadata__.goldeye = JSON.stringify(metadata);
   const text = Buffer.from(JSON.stringify(header));
   const length = Buffer.alloc(8);
   length.writeUInt32LE(text.length);
@@ -100,9 +100,7 @@ test("the controls reset, swap, roll back and record", async (t) => {
   await shows(page, "#outcome.bad", "Failed:");
   assert.equal((await daemon.status()).model.id, original);
 
-  // The lowest bit of the last weight makes another model.
-  weights[weights.length - 4] ^= 1;
-  await load(weights);
+  await load(trainedWith(weights, { bias_fo: 1500 }));
   await shows(page, "#outcome", "runs from segment");
   const swapped = (await daemon.status()).model.id;
   assert.notEqual(swapped, original);

@@ -1,5 +1,6 @@
 """A real daemon on loopback, for the tests of the Python client, the docs and the package."""
 
+import json
 import os
 import re
 import subprocess
@@ -60,14 +61,19 @@ def recording(tmp_path: Path) -> Path:
 
 @pytest.fixture
 def other_weights(tmp_path: Path) -> Callable[[str], Path]:
-    """Saves a daemon's weights as new.safetensors, with the lowest bit of the last one changed."""
+    """Saves a daemon's weights as new.safetensors, with another medium on their card."""
 
     def save(url: str) -> Path:
         path = tmp_path / "new.safetensors"
         run("curl", "--fail", "--noproxy", "*", "-o", path, f"{url}/api/weights")
-        weights = bytearray(path.read_bytes())
-        weights[-4] ^= 1
-        path.write_bytes(weights)
+        weights = path.read_bytes()
+        end = 8 + int.from_bytes(weights[:8], "little")
+        header = json.loads(weights[8:end])
+        metadata = json.loads(header["__metadata__"]["goldeye"])
+        metadata["card"]["origin"]["medium"] = "milk"
+        header["__metadata__"]["goldeye"] = json.dumps(metadata)
+        text = json.dumps(header).encode()
+        path.write_bytes(len(text).to_bytes(8, "little") + text + weights[end:])
         return path
 
     return save
