@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use goldeye_events::Segment;
+use goldeye_proto::{Camera, Recording, SourceState, Step};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::common::{eventually, fails, goldeye, succeeds};
+use crate::common::{Daemon, eventually, fails, goldeye, succeeds};
 use crate::simulate::read_raw;
 
 const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../ffi/openeb-sys/stand-in/stand_in.c");
@@ -180,4 +181,102 @@ fn a_full_disk_leaves_a_readable_file() {
     let message = fails(&mut lab.within(on_a_small_disk(&goldeye()), "record --out run.raw"));
     assert!(message.contains("readable up to there: the disk is full"), "{message}");
     assert_eq!(lab.segments("run.raw")[0], lab.segments("scene.raw")[0]);
+}
+
+#[test]
+fn serving_gives_the_tracks_of_infer_and_comes_back_after_an_unplug() {
+    let lab = Lab::new("--count 2");
+    succeeds(&mut lab.goldeye("infer scene.raw --out results"));
+    let mut tracks = csv::Reader::from_path(lab.path("results/tracks.csv")).unwrap();
+    let expected: Vec<Track> = tracks.deserialize().map(Result::unwrap).collect();
+    assert_eq!(expected.len(), 36);
+
+    lab.unplug();
+    let daemon = Daemon::spawn(&mut lab.within(Daemon::command(), "--source camera --max-lag-ms 60000"));
+    let mut socket = daemon.socket("?topics=steps");
+    for round in 0..2 {
+        let status = daemon.status_when(|status| status.source.state == SourceState::Retrying);
+        assert!(status.source.error.unwrap().contains("camera"));
+        assert_eq!(daemon.get("/healthz").status, 503);
+        lab.plug_in();
+        let track =
+            |Step { segment, step, t_us, x, y, .. }| Track { segment: segment - 2 * round, step, t_us, x, y };
+        for (filed, live) in expected.iter().zip(socket.steps().map(track)) {
+            assert_eq!((live.segment, live.step, live.t_us), (filed.segment, filed.step, filed.t_us));
+            assert!((live.x - filed.x).abs() < 1e-6 && (live.y - filed.y).abs() < 1e-6);
+        }
+        assert_eq!(daemon.get("/healthz").status, 200);
+        daemon
+            .put("/api/camera", r#"{"region": {"x": 0, "y": 0, "width": 383, "height": 480}}"#)
+            .json::<Camera>();
+        assert!(daemon.status().warnings.iter().any(|warning| warning.contains("hardware region hides")));
+        let whole = daemon.put("/api/camera", r#"{"region": {"x": 0, "y": 0, "width": 640, "height": 480}}"#);
+        assert_eq!(whole.json::<Camera>().region, None);
+        lab.unplug();
+    }
+    assert!(daemon.stop().0.success());
+}
+
+#[derive(serde::Deserialize)]
+struct Track {
+    segment: u64,
+    step: u32,
+    t_us: u64,
+    x: f32,
+    y: f32,
+}
+
+#[test]
+fn settings_change_all_or_none_and_survive_an_unplug() {
+    let lab = Lab::new(SHORT);
+    fs::write(lab.path("lab.bias"), "1300 % bias_pr\n1400 % bias_hpf\n").unwrap();
+    fs::write(lab.path("lab.toml"), "[camera]\nbias_file = 'lab.bias'\nbiases = { bias_hpf = 1000 }\n")
+        .unwrap();
+    let args = "--source camera:00001234 --model none --config lab.toml --bias bias_refr=1600";
+    let daemon = Daemon::spawn(&mut lab.within(Daemon::command(), args));
+    let open = || {
+        daemon.status_when(|status| status.source.state == SourceState::Running);
+        daemon.get("/api/camera")
+    };
+    let biases = open().json::<Camera>().biases;
+    assert_eq!(["bias_pr", "bias_hpf", "bias_refr"].map(|name| biases[name]), [1300, 1000, 1600]);
+
+    let change =
+        r#"{"biases": {"bias_fo": 9999}, "region": {"x": 256, "y": 176, "width": 128, "height": 128}}"#;
+    let changed: Camera = daemon.put("/api/camera", change).json();
+    assert_eq!((changed.biases["bias_fo"], changed.region.map(|region| region.x)), (1800, Some(256)));
+    let change = r#"{"biases": {"bias_fo": 1300, "bias_diff_on": 1}, "region": {"x": 0, "y": 0, "width": 9, "height": 9}}"#;
+    assert!(daemon.put("/api/camera", change).error(422).contains("refused bias_diff_on = 1"));
+    assert!(daemon.put("/api/recording", r#"{"on": true}"#).json::<Recording>().on);
+    assert!(
+        daemon.put("/api/camera", r#"{"biases": {"bias_fo": 1300}}"#).error(409).contains("stop it first")
+    );
+    assert_eq!(open().json::<Camera>(), changed);
+
+    lab.unplug();
+    daemon.status_when(|status| status.source.state == SourceState::Retrying);
+    assert!(daemon.get("/api/camera").error(409).contains("no camera is open"));
+    lab.plug_in();
+    assert_eq!(open().json::<Camera>(), changed);
+}
+
+#[test]
+fn without_openeb_the_daemon_shows_the_remedy_and_simulates_nothing() {
+    let daemon = Daemon::start(&["--source", "camera", "--model", "none", "--shim", "/nonexistent/shim.so"]);
+    let source = daemon.status_when(|status| status.source.state == SourceState::Retrying).source;
+    assert!(source.error.unwrap().contains("goldeye camera build-shim") && !source.simulated);
+}
+
+#[test]
+fn a_full_disk_ends_the_recording_and_not_the_daemon() {
+    let lab = Lab::new("--count 200 --frames 3 --gap-frames 2 --threshold 0.5");
+    let daemon =
+        Daemon::spawn(&mut lab.within(on_a_small_disk(&Daemon::command()), "--source camera --model none"));
+    daemon.status_when(|status| status.source.state == SourceState::Running);
+    let file = daemon.put("/api/recording", r#"{"on": true}"#).json::<Recording>().file.unwrap();
+    let recording = daemon.status_when(|status| !status.recording.on).recording;
+    assert!(recording.error.unwrap().contains("the disk is full"));
+    assert!(!lab.segments(&format!("recordings/{file}")).is_empty());
+    assert!(lab.path("recordings").join(file).with_extension("bias").exists());
+    assert_eq!(daemon.get("/healthz").status, 200);
 }

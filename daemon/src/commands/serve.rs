@@ -157,7 +157,7 @@ impl Args {
                     &config.source,
                 )
             }
-            Input::Camera(_) => bail!("this build has no camera source"),
+            Input::Camera(serial) => Ok(live::camera::plan(serial.clone(), config.camera.clone())),
             Input::Recording(path) => live::replay::plan(path, &config.source, card.map(|card| &card.recipe)),
         }
     }

@@ -188,7 +188,7 @@ pub async fn get_camera(State(app): State<App>) -> ApiResult<Json<Camera>> {
 /// Answers with the values read back from the camera.
 #[utoipa::path(put, path = "/api/camera", request_body = CameraChange, responses(
     (status = 200, body = Camera),
-    (status = 409, description = "No camera is open", body = Error),
+    (status = 409, description = "No camera is open, or a recording is on", body = Error),
     (status = 422, description = "The camera refused a value", body = Error),
 ))]
 pub async fn put_camera(State(app): State<App>, body: Body) -> ApiResult<Json<Camera>> {

@@ -8,6 +8,7 @@
 //! handle through which HTTP asks and commands.
 
 pub mod bench;
+pub mod camera;
 pub mod hub;
 mod link;
 pub mod models;
@@ -184,6 +185,11 @@ impl Live {
 
     pub fn change_camera(&self, change: CameraChange) -> Result<Camera, Refusal> {
         self.camera()?;
+        if self.tape.status().on {
+            return Err(Refusal::NotNow(
+                "a recording keeps one set of camera settings; stop it first".into(),
+            ));
+        }
         change.region.map(|region| self.check_region(region)).transpose()?;
         let (reply, answer) = mpsc::channel();
         let _ = self.camera_requests.push(CameraRequest { change, reply });

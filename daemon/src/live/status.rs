@@ -135,7 +135,14 @@ impl Board {
         let flowing = trends.flowing_since.is_some_and(|since| since.elapsed() > PATIENCE);
         let no_segment = flowing && !trends.segments.is_recent() && !trends.own_edges.is_recent();
         let unlike = self.camera().map(|camera| camera.biases_unlike_model.join(", ")).unwrap_or_default();
+        let hardware = self.camera.as_ref().and_then(|camera| camera.region);
+        let blinded = hardware.zip(self.weights()).is_some_and(|(hardware, weights)| {
+            let wanted = weights.model.card().recipe.region;
+            !hardware.contains(wanted.x, wanted.y)
+                || !hardware.contains(wanted.x + wanted.width - 1, wanted.y + wanted.height - 1)
+        });
         let warnings = [
+            (blinded, "the camera's hardware region hides part of the model's; widen it"),
             (self.unvalidated(), &*format!("{}; train a model on this bench", Provenance::UNVALIDATED)),
             (
                 no_segment && !trends.edges.is_recent(),

@@ -1,6 +1,7 @@
 //! Finding a camera, setting it up and reading it.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use goldeye_events::{Header, Region, Size, Stream};
 use openeb_sys::{GOLDEYE_TRIGGER_AUX, GOLDEYE_TRIGGER_LOOPBACK, GOLDEYE_TRIGGER_MAIN};
@@ -11,6 +12,8 @@ use crate::{Biases, CameraError, CameraSettings, Driver, TriggerInput, usb};
 
 /// The longest that a read waits, so that its caller stays responsive.
 const READ_TIMEOUT_MS: u32 = 20;
+/// A camera sends time words even in the dark, so one that is silent for this long has hung.
+const MAX_SILENCE: Duration = Duration::from_secs(10);
 
 /// A camera that is connected and free.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -68,6 +71,7 @@ impl CameraInfo {
 pub struct Camera {
     device: Device,
     info: CameraInfo,
+    silent_since: Option<Instant>,
 }
 
 impl Camera {
@@ -89,7 +93,8 @@ impl Camera {
         })?;
         let mut device = driver.open(&listed.name).map_err(failed("open the camera"))?;
         let info = device.describe().and_then(|text| describe(&text, listed, driver));
-        let mut camera = Self { device, info: info.map_err(failed("identify the camera"))? };
+        let mut camera =
+            Self { device, info: info.map_err(failed("identify the camera"))?, silent_since: None };
         camera.read_biases()?;
         camera.set_biases(&settings.biases)?;
         camera.set_region(settings.region)?;
@@ -182,7 +187,12 @@ impl Camera {
 
     /// The next raw bytes, or none after 20 ms. After an error the camera must be opened again.
     pub fn read(&mut self) -> Result<&[u8], CameraError> {
-        self.device.read(READ_TIMEOUT_MS).map_err(CameraError::Unplugged)
+        let bytes = self.device.read(READ_TIMEOUT_MS).map_err(CameraError::Unplugged)?;
+        self.silent_since = bytes.is_empty().then(|| self.silent_since.unwrap_or_else(Instant::now));
+        if self.silent_since.is_some_and(|since| since.elapsed() > MAX_SILENCE) {
+            return Err(CameraError::Unplugged(format!("it sent nothing for {} s", MAX_SILENCE.as_secs())));
+        }
+        Ok(bytes)
     }
 }
 
