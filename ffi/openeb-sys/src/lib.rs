@@ -4,7 +4,7 @@
 //! `shim/goldeye_openeb.h` documents each call, and `ffi/check --update` makes the bindings from it.
 
 #[allow(non_camel_case_types, unsafe_code, unsafe_op_in_unsafe_fn)]
-#[allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
+#[allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks, clippy::unused_unit)]
 mod bindings;
 
 pub use bindings::*;
