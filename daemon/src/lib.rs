@@ -4,6 +4,7 @@ pub mod bench_args;
 pub mod camera_args;
 pub mod commands;
 pub mod config;
+pub mod dataset;
 pub mod hot_pixel_mask;
 pub mod http;
 pub mod inference;

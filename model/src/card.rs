@@ -65,6 +65,10 @@ impl Card {
         2 * usize::from(self.recipe.grid.width) * usize::from(self.recipe.grid.height)
     }
 
+    pub fn check(&self) -> Result<()> {
+        self.blueprint().map(drop)
+    }
+
     /// Checks every setting, and describes the network.
     pub(crate) fn blueprint(&self) -> Result<Blueprint> {
         self.recipe.validate().map_err(|error| ModelError::Settings(error.to_string()))?;

@@ -1,13 +1,16 @@
 //! The command line: one module for each command.
 
+mod bench;
 mod camera;
 mod check_config;
 mod completions;
+mod eval;
 mod infer;
 mod manual;
 mod record;
 mod serve;
 mod simulate;
+mod train;
 
 use clap::{Parser, Subcommand};
 
@@ -21,28 +24,34 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Bench(bench::Args),
     Camera(camera::Args),
     CheckConfig(check_config::Args),
     Completions(completions::Args),
     Infer(infer::Args),
+    Eval(eval::Args),
     Manual(manual::Args),
     Record(record::Args),
     Serve(serve::Args),
     Simulate(simulate::Args),
+    Train(Box<train::Args>),
 }
 
 impl Cli {
     /// Runs the chosen command.
     pub fn run(self) -> anyhow::Result<()> {
         match self.command {
+            Command::Bench(args) => bench::run(args),
             Command::Camera(args) => camera::run(args),
             Command::CheckConfig(args) => check_config::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Infer(args) => infer::run(args),
+            Command::Eval(args) => eval::run(args),
             Command::Manual(args) => manual::run(args),
             Command::Record(args) => record::run(args),
             Command::Serve(args) => serve::run(args),
             Command::Simulate(args) => simulate::run(args),
+            Command::Train(args) => train::run(*args),
         }
     }
 }

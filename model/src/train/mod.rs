@@ -50,7 +50,8 @@ pub struct Validation {
 }
 
 impl Validation {
-    fn merit(&self) -> f64 {
+    /// What the best weights have most of.
+    pub fn merit(&self) -> f64 {
         self.iou.unwrap_or(0.0) - TRACK_WEIGHT * self.track.unwrap_or(0.0)
     }
 }

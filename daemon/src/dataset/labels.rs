@@ -1,0 +1,185 @@
+//! The labels of a recording: which target each segment shows, and where.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+/// A million segments of 18 steps take about 600 MB.
+const MAX_BYTES: u64 = 1 << 30;
+const SEPARATORS: [u8; 4] = *b",;\t|";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Label {
+    pub target: usize,
+    /// By step. Empty if the file has no positions.
+    pub centres: Vec<[f32; 2]>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Labels {
+    pub segments: BTreeMap<u64, Label>,
+    pub has_positions: bool,
+}
+
+fn records(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(text.as_bytes())
+        .into_records()
+}
+
+/// The header's names and separator, if this line is one. Titles above it are not.
+fn header(line: &str) -> Option<(Vec<String>, u8)> {
+    SEPARATORS.into_iter().find_map(|separator| {
+        let names: Vec<String> =
+            records(line, separator).next()?.ok()?.iter().map(str::to_lowercase).collect();
+        ["segment", "target"]
+            .iter()
+            .all(|wanted| names.iter().any(|name| name == wanted))
+            .then_some((names, separator))
+    })
+}
+
+/// A spreadsheet may write 3 as `3.0` or `3,0`. `3.000` could also be three thousand.
+fn whole(name: &str, text: &str) -> Result<u64> {
+    let (digits, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    let plain = fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0');
+    let exponent = || {
+        text.parse::<f64>()
+            .ok()
+            .filter(|value| text.contains(['e', 'E']) && value.fract() == 0.0 && (0.0..1e15).contains(value))
+    };
+    let value = digits.parse().ok().filter(|_| plain).or_else(|| exponent().map(|value| value as u64));
+    value.with_context(|| format!("{name} must be a whole number from 0, without separators, not {text:?}"))
+}
+
+fn share(name: &str, text: &str) -> Result<f32> {
+    let value = text.replace(',', ".").parse().ok().filter(|value| (0.0..=1.0).contains(value));
+    value.with_context(|| format!("{name} must be from 0 to 1 across the region, not {text:?}"))
+}
+
+impl Labels {
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            ensure!(
+                path.metadata()?.len() <= MAX_BYTES,
+                "it is larger than {} MiB, the limit for labels",
+                MAX_BYTES >> 20
+            );
+            Self::parse(&std::fs::read_to_string(path)?)
+        };
+        read().with_context(|| format!("cannot read the labels {}", path.display()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let (mut above, mut start, mut found) = (0, 0, None);
+        for line in text.split_inclusive('\n').take(100) {
+            (above, start, found) = (above + 1, start + line.len(), header(line));
+            if found.is_some() {
+                break;
+            }
+        }
+        let (names, separator) =
+            found.context("there is no header with the columns `segment` and `target`")?;
+        let column = |wanted: &str| {
+            ensure!(
+                names.iter().filter(|name| *name == wanted).count() < 2,
+                "the header has two columns named `{wanted}`"
+            );
+            Ok(names.iter().position(|name| name == wanted))
+        };
+        let (segment, target) = (column("segment")?, column("target")?);
+        let (step, x, y) = (column("step")?, column("x")?, column("y")?);
+        let has_positions = x.is_some() || y.is_some();
+        ensure!(
+            !has_positions || [step, x, y].iter().all(Option::is_some),
+            "positions need all three columns `step`, `x` and `y`"
+        );
+
+        let mut rows: BTreeMap<u64, (usize, BTreeMap<u64, [f32; 2]>)> = BTreeMap::new();
+        for record in records(&text[start..], separator) {
+            let record = record?;
+            if record.iter().all(str::is_empty) {
+                continue;
+            }
+            let field = |column: Option<usize>| column.and_then(|column| record.get(column)).unwrap_or("");
+            let mut add = || {
+                ensure!(
+                    record.iter().skip(names.len()).all(str::is_empty),
+                    "it has more values than the header has columns"
+                );
+                let (segment, target) =
+                    (whole("segment", field(segment))?, whole("target", field(target))? as usize);
+                let (known, centres) = rows.entry(segment).or_insert((target, BTreeMap::new()));
+                ensure!(*known == target, "segment {segment} shows target {target} here, and {known} above");
+                if has_positions {
+                    let (step, centre) =
+                        (whole("step", field(step))?, [share("x", field(x))?, share("y", field(y))?]);
+                    ensure!(
+                        *centres.entry(step).or_insert(centre) == centre,
+                        "segment {segment} has two positions at step {step}"
+                    );
+                }
+                Ok(())
+            };
+            add().map_err(|error| {
+                let offset = start + record.position().map_or(0, |position| position.byte() as usize);
+                let blank = text[offset..].bytes().take_while(|&byte| byte == b'\n').count();
+                anyhow!("line {}: {error}", above + 1 + text[start..offset].matches('\n').count() + blank)
+            })?;
+        }
+        ensure!(!rows.is_empty(), "there is no row below the header");
+
+        let mut segments = BTreeMap::new();
+        for (segment, (target, centres)) in rows {
+            if let Some((missing, _)) = (0..).zip(centres.keys()).find(|(expected, step)| expected != *step) {
+                bail!("segment {segment} has no position at step {missing}; steps count from 0");
+            }
+            segments.insert(segment, Label { target, centres: centres.into_values().collect() });
+        }
+        Ok(Self { segments, has_positions })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_as_people_save_them_read_alike() {
+        let centres = vec![[0.25, 0.5], [0.75, 1.0]];
+        let expected =
+            Labels { segments: BTreeMap::from([(0, Label { target: 7, centres })]), has_positions: true };
+        for text in [
+            "segment,step,target,x,y\n0,0,7,0.25,0.5\n0,1,7,0.75,1\n",
+            "\u{feff}Run 3, \"Tuesday\r\n\r\nSegment; Step ;TARGET;X;Y;\r\n0;1;7;0,75;1;\r\n;;;;\r\n0;0;7,0;0,25;0,5",
+            "y\tx\tnote\ttarget\tstep\tsegment\r.5\t.25\t\"a\tb\"\t7\t0\t0\r\r1\t7.5e-1\t\t7.0e+00\t1\t0\r",
+        ] {
+            assert_eq!(Labels::parse(text).unwrap(), expected, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn doubtful_files_are_refused_by_line() {
+        for (text, cause) in [
+            ("0,7\n", "no header"),
+            ("segment,target\n", "no row"),
+            ("title\nsegment,target\n0,1\n\n0,2\n", "line 5: segment 0 shows target 2 here, and 1 above"),
+            ("segment;target\n0;1.000\n", "line 2: target must be a whole number"),
+            ("segment,target\n0,1,234\n", "more values"),
+            ("segment,target,x,y\n0,1,0.5,0.5\n", "all three columns"),
+            ("segment,step,target,x,y\n0,0,1,64,0.5\n", "x must be from 0 to 1"),
+            ("segment,step,target,x,y\n0,0,1,NaN,0.5\n", "x must be from 0 to 1"),
+            ("segment,step,target,x,y\n0,1,1,0.5,0.5\n", "no position at step 0"),
+        ] {
+            let message = Labels::parse(text).unwrap_err().to_string();
+            assert!(message.contains(cause), "{text:?} gave {message}");
+        }
+    }
+}
