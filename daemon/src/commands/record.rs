@@ -86,7 +86,9 @@ pub fn run(args: Args) -> Result<()> {
         describe(&Progress { disk_left_s: None, ..progress.clone() })
     ));
     screen.warn_of_missing_edges(&progress, 0);
-    match progress.error.or(captured.err().map(|error| error.to_string())) {
+    // The camera may fail after the last segment, while that still waits to be counted.
+    let fault = captured.err().filter(|_| args.count.is_none_or(|count| progress.segments < count));
+    match progress.error.or(fault.map(|fault| fault.to_string())) {
         Some(cause) => bail!("the recording ended early, and is readable up to there: {cause}"),
         None => Ok(()),
     }
