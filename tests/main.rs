@@ -2,4 +2,10 @@
 
 mod camera;
 pub mod common;
+mod config;
+mod guard;
+mod infer;
+mod lifecycle;
+mod serve;
 mod simulate;
+mod swap;

@@ -1,6 +1,7 @@
 //! Runs the built binary, and talks to a daemon that the test started on a loopback port.
 
 mod daemon;
+pub mod fixtures;
 
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};

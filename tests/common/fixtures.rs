@@ -1,0 +1,116 @@
+//! Small models and recordings, for tests of the plumbing around the network.
+
+use std::fs;
+use std::path::Path;
+
+use goldeye_events::{Encoding, Event, Evt2Writer, Header, Recipe, Region, Size, Trigger};
+use goldeye_model::{Architecture, Card, Model, Network, Origin, Pursuit};
+use goldeye_proto::Step;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use tempfile::TempDir;
+
+use super::{goldeye, succeeds};
+
+pub const SENSOR: Size = Size { width: 40, height: 32 };
+pub const STEPS: u64 = 6;
+pub const BIN_US: u64 = 1000;
+/// From one opening edge to the next.
+pub const PERIOD_US: u64 = 10_000;
+
+/// A temporary folder.
+pub struct Folder(TempDir);
+
+/// A row of `tracks.csv`, or the same fields of a `step` message.
+pub type Row = (u64, u32, u64, f32, f32, bool, bool, bool);
+
+impl Default for Folder {
+    fn default() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+}
+
+impl Folder {
+    pub fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().into()
+    }
+
+    /// Gives the file's path.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> String {
+        fs::write(self.path(name), bytes).unwrap();
+        self.path(name)
+    }
+
+    /// Runs `infer`, and gives its rows and the bytes of its images.
+    pub fn infer(&self, recording: &[u8], weights: &[u8]) -> (Vec<Row>, Vec<u8>) {
+        let (file, model) = (self.write("infer.raw", recording), self.write("infer.safetensors", weights));
+        succeeds(goldeye().args(["infer", &file, "--model", &model, "--out", &self.path("out"), "--force"]));
+        let images = fs::read(self.path("out/images.npy")).unwrap();
+        let images: Vec<f32> = npyz::NpyFile::new(images.as_slice()).unwrap().into_vec().unwrap();
+        (rows(self.path("out/tracks.csv")), bytemuck::cast_slice(&images).into())
+    }
+}
+
+pub fn rows(tracks: impl AsRef<Path>) -> Vec<Row> {
+    csv::Reader::from_path(tracks).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+pub fn row(step: &Step) -> Row {
+    (step.segment, step.step, step.t_us, step.x, step.y, step.present, step.damaged, step.unvalidated)
+}
+
+pub fn recipe() -> Recipe {
+    let region = Region { x: 4, y: 0, width: 32, height: 32 };
+    Recipe::new(SENSOR, region, Size { width: 16, height: 16 }, BIN_US as u32)
+}
+
+/// An untrained model that says it comes from a simulation. Each seed gives other answers.
+pub fn weights(seed: u64) -> Vec<u8> {
+    weights_for(recipe(), seed)
+}
+
+pub fn weights_for(recipe: Recipe, seed: u64) -> Vec<u8> {
+    let pursuit = Pursuit { tracker: vec![48], components: 16, decoder: vec![48] };
+    let network = Network { architecture: Architecture::Pursuit(pursuit), spiking: true, tracks: true };
+    let origin = Origin { simulated: true, ..Origin::default() };
+    Model::untrained(Card::new(network, recipe, STEPS as u32, 0.5, origin), seed).unwrap().to_bytes()
+}
+
+pub fn id(weights: &[u8]) -> String {
+    Model::from_bytes(weights).unwrap().id().into()
+}
+
+/// The header of a recording that does not say it is simulated.
+pub fn header() -> Vec<u8> {
+    Header::new(Encoding::Evt2, SENSOR).to_bytes()
+}
+
+/// The words of one segment, in a piece for each bin. The last piece closes it.
+///
+/// Each piece ends with the time word that closes its bin, so its step needs no later byte.
+pub fn bins(segment: u64) -> Vec<Vec<u8>> {
+    let (mut writer, mut rng) = (Evt2Writer::new(), StdRng::seed_from_u64(segment));
+    let start_us = (segment + 1) * PERIOD_US;
+    let piece = |step| {
+        let (mut bytes, t_us) = (Vec::new(), start_us + step * BIN_US);
+        if step == 0 {
+            writer.trigger(&mut bytes, Trigger { t_us, channel: 0, rising: true });
+        }
+        let (left, top) = (rng.random_range(0..28), rng.random_range(0..20));
+        for index in 0..300 {
+            let (x, y) = (left + rng.random_range(0..12), top + rng.random_range(0..12));
+            writer.event(&mut bytes, Event { t_us: t_us + 100 + 2 * index, x, y, on: rng.random_bool(0.8) });
+        }
+        if step == STEPS - 1 {
+            writer.trigger(&mut bytes, Trigger { t_us: t_us + BIN_US, channel: 0, rising: false });
+        }
+        writer.time(&mut bytes, t_us + BIN_US + 64);
+        bytes
+    };
+    (0..STEPS).map(piece).collect()
+}
+
+/// A whole recording of this many segments.
+pub fn recording(segments: u64) -> Vec<u8> {
+    header().into_iter().chain((0..segments).flat_map(bins).flatten()).collect()
+}

@@ -1,0 +1,141 @@
+//! `goldeye infer`.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use goldeye::recording::Recording;
+use goldeye_events::{Bin, Event, Evt2Writer, Recipe, Segment, Sink, Size, Trigger};
+use goldeye_model::{Engine, Model, Runner};
+
+use crate::common::fixtures::{self, Folder, Row, header, recording, rows, weights};
+use crate::common::{fails, goldeye, succeeds};
+
+const IMAGE_BYTES: usize = 4 * 28 * 28;
+
+/// The network on the bins, with no thread or file between.
+struct Plain(Runner, Vec<Row>, Vec<u8>);
+
+impl Sink for Plain {
+    fn open(&mut self, _: u64, _: u64) {
+        self.0.reset();
+    }
+
+    fn bin(&mut self, bin: &Bin<'_>) {
+        let estimate = self.0.step(bin.counts).unwrap();
+        self.1.push((
+            bin.segment,
+            bin.step as u32,
+            bin.t_us,
+            estimate.x,
+            estimate.y,
+            estimate.present,
+            false,
+            true,
+        ));
+    }
+
+    fn close(&mut self, _: &Segment) {
+        self.2.extend(bytemuck::cast_slice(self.0.image()));
+    }
+}
+
+#[test]
+fn results_are_those_of_the_network_on_the_bins() {
+    let (folder, weights) = (Folder::default(), weights(1));
+    let (rows, images) = folder.infer(&recording(90), &weights);
+    let runner = Runner::new(&Model::from_bytes(&weights).unwrap(), Engine::Spike, 1).unwrap();
+    let mut plain = Plain(runner, Vec::new(), Vec::new());
+    let mut recording = Recording::open(Path::new(&folder.path("infer.raw")), None).unwrap();
+    recording.run(&fixtures::recipe(), &mut plain).unwrap();
+
+    assert_eq!(rows, plain.1);
+    assert!(images == plain.2);
+    assert_eq!((rows.len(), rows[7].0, rows[7].1, rows[7].2), (540, 1, 1, 22_000));
+    assert!(rows[5].3 != rows[11].3 && images[..IMAGE_BYTES] != images[IMAGE_BYTES..][..IMAGE_BYTES]);
+    let tracks = fs::read_to_string(folder.path("out/tracks.csv")).unwrap();
+    assert!(tracks.starts_with("segment,step,t_us,x,y,present,damaged,unvalidated\n"));
+    let overview =
+        png::Decoder::new(std::io::Cursor::new(fs::read(folder.path("out/overview.png")).unwrap()));
+    assert!(overview.read_info().unwrap().info().height > 6 * 112);
+}
+
+#[test]
+fn standard_input_and_the_candle_engine_give_the_same_track() {
+    let folder = Folder::default();
+    let (expected, _) = folder.infer(&recording(3), &weights(1));
+    let (model, out) = (folder.path("infer.safetensors"), folder.path("piped"));
+    let input = File::open(folder.path("infer.raw")).unwrap();
+    succeeds(
+        goldeye().args(["infer", "-", "--model", &model, "--engine", "candle", "--out", &out]).stdin(input),
+    );
+    let piped = rows(folder.path("piped/tracks.csv"));
+    assert_eq!(piped.len(), expected.len());
+    for (candle, spike) in piped.iter().zip(&expected) {
+        assert!(candle.2 == spike.2 && (candle.3 - spike.3).abs() < 0.01, "{candle:?} {spike:?}");
+    }
+}
+
+#[test]
+fn only_data_that_says_it_is_simulated_validates_simulated_weights() {
+    let folder = Folder::default();
+    let summary = || fs::read_to_string(folder.path("out/summary.json")).unwrap();
+    assert!(folder.infer(&recording(1), &weights(1)).0.iter().all(|row| row.7));
+    assert!(summary().contains("\"unvalidated\": true"));
+    let simulated = [b"% integrator_name simulated\n".as_slice(), &recording(1)].concat();
+    assert!(folder.infer(&simulated, &weights(1)).0.iter().all(|row| !row.7));
+    assert!(summary().contains("\"unvalidated\": false"));
+}
+
+#[test]
+fn a_glitch_and_a_cut_segment_keep_their_places_among_the_images() {
+    let (folder, mut bytes, mut writer) = (Folder::default(), header(), Evt2Writer::new());
+    writer.trigger(&mut bytes, Trigger { t_us: 100, channel: 0, rising: true });
+    writer.trigger(&mut bytes, Trigger { t_us: 110, channel: 0, rising: false });
+    bytes.extend(fixtures::bins(0).concat());
+    bytes.extend(fixtures::bins(1)[..2].concat());
+    let (rows, images) = folder.infer(&bytes, &weights(1));
+    assert_eq!(rows.iter().map(|row| row.0).collect::<Vec<_>>(), [1, 1, 1, 1, 1, 1, 2, 2]);
+    let black: Vec<_> = images.chunks(IMAGE_BYTES).map(|image| image.iter().all(|&byte| byte == 0)).collect();
+    assert_eq!(black, [true, false, false]);
+    assert!(fs::read_to_string(folder.path("out/segments.csv")).unwrap().ends_with(",true,cut,true\n"));
+}
+
+#[test]
+fn bad_input_gets_its_cause_and_leaves_nothing() {
+    let folder = Folder::default();
+    let (good, model) =
+        (folder.write("good.raw", recording(1)), folder.write("good.safetensors", weights(1)));
+    let (mut untriggered, mut writer) = (header(), Evt2Writer::new());
+    writer.event(&mut untriggered, Event { t_us: 5, x: 9, y: 9, on: true });
+    let mut pulsed = untriggered.clone();
+    writer.trigger(&mut pulsed, Trigger { t_us: 100, channel: 0, rising: true });
+    writer.trigger(&mut pulsed, Trigger { t_us: 110, channel: 0, rising: false });
+    let wide = Recipe { sensor: Size { width: 64, height: 32 }, ..fixtures::recipe() };
+    for (file, model, cause) in [
+        (folder.path("missing.raw"), model.clone(), "missing.raw"),
+        (folder.write("empty.raw", ""), model.clone(), "empty"),
+        (folder.write("header.raw", header()), model.clone(), "no event and no trigger edge"),
+        (folder.write("untriggered.raw", untriggered), model.clone(), "1 events but no trigger edge"),
+        (folder.write("pulsed.raw", pulsed), model.clone(), "--segments pulse"),
+        (good.clone(), "transmision".into(), "built-in model: transmission"),
+        (good.clone(), folder.write("cut.safetensors", &weights(1)[..9000]), "cut"),
+        (good.clone(), folder.write("wide.safetensors", fixtures::weights_for(wide, 1)), "40x32"),
+    ] {
+        let message =
+            fails(goldeye().args(["infer", &file, "--model", &model, "--out", &folder.path("out")]));
+        assert!(message.contains(cause) && message.lines().count() == 1, "{message}");
+        assert!(!Path::new(&folder.path("out")).exists());
+    }
+}
+
+#[test]
+fn earlier_results_are_not_replaced_unasked() {
+    let folder = Folder::default();
+    let (before, _) = folder.infer(&recording(1), &weights(1));
+    let (file, model) = (folder.write("more.raw", recording(2)), folder.path("infer.safetensors"));
+    assert!(
+        fails(goldeye().args(["infer", &file, "--model", &model, "--out", &folder.path("out")]))
+            .contains("--force")
+    );
+    assert_eq!(rows(folder.path("out/tracks.csv")), before);
+}

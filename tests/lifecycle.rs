@@ -1,0 +1,97 @@
+//! The daemon as a service: notifications, recordings, the result log and a clean stop.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::net::UnixDatagram;
+
+use goldeye_proto::{Damage, Recording, Segment};
+
+use crate::common::fixtures::{Folder, bins, header, recording, weights};
+use crate::common::{Daemon, PATIENCE};
+use crate::serve::{next_segment, serve};
+
+#[test]
+fn systemd_hears_of_readiness_progress_and_the_stop() {
+    let folder = Folder::default();
+    let systemd = UnixDatagram::bind(folder.path("notify")).unwrap();
+    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    let hear = |start: &str| {
+        let mut message = [0; 1024];
+        while !systemd.recv(&mut message).map(|len| message[..len].starts_with(start.as_bytes())).unwrap() {}
+    };
+    let mut command = Daemon::command();
+    command.args(["--model", "none", "--source", "-"]).env("NOTIFY_SOCKET", folder.path("notify"));
+    let daemon = Daemon::spawn(command.env("WATCHDOG_USEC", "1000000"));
+    ["READY=1", "STATUS=standard input and no model", "WATCHDOG=1", "WATCHDOG=1"].into_iter().for_each(hear);
+    assert!(daemon.stop().0.success());
+    hear("STOPPING=1");
+}
+
+#[test]
+fn a_stop_closes_the_recording_the_segment_and_the_log() {
+    let folder = Folder::default();
+    let args = [
+        "--source",
+        "-",
+        "--state-dir",
+        &folder.path("state"),
+        "--record",
+        "--results-dir",
+        &folder.path("log"),
+    ];
+    let mut daemon = serve(&folder, &args);
+    let (mut socket, mut pipe) = (daemon.socket(""), daemon.stdin());
+    let bytes = [recording(2), bins(2)[..2].concat()].concat();
+    pipe.write_all(&[&bytes[..], &[0x12]].concat()).unwrap();
+    let steps: Vec<_> = socket.steps().take(14).collect();
+    assert!(daemon.stop().0.success());
+
+    assert_eq!(next_segment(&mut socket).damage, [Damage::Cut]);
+    assert!(socket.0.read().unwrap().is_close());
+    assert!(fs::read(folder.path("state/recordings/recording-00001.raw")).unwrap() == bytes);
+    let log = fs::read_to_string(folder.path("log/results-000001.jsonl")).unwrap();
+    let segments: Vec<Segment> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        segments.iter().map(|segment| (segment.steps, segment.unvalidated)).collect::<Vec<_>>(),
+        [(6, true), (6, true), (2, true)]
+    );
+    let first: serde_json::Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
+    assert_eq!(first["track"][5]["x"].as_f64().unwrap() as f32, steps[5].x);
+    assert_eq!(first["image"].as_array().unwrap().len(), 784);
+}
+
+#[test]
+fn a_recording_started_inside_a_word_gives_the_live_results_and_stops_at_its_limit() {
+    let folder = Folder::default();
+    let (rows, _) = folder.infer(&recording(4), &weights(1));
+    let mut daemon = serve(&folder, &["--source", "-", "--recording-dir", &folder.path("raw")]);
+    let (mut pipe, bytes, sent) = (daemon.stdin(), recording(4), recording(1).len() + 3);
+    pipe.write_all(&bytes[..sent]).unwrap();
+    daemon.status_when(|status| status.totals.bytes as usize == sent - header().len());
+
+    let started: Recording = daemon.put("/api/recording", r#"{"on": true, "segments": 2}"#).json();
+    assert!(started.on && daemon.put("/api/recording", r#"{"on": true}"#).error(409).contains("already"));
+    pipe.write_all(&bytes[sent..]).unwrap();
+    assert_eq!(daemon.status_when(|status| !status.recording.on).recording.segments, 2);
+    let recorded = fs::read(folder.path(&format!("raw/{}", started.file.unwrap()))).unwrap();
+    let renumbered: Vec<_> = rows[6..18]
+        .iter()
+        .map(|&(segment, a, b, c, d, e, f, g)| (segment - 1, a, b, c, d, e, f, g))
+        .collect();
+    assert_eq!(folder.infer(&recorded, &weights(1)).0, renumbered);
+
+    let again: Recording = daemon.put("/api/recording", r#"{"on": true}"#).json();
+    assert_eq!(again.file.as_deref(), Some("recording-00002.raw"));
+    assert!(!daemon.put("/api/recording", r#"{"on": false}"#).json::<Recording>().on);
+}
+
+#[test]
+fn a_folder_that_cannot_take_a_recording_leaves_the_daemon_running() {
+    let folder = Folder::default();
+    let (file, not_a_folder) = (folder.write("run.raw", recording(5)), folder.write("raw", ""));
+    let daemon = serve(&folder, &["--source", &file, "--loop", "--record", "--recording-dir", &not_a_folder]);
+    let status = daemon.status_when(|status| status.totals.segments > 5);
+    assert!(
+        !status.recording.on && status.warnings.iter().any(|warning| warning.contains("cannot record in"))
+    );
+}
