@@ -294,7 +294,7 @@ fn name_nearest(message: &str) -> Option<String> {
             None => keys.push((name.clone(), format!("`{name}`, above the first section"))),
         }
     }
-    let distance = |key: &str| 1.0 - strsim::jaro_winkler(&unknown.to_lowercase(), key);
+    let distance = |key: &str| 1.0 - strsim::normalized_damerau_levenshtein(&unknown.to_lowercase(), key);
     let (_, nearest) = keys.iter().min_by(|a, b| distance(&a.0).total_cmp(&distance(&b.0)))?;
     Some(format!(
         "unknown key `{unknown}`; the nearest valid one is {nearest} (here: {})",

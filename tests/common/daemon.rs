@@ -56,6 +56,10 @@ impl Daemon {
         Self { child, log: Some(log), address: (Ipv4Addr::LOCALHOST, port).into() }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.address)
     }

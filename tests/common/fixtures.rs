@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use goldeye_events::{Encoding, Event, Evt2Writer, Header, Recipe, Region, Size, Trigger};
-use goldeye_model::{Architecture, Card, Model, Network, Origin, Pursuit};
+use goldeye_model::{Card, Model, Network, Origin};
 use goldeye_proto::Step;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -70,8 +70,9 @@ pub fn weights(seed: u64) -> Vec<u8> {
 }
 
 pub fn weights_for(recipe: Recipe, seed: u64) -> Vec<u8> {
-    let pursuit = Pursuit { tracker: vec![48], components: 16, decoder: vec![48] };
-    let network = Network { architecture: Architecture::Pursuit(pursuit), spiking: true, tracks: true };
+    // Untrained, `pursuit` would give one image whatever it saw: its whitening is fitted, not drawn.
+    let mut network = Network::preset("paper-small").unwrap();
+    network.widen(0.5);
     let origin = Origin { simulated: true, ..Origin::default() };
     Model::untrained(Card::new(network, recipe, STEPS as u32, 0.5, origin), seed).unwrap().to_bytes()
 }

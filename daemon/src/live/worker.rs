@@ -210,7 +210,105 @@ impl Observer for Reporter {
 
 #[cfg(test)]
 mod tests {
+    use goldeye_events::{Encoding, Event, Evt2Writer, Recipe, Size, Stream, Survey};
+    use goldeye_model::{Card, Engine, Model, Network, Origin};
+
+    use super::super::ring::Producer;
     use super::*;
+
+    const SENSOR: Size = Size { width: 32, height: 32 };
+
+    fn rig(seed: u64) -> (Recipe, Runner) {
+        let recipe = Recipe { grid: SENSOR, ..Recipe::whole(SENSOR) };
+        let card = Card::new(Network::preset("pursuit").unwrap(), recipe.clone(), 2, 0.5, Origin::default());
+        (recipe, Runner::new(&Model::untrained(card, seed).unwrap(), Engine::Spike, 1).unwrap())
+    }
+
+    /// A segment of two bins is three pieces: its opening edge, an event, and its closing edge.
+    fn piece(index: u64) -> Vec<u8> {
+        let (mut bytes, mut writer, t_us) = (Vec::new(), Evt2Writer::new(), index * 10_000);
+        match index % 3 {
+            1 => writer.event(&mut bytes, Event { t_us, x: 3, y: 4, on: true }),
+            phase => writer.trigger(&mut bytes, Trigger { t_us, channel: 0, rising: phase == 0 }),
+        }
+        bytes
+    }
+
+    struct Rig {
+        link: Arc<Link>,
+        producer: Producer,
+        worker: Worker,
+    }
+
+    impl Rig {
+        fn new() -> Self {
+            let (link, stream, (recipe, runner)) =
+                (Arc::new(Link::new(false)), Stream::new(Encoding::Evt2, SENSOR), rig(1));
+            let (mut producer, worker) = (Producer::new(link.ring.clone()), Worker::new(link.clone(), None));
+            producer.start(stream);
+            link.order(
+                Action::Install(Box::new(Pipeline::new(stream, &recipe).unwrap()), Some(runner)),
+                None,
+            );
+            Self { link, producer, worker }
+        }
+
+        /// Works until idle, and fails if that ever touches the heap.
+        fn work(&mut self) -> Vec<Report> {
+            let (mut reports, mut busy) = (Vec::new(), true);
+            while busy {
+                let heap = allocation_counter::measure(|| busy = self.worker.work());
+                assert_eq!((heap.count_total, heap.count_current), (0, 0));
+                reports.extend(std::iter::from_fn(|| self.link.reports.pop()));
+            }
+            reports
+        }
+    }
+
+    #[test]
+    fn a_swap_waits_for_the_close_and_nothing_is_allocated_or_freed() {
+        let (mut test, (recipe, runner)) = (Rig::new(), rig(2));
+        test.link.order(Action::Survey(Some(Survey::new(SENSOR, 1000, 10))), None);
+        test.work();
+        test.producer.send(&[piece(0), piece(1)].concat());
+        test.work();
+        test.link.order(Action::Swap(Binner::new(&recipe).unwrap(), rig(3).1), None);
+        test.link.order(Action::CancelSwap, None);
+        test.link.order(Action::Swap(Binner::new(&recipe).unwrap(), runner), None);
+        test.link.order(Action::Reset, None);
+        let mut reports = test.work();
+        test.producer.send(&(2..6).flat_map(piece).collect::<Vec<_>>());
+        reports.extend(test.work());
+        let describe = |report: &Report| match report {
+            Report::Step { result, .. } => format!("step of {}", result.segment),
+            Report::Segment(result) => format!("close, damaged {}", result.damaged()),
+            Report::Answer(_, outcome) if outcome.refused => "refused".into(),
+            Report::Answer(_, outcome) => format!("done at {:?}", outcome.segment),
+            _ => "other".into(),
+        };
+        let expected = "refused; done at None; done at Some(0); step of 0; close, damaged true; \
+                        done at Some(1); step of 1; step of 1; close, damaged false";
+        assert_eq!(reports.iter().map(describe).collect::<Vec<_>>().join("; "), expected);
+    }
+
+    #[test]
+    fn segments_in_a_gap_keep_their_numbers_and_are_marked() {
+        let mut test = Rig::new();
+        test.work();
+        // The ring takes 1024 pieces, so the gap starts inside segment 341.
+        let shed: u64 = (0..1032).map(|index| test.producer.send(&piece(index)).events).sum();
+        let mut reports = test.work();
+        test.producer.send(&(1032..1035).flat_map(piece).collect::<Vec<_>>());
+        reports.extend(test.work());
+        let segments = reports.iter().filter_map(|report| match report {
+            Report::Segment(SegmentResult { segment, tally }) => {
+                Some((segment.index, tally.steps, segment.damage.shed))
+            }
+            _ => None,
+        });
+        assert!(segments.eq((0..345).map(|index| (index, 2, (341..344).contains(&index)))));
+        assert_eq!((shed, test.link.counters.events.get(), test.link.counters.edges.get()), (3, 342, 690));
+    }
 
     #[test]
     fn steps_are_skipped_only_past_the_lag_and_only_for_a_slow_network() {
