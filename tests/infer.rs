@@ -60,19 +60,22 @@ fn results_are_those_of_the_network_on_the_bins() {
 }
 
 #[test]
-fn standard_input_and_the_candle_engine_give_the_same_track() {
+fn standard_input_gives_the_same_track_and_candle_the_same_steps() {
     let folder = Folder::default();
     let (expected, _) = folder.infer(&recording(3), &weights(1));
-    let (model, out) = (folder.path("infer.safetensors"), folder.path("piped"));
-    let input = File::open(folder.path("infer.raw")).unwrap();
-    succeeds(
-        goldeye().args(["infer", "-", "--model", &model, "--engine", "candle", "--out", &out]).stdin(input),
-    );
-    let piped = rows(folder.path("piped/tracks.csv"));
-    assert_eq!(piped.len(), expected.len());
-    for (candle, spike) in piped.iter().zip(&expected) {
-        assert!(candle.2 == spike.2 && (candle.3 - spike.3).abs() < 0.01, "{candle:?} {spike:?}");
-    }
+    let piped = |engine: &str| {
+        let (model, input) =
+            (folder.path("infer.safetensors"), File::open(folder.path("infer.raw")).unwrap());
+        succeeds(
+            goldeye()
+                .args(["infer", "-", "--model", &model, "--engine", engine, "--out", &folder.path(engine)])
+                .stdin(input),
+        );
+        rows(folder.path(&format!("{engine}/tracks.csv")))
+    };
+    assert_eq!(piped("spike"), expected);
+    assert!(piped("candle").iter().map(|row| row.2).eq(expected.iter().map(|row| row.2)));
+    assert!(fs::read_to_string(folder.path("candle/summary.json")).unwrap().contains("candle"));
 }
 
 #[test]

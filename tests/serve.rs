@@ -173,6 +173,16 @@ fn the_set_up_view_needs_no_model() {
 }
 
 #[test]
+fn the_lit_blob_is_not_taken_for_hot_pixels() {
+    let daemon = Daemon::start(&["--model", "none"]);
+    let Message::Setup(setup) = daemon.socket("?topics=setup").message() else {
+        panic!("not a setup message")
+    };
+    // The bench has 40, of which one or two may hide in the blob.
+    assert!((37..=42).contains(&setup.hot_pixels.len()), "{:?}", setup.hot_pixels);
+}
+
+#[test]
 fn what_cannot_be_served_is_refused_in_one_line() {
     let folder = Folder::default();
     let (file, model) =

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use goldeye_events::{Encoding, Event, Evt2Writer, Header, Recipe, Region, Size, Trigger};
-use goldeye_model::{Card, Model, Network, Origin};
+use goldeye_model::data::{Sample, Samples};
+use goldeye_model::train::tune_spike_rate;
+use goldeye_model::{Card, Model, ModelError, Network, Origin};
 use goldeye_proto::Step;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -70,11 +72,33 @@ pub fn weights(seed: u64) -> Vec<u8> {
 }
 
 pub fn weights_for(recipe: Recipe, seed: u64) -> Vec<u8> {
-    // Untrained, `pursuit` would give one image whatever it saw: its whitening is fitted, not drawn.
     let mut network = Network::preset("paper-small").unwrap();
     network.widen(0.5);
     let origin = Origin { simulated: true, ..Origin::default() };
-    Model::untrained(Card::new(network, recipe, STEPS as u32, 0.5, origin), seed).unwrap().to_bytes()
+    let noise = Noise(recipe.bin_len());
+    // Merely untrained, it would be silent, and every comparison of its answers would hold trivially.
+    tune_spike_rate(Card::new(network, recipe, STEPS as u32, 0.5, origin), &noise, 0.2, seed)
+        .unwrap()
+        .to_bytes()
+}
+
+/// One sample of sparse random counts, in bins of this length.
+struct Noise(usize);
+
+impl Samples for Noise {
+    fn varies(&self) -> bool {
+        false
+    }
+
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn sample(&self, _: usize, _: u64) -> Result<Sample, ModelError> {
+        let mut rng = StdRng::seed_from_u64(0);
+        let counts = (0..self.0 * STEPS as usize).map(|_| if rng.random_bool(0.1) { 5.0 } else { 0.0 });
+        Ok(Sample { counts: counts.collect(), tile: vec![0.0; 784], centres: vec![[0.5; 2]; STEPS as usize] })
+    }
 }
 
 pub fn id(weights: &[u8]) -> String {

@@ -18,6 +18,8 @@ const FRAME: Duration = Duration::from_millis(40);
 const FRAMES_PER_SETUP: u32 = 25;
 const HISTOGRAM_SLOTS: usize = 500;
 const MAX_HOT_PIXELS: usize = 256;
+/// A hot pixel fires this many times as often as the median of the 3x3 pixels around it.
+const NEIGHBOUR_FACTOR: u64 = 5;
 
 /// What is looked at. The sums start again when it changes.
 #[derive(Clone, Copy, PartialEq)]
@@ -118,6 +120,19 @@ fn fired(sensor: Size, counts: &[u32]) -> impl Iterator<Item = (u16, u16, [u32; 
     })
 }
 
+/// The rule for hot pixels assumes darkness. Under light, a pixel must also outdo its neighbours.
+fn stands_out(sensor: Size, counts: &[u32], x: u16, y: u16) -> bool {
+    let total = |x: u16, y: u16| {
+        let [off, on] = counts.as_chunks().0[usize::from(y) * usize::from(sensor.width) + usize::from(x)];
+        u64::from(off) + u64::from(on)
+    };
+    let around = |middle: u16, end: u16| middle.saturating_sub(1)..end.min(middle + 2);
+    let mut totals: Vec<_> =
+        around(y, sensor.height).flat_map(|y| around(x, sensor.width).map(move |x| total(x, y))).collect();
+    let middle = totals.len() / 2;
+    total(x, y) >= NEIGHBOUR_FACTOR * *totals.select_nth_unstable(middle).1
+}
+
 impl Sums {
     fn new(live: &Live, view: View) -> Self {
         let (counts, since_edge) = (vec![0; 2 * view.sensor.area()], vec![[0; 2]; HISTOGRAM_SLOTS]);
@@ -152,8 +167,10 @@ impl Sums {
         };
         let edges = (live.link.counters.segments.get() - self.segments_before) as u32;
         let hot_pixels = HotPixelRule::default().find(view.sensor, &self.counts, self.span_us);
-        let hot_pixels =
-            hot_pixels.iter().map(|hot| HotPixel { x: hot.x, y: hot.y, events_per_s: hot.rate_hz });
+        let hot_pixels = hot_pixels
+            .iter()
+            .filter(|hot| stands_out(view.sensor, &self.counts, hot.x, hot.y))
+            .map(|hot| HotPixel { x: hot.x, y: hot.y, events_per_s: hot.rate_hz });
         Setup {
             t_us,
             sensor_rates,
