@@ -258,6 +258,19 @@ fn settings_change_all_or_none_and_survive_an_unplug() {
     assert!(daemon.get("/api/camera").error(409).contains("no camera is open"));
     lab.plug_in();
     assert_eq!(open().json::<Camera>(), changed);
+    daemon.status_when(|status| status.recording.file.as_deref() == Some("recording-00002.raw"));
+    assert!(lab.text("recordings/recording-00002.bias").contains("1800 % bias_fo"));
+}
+
+#[test]
+fn an_unplug_damages_the_open_segment() {
+    let lab = Lab::new(SHORT);
+    // Without its falling edge, the first segment stays open.
+    fs::File::options().write(true).open(lab.path("plugged")).unwrap().set_len(10_000).unwrap();
+    let daemon = Daemon::spawn(&mut lab.within(Daemon::command(), "--source camera --max-lag-ms 60000"));
+    assert_eq!(daemon.status_when(|status| status.totals.steps > 0).losses.damaged_segments, 0);
+    lab.unplug();
+    assert_eq!(daemon.status_when(|status| status.losses.damaged_segments == 1).losses.disconnects, 1);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use goldeye_camera::{Biases, Camera, CameraError, CameraSettings, Driver};
+use goldeye_camera::{Biases, Camera, CameraError, CameraInfo, CameraSettings, Driver};
 use goldeye_events::Region;
 use goldeye_proto::{CameraChange, SourceKind};
 
@@ -66,6 +66,8 @@ impl CameraSource {
         let mut camera = Camera::open(driver, self.serial.as_deref(), &self.settings)?;
         camera.start()?;
         self.serial = Some(camera.info().serial.clone());
+        let CameraInfo { name, openeb_version, .. } = camera.info();
+        tracing::info!("opened the camera {} with OpenEB {openeb_version}", name.escape_debug());
         log_differences(&camera, &self.settings.biases);
         Ok(camera)
     }
