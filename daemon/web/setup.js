@@ -16,24 +16,31 @@ const RATE_SECONDS = 60;
 const HOT_PIXEL_ROWS = 7;
 
 /**
- * ON and OFF against one axis that starts at zero.
+ * ON above zero and OFF below it, so that neither hides the other and an imbalance shows.
  * @param {string} id
  * @param {string} label Of the horizontal axis.
  * @param {uPlot.Scale} x
  * @param {uPlot.Series.PathBuilder} [paths]
+ * @returns {(xs: number[], on: number[], off: number[]) => void} Shows new data.
  */
 function polarityChart(id, label, x, paths) {
   const series = (/** @type {string} */ name) =>
-    line(name, paths && { paths, fill: () => `${colour(name)}30` });
-  return chart(id, {
+    line(name, { width: 1.25, fill: () => `${colour(name)}48`, ...(paths && { paths }) });
+  /** @type {uPlot.Range.Function} */
+  const range = (_, low, high) => {
+    const reach = 1.1 * (Math.max(-low, high) || 1);
+    return [-reach, reach];
+  };
+  const plot = chart(id, {
     padding: [8, 12, 0, 0],
-    scales: { x: { time: false, ...x }, y: { range: (_, __, high) => [0, 1.1 * (high || 1)] } },
+    scales: { x: { time: false, ...x }, y: { range } },
     axes: [
       axis({ size: 20, label }),
-      axis({ size: 46, space: 28, values: (_, ticks) => ticks.map((it) => si(it)) }),
+      axis({ size: 46, space: 22, values: (_, ticks) => ticks.map((tick) => si(Math.abs(tick))) }),
     ],
     series: [{}, series("off"), series("on")],
   });
+  return (xs, on, off) => plot.setData([xs, off.map((value) => -value), on]);
 }
 
 export class SetupView {
@@ -43,8 +50,8 @@ export class SetupView {
   #rates = [];
   #painter = new EventPainter();
   #timeline = new Timeline("setup-trigger");
-  #rateChart = polarityChart("rate-chart", "time (s)", { range: [-RATE_SECONDS, 0] });
-  #histogram = polarityChart(
+  #showRates = polarityChart("rate-chart", "time (s)", { range: [-RATE_SECONDS, 0] });
+  #showHistogram = polarityChart(
     "histogram",
     "time since the opening edge (ms)",
     {},
@@ -88,24 +95,25 @@ export class SetupView {
     const { edges, bin_us } = setup.since_edge;
     setText(
       "histogram-note",
-      edges ? `per edge and ${si(bin_us / 1e6, "s")}, in the region` : "no opening edge came",
+      edges ? `in the region, per ${si(bin_us / 1e6, "s")}, mean of ${edges} edges` : "no opening edge came",
     );
   }
 
   renderCharts() {
     if (!this.#setup) return;
     const now = this.#rates.at(-1)?.at ?? 0;
-    this.#rateChart.setData([
+    this.#showRates(
       this.#rates.map(({ at }) => at - now),
-      this.#rates.map(({ off_per_s }) => off_per_s),
       this.#rates.map(({ on_per_s }) => on_per_s),
-    ]);
+      this.#rates.map(({ off_per_s }) => off_per_s),
+    );
     const { bin_us, edges, on, off } = this.#setup.since_edge;
     // The empty tail is cut, in whole tens of bins so that the axis holds still.
     const used = 10 * Math.ceil((on.findLastIndex((events, bin) => events + off[bin] > 0) + 2) / 10);
     const perEdge = (/** @type {number[]} */ bins) =>
       bins.slice(0, used).map((events) => events / (edges || 1));
-    this.#histogram.setData([perEdge(on).map((_, bin) => (bin * bin_us) / 1000), perEdge(off), perEdge(on)]);
+    const times = on.slice(0, used).map((_, bin) => (bin * bin_us) / 1000);
+    this.#showHistogram(times, perEdge(on), perEdge(off));
   }
 
   /**

@@ -150,7 +150,9 @@ test("the set-up view needs no model, and its region can be dragged, nudged and 
 test("a camera's biases are set beside the model's, and its loss is shown", async (t) => {
   const [shim, scene] = [join(folder(t), "shim.so"), simulate(t, "scene.raw")];
   execFileSync("cc", ["-shared", "-fPIC", STAND_IN, "-o", shim]);
-  const daemon = await serve(t, ["--source", "camera"], { env: { GOLDEYE_SHIM: shim, GOLDEYE_STAND_IN: scene } });
+  const daemon = await serve(t, ["--source", "camera"], {
+    env: { GOLDEYE_SHIM: shim, GOLDEYE_STAND_IN: scene },
+  });
   const page = await open(t, browser, daemon.url);
   await shows(page, "#unvalidated", "Unvalidated");
   assert.equal(await page.locator("#simulated").isVisible(), false);
