@@ -6,6 +6,7 @@ const MAX_IMAGES = 256;
 const MAX_EDGES = 4096;
 const MAX_FRAMES = 150;
 const MAX_FRAME_BYTES = 32e6;
+const MAX_SUMMED_FRAMES = 25;
 
 /**
  * @template T
@@ -74,6 +75,27 @@ export class History {
   /** The frame of events that covers this time, if it was kept. @param {number} t_us */
   frameAt(t_us) {
     return this.frames.find((frame) => frame.t_us - frame.span_us < t_us && t_us <= frame.t_us);
+  }
+
+  /**
+   * The frames from a segment's first bin up to one of its steps. Their sum is the blob.
+   * There are none if the sum would mislead: a frame is missing, or one reaches into a neighbouring segment's
+   * burst of events.
+   * @param {Segment} segment
+   * @param {number} index Of the step.
+   * @param {number} bin_us
+   */
+  framesSinceEdge(segment, index, bin_us) {
+    const { steps, summary } = segment;
+    const first = steps[0]?.step === 0 && this.frameAt(steps[0].t_us - bin_us + 1);
+    if (!first) return [];
+    const before = this.segments[this.segments.indexOf(segment) - 1]?.summary;
+    if (before && first.t_us - first.span_us < before.end_us + bin_us) return [];
+    if (summary && first.t_us > summary.end_us) return [];
+    const untilUs = Math.max(first.t_us, steps[index].t_us);
+    const frames = this.frames.filter(({ t_us }) => first.t_us <= t_us && t_us <= untilUs);
+    const whole = frames.every((it, at) => at === 0 || it.t_us - it.span_us === frames[at - 1].t_us);
+    return whole && frames.length <= MAX_SUMMED_FRAMES ? frames : [];
   }
 
   #clear() {

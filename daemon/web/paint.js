@@ -1,7 +1,8 @@
 // Pixels: events and images on canvases. These stay on black in both themes, as in a figure.
 
-export const ON = [255, 176, 46];
-export const OFF = [56, 152, 255];
+const ON = [255, 176, 46];
+const OFF = [56, 152, 255];
+const BALANCED = [150, 150, 150];
 /** From black through amber to white, rising evenly in lightness. */
 const RAMP = [
   [0, 0, 0],
@@ -68,66 +69,56 @@ export function paintTile(canvas, tile, grey = false) {
   resize(canvas, tile.width, tile.height).putImageData(image, 0, 0);
 }
 
-/** Draws frames of events, with a gain that follows the scene. */
-export class EventPainter {
-  #scratch = document.createElement("canvas");
-  /** The count that is drawn at about two thirds of full brightness. */
-  #typical = 1;
-  /** @type {EventFrame | undefined} */
-  #last;
+const scratch = document.createElement("canvas");
 
-  /**
-   * @param {CanvasRenderingContext2D} pen
-   * @param {EventFrame} frame
-   * @param {Region} view The sensor's pixels to show. It may reach past the sensor.
-   * @param {Size} size What they fill, in CSS pixels.
-   */
-  draw(pen, frame, view, size) {
-    if (frame !== this.#last) this.#adapt(frame);
-    // Pixels are summed in blocks where the screen has fewer, so that no event vanishes.
-    const block = Math.max(1, Math.round(view.width / (size.width * devicePixelRatio)));
-    const [width, height] = [Math.ceil(view.width / block), Math.ceil(view.height / block)];
-    const image = new ImageData(width, height);
-    const { data } = image;
-    const { pixels } = frame;
-    const glow = Float32Array.from({ length: 256 }, (_, count) => 1 - Math.exp(-count / this.#typical));
+/**
+ * Draws ON minus OFF events, which is the change in log intensity, with a gain that follows the scene.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {EventFrame[]} frames
+ * @param {Region} view The sensor's pixels to show. It may reach past the sensor.
+ * @param {Size} size What they fill, in CSS pixels.
+ */
+export function paintEvents(pen, frames, view, size) {
+  // Pixels are summed in blocks where the screen has fewer, so that no event vanishes.
+  const block = Math.max(1, Math.round(view.width / (size.width * devicePixelRatio)));
+  const [width, height] = [Math.ceil(view.width / block), Math.ceil(view.height / block)];
+  const { net, fired } = sumEvents(frames, view, block, { width, height });
+  // Twice the mean is not swayed by a few hot pixels, as the maximum would be.
+  const full = 0.5 + (2.2 * fired.reduce((sum, cell) => sum + Math.abs(net[cell]), 0)) / fired.length;
+  const image = new ImageData(width, height);
+  for (const cell of fired) {
+    const hue = net[cell] > 0 ? ON : net[cell] < 0 ? OFF : BALANCED;
+    const brightness = Math.min(0.12 + (0.88 * Math.abs(net[cell])) / full, 1.2);
+    for (let channel = 0; channel < 3; channel++) image.data[4 * cell + channel] = brightness * hue[channel];
+    image.data[4 * cell + 3] = 255;
+  }
+  resize(scratch, width, height).putImageData(image, 0, 0);
+  pen.imageSmoothingEnabled = size.width * devicePixelRatio < 2 * width;
+  pen.drawImage(scratch, 0, 0, view.width / block, view.height / block, 0, 0, size.width, size.height);
+}
+
+/**
+ * ON minus OFF for each cell of a grid, and a list of the cells that had events.
+ * @param {EventFrame[]} frames
+ * @param {Point} corner The sensor pixel at which the grid starts.
+ * @param {number} block A cell's width in sensor pixels.
+ * @param {Size} grid
+ */
+function sumEvents(frames, corner, block, { width, height }) {
+  const net = new Int32Array(width * height);
+  const seen = new Uint8Array(width * height);
+  /** @type {number[]} */
+  const fired = [];
+  for (const { pixels } of frames) {
     for (let at = 0; at < pixels.length; at += 3) {
-      const x = Math.floor((pixels[at] - view.x) / block);
-      const y = Math.floor((pixels[at + 1] - view.y) / block);
+      const x = Math.floor((pixels[at] - corner.x) / block);
+      const y = Math.floor((pixels[at + 1] - corner.y) / block);
       if (x < 0 || y < 0 || x >= width || y >= height) continue;
-      const off = pixels[at + 2] & 255;
-      const on = pixels[at + 2] >> 8;
-      // Brightness tells how many events came, and hue which polarity had the upper hand.
-      const share = (on * on) / (on * on + off * off);
-      const brightness = 0.2 + 0.8 * glow[Math.min(on + off, 255)];
-      const index = 4 * (y * width + x);
-      for (let channel = 0; channel < 3; channel++) {
-        const value = brightness * (share * ON[channel] + (1 - share) * OFF[channel]);
-        data[index + channel] = Math.max(data[index + channel], value);
-      }
-      data[index + 3] = 255;
+      const cell = y * width + x;
+      net[cell] += (pixels[at + 2] >> 8) - (pixels[at + 2] & 255);
+      if (!seen[cell]) fired.push(cell);
+      seen[cell] = 1;
     }
-    resize(this.#scratch, width, height).putImageData(image, 0, 0);
-    pen.imageSmoothingEnabled = size.width * devicePixelRatio < 2 * width;
-    pen.drawImage(
-      this.#scratch,
-      0,
-      0,
-      view.width / block,
-      view.height / block,
-      0,
-      0,
-      size.width,
-      size.height,
-    );
   }
-
-  /** @param {EventFrame} frame */
-  #adapt(frame) {
-    const { pixels } = frame;
-    let events = 0;
-    for (let at = 2; at < pixels.length; at += 3) events += (pixels[at] & 255) + (pixels[at] >> 8);
-    if (events) this.#typical += (this.#last ? 0.1 : 1) * ((4.5 * events) / pixels.length - this.#typical);
-    this.#last = frame;
-  }
+  return { net, fired };
 }

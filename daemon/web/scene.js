@@ -2,9 +2,9 @@
 
 /** @import { Moment } from "./playback.js" */
 
-import { byId, find, setText } from "./dom.js";
+import { find, setText } from "./dom.js";
 import { fixed, si } from "./format.js";
-import { EventPainter, paintTile, surface } from "./paint.js";
+import { paintEvents, paintTile, surface } from "./paint.js";
 
 const TRACK = "#ffffff";
 const TRUTH = "#4fd6c4";
@@ -12,12 +12,13 @@ const LABEL = "#9aa4b2";
 /** How much of its surroundings is shown with the region. */
 const MARGIN = 1.25;
 const TRACK_STEPS = 64;
+const HOLD_US = 500_000;
 
 const eventsCanvas = find("events", HTMLCanvasElement);
 const sceneCanvas = find("scene", HTMLCanvasElement);
 const wholeSensor = find("whole-sensor", HTMLInputElement);
+const summed = find("summed", HTMLInputElement);
 const tileCanvas = document.createElement("canvas");
-const painter = new EventPainter();
 
 /**
  * A square about the middle of an area.
@@ -44,17 +45,48 @@ function place(area, view, side) {
 }
 
 /**
+ * The frames to draw, and what to call them.
+ * @param {Readonly<Moment>} moment
+ * @param {Model | null} model
+ * @returns {[EventFrame[], string]}
+ */
+function chooseFrames({ mode, history, segment, index }, model) {
+  const latest = history.frames.at(-1);
+  const step = segment?.steps[index];
+  // Once the edges stop coming, the last blob must give way to what the camera sees now.
+  if (
+    summed.checked &&
+    model &&
+    segment &&
+    step &&
+    (mode !== "live" || history.nowUs - step.t_us < HOLD_US)
+  ) {
+    let frames = history.framesSinceEdge(segment, index, model.bin_us);
+    // A segment's first steps arrive before its first frame.
+    const before = history.closed.at(-1);
+    if (mode === "live" && before && (latest?.t_us ?? 0) <= segment.steps[0].t_us - model.bin_us) {
+      frames = history.framesSinceEdge(before, before.steps.length - 1, model.bin_us);
+    }
+    if (frames.length) return [frames, "summed since the edge"];
+  }
+  const frame = mode === "live" ? latest : history.frameAt(step?.t_us ?? 0);
+  return frame
+    ? [[frame], `${Math.round(frame.span_us / 1000)} ms of events`]
+    : [[], "no events at this time"];
+}
+
+/**
  * @param {Readonly<Moment>} moment
  * @param {Status} status
  */
-export function renderEvents({ mode, history, segment, index }, { source, model }) {
+export function renderEvents(moment, { source, model }) {
   const { pen, width, height } = surface(eventsCanvas);
-  const frame = mode === "live" ? history.frames.at(-1) : history.frameAt(segment?.steps[index]?.t_us ?? 0);
-  setText("events-note", frame ? `${si(frame.span_us / 1e6, "s")} of events` : "no events at this time");
+  const [frames, note] = chooseFrames(moment, model);
+  setText("events-note", note);
   if (!source.sensor) return;
   const sensor = { x: 0, y: 0, ...source.sensor };
   const view = model && !wholeSensor.checked ? squareAround(model.region, MARGIN) : squareAround(sensor, 1);
-  if (frame) painter.draw(pen, frame, view, { width, height });
+  paintEvents(pen, frames, view, { width, height });
 
   pen.lineWidth = 1;
   pen.strokeStyle = "#ffffff30";
@@ -84,7 +116,6 @@ export function renderScene({ segment, index }, { model }) {
     "position",
     step?.present ? `x ${fixed(step.x, 3)}  y ${fixed(step.y, 3)}` : step ? "no target" : "",
   );
-  byId("scene").dataset.segment = String(step?.segment ?? "");
   if (!model) return;
 
   const [left, top, across, down] = place(model.region, squareAround(model.region, MARGIN), width);
@@ -142,9 +173,9 @@ function trace(pen, points) {
  */
 function drawTrack(pen, points, strokeStyle, radius) {
   pen.save();
-  Object.assign(pen, { strokeStyle, lineWidth: 1.25, lineCap: "round" });
+  Object.assign(pen, { strokeStyle, lineWidth: 1.5, lineCap: "round", shadowColor: "#000", shadowBlur: 3 });
   points.forEach((point, index) => {
-    pen.globalAlpha = 0.2 + (0.65 * (index + 1)) / points.length;
+    pen.globalAlpha = 0.3 + (0.7 * (index + 1)) / points.length;
     if (index) trace(pen, [points[index - 1], point]);
   });
   const head = points.at(-1);

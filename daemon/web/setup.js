@@ -8,7 +8,7 @@ import { attempt, onUse } from "./controls.js";
 import { byId, colour, find, setRows, setText } from "./dom.js";
 import { count, si } from "./format.js";
 import { pushBounded } from "./history.js";
-import { EventPainter, surface } from "./paint.js";
+import { paintEvents, surface } from "./paint.js";
 import { RegionEditor } from "./region.js";
 import { Timeline } from "./timeline.js";
 
@@ -48,7 +48,6 @@ export class SetupView {
   #setup;
   /** @type {(PolarityRates & { at: number })[]} */
   #rates = [];
-  #painter = new EventPainter();
   #timeline = new Timeline("setup-trigger");
   #showRates = polarityChart("rate-chart", "time (s)", { range: [-RATE_SECONDS, 0] });
   #showHistogram = polarityChart(
@@ -129,8 +128,7 @@ export class SetupView {
     if (this.#setup) this.#editor.follow(this.#setup.region);
 
     const { pen, width, height } = surface(find("sensor", HTMLCanvasElement));
-    const frame = history.frames.at(-1);
-    if (frame) this.#painter.draw(pen, frame, { x: 0, y: 0, ...sensor }, { width, height });
+    paintEvents(pen, history.frames.slice(-1), { x: 0, y: 0, ...sensor }, { width, height });
     const scale = width / sensor.width;
     Object.assign(pen, { strokeStyle: "#ff6b81", lineWidth: 1 });
     for (const { x, y } of this.#setup?.hot_pixels ?? []) {

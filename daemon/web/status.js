@@ -94,16 +94,20 @@ export function renderStatus(status) {
   ]);
 
   setText("model-note", model ? `${model.network} · ${shortId(model.id)}` : "no model");
-  const medium = model?.medium ? ` (${model.medium})` : "";
-  setText(
-    "model-facts",
-    model
-      ? `${si(model.parameters)} parameters on the ${model.engine} engine, trained on ` +
-          `${model.simulated ? "simulated" : "recorded"} data${medium}. A step takes ${si(activity.accumulates)} ` +
-          `accumulates and ${si(activity.multiply_accumulates)} multiply-accumulates.`
-      : "",
-  );
+  setText("model-facts", model ? describeModel(model, activity) : "");
   renderLayers(activity.layers);
+}
+
+/**
+ * @param {Model} model
+ * @param {Status["activity"]} activity
+ */
+function describeModel({ parameters, engine, simulated, medium }, { accumulates, multiply_accumulates }) {
+  return (
+    `${si(parameters)} parameters on the ${engine} engine: ${si(accumulates)} accumulates and ` +
+    `${si(multiply_accumulates)} multiply-accumulates a step. ` +
+    `Trained on ${simulated ? "simulated" : "recorded"} data.${medium ? ` Medium: ${medium}.` : ""}`
+  );
 }
 
 /** @param {Status["activity"]["layers"]} layers */

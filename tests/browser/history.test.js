@@ -61,6 +61,21 @@ test("a clock that starts anew empties the history", () => {
   assert.deepEqual([history.segments.map(({ number }) => number), history.nowUs], [[1], 10]);
 });
 
+test("frames are summed from the edge, unless one is missing or reaches into the segment before", () => {
+  /** The ends of the frames that are summed at the third step. Segment 1 runs from 100 to 130. */
+  const summed = (/** @type {number} */ closedUs, /** @type {number[]} */ ends) => {
+    const history = new History();
+    history.add({ type: "segment", segment: 0, start_us: 0, end_us: closedUs });
+    for (const index of [0, 1, 2]) history.add(step(1, index, 110 + 10 * index));
+    for (const t_us of ends) history.add({ type: "events", t_us, span_us: 12, pixels: new Uint16Array() });
+    return history.framesSinceEdge(history.segments[1], 2, 10).map((frame) => frame.t_us);
+  };
+  assert.deepEqual(summed(50, [92, 104, 116, 128, 140]), [104, 116, 128]);
+  assert.deepEqual(summed(50, [92, 104, 128, 140]), []);
+  assert.deepEqual(summed(50, [116, 128]), []);
+  assert.deepEqual(summed(95, [92, 104, 116, 128, 140]), []);
+});
+
 test("figures get three digits and a prefix", () => {
   const figures = [0, 0.001, 999.6, 12_345, 4.56e-7, null, NaN].map((value) => si(value, "s"));
   assert.deepEqual(figures, ["0 s", "1 ms", "1 ks", "12.3 ks", "456 ns", "–", "–"]);

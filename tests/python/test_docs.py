@@ -6,12 +6,41 @@ from collections.abc import Callable
 from pathlib import Path
 
 from conftest import GOLDEYE, ROOT, Serve, run
+from goldeye_client import Client
 
 DEFAULT_URL = "http://127.0.0.1:8640"
 
 
 def blocks(page: str, language: str) -> list[str]:
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def test_every_curl_line_succeeds(serve: Serve, other_weights: Callable[[str], Path], tmp_path: Path) -> None:
+    shim, scene = tmp_path / "shim.so", tmp_path / "scene.raw"
+    run("cc", "-shared", "-fPIC", ROOT / "ffi/openeb-sys/stand-in/stand_in.c", "-o", shim)
+    run(GOLDEYE, "simulate", "--out", scene, "--count", "3")
+    url = serve("--source", "camera", GOLDEYE_SHIM=str(shim), GOLDEYE_STAND_IN=str(scene))
+    # There must be an image to fetch and a model to roll back to.
+    client = Client(url)
+    next(client.segments(backlog=3))
+    client.swap(other_weights(url))
+
+    # Curl reads this file first: a refusal becomes a failure.
+    (tmp_path / ".curlrc").write_text("fail-with-body\nnoproxy = *\n")
+    lines = [line for block in blocks("docs/api.md", "sh") for line in block.splitlines()]
+    for line in lines:
+        run(
+            "bash",
+            "-o",
+            "pipefail",
+            "-c",
+            line.replace(DEFAULT_URL, url),
+            cwd=tmp_path,
+            CURL_HOME=str(tmp_path),
+        )
+
+    shown = set(re.findall(rf"{DEFAULT_URL}([\w/.]*)", "\n".join(lines)))
+    assert shown >= client.call("GET", "/api/openapi.json")["paths"].keys() - {"/", "/ws"}
 
 
 def test_the_python_example_runs(serve: Serve) -> None:
