@@ -3,7 +3,7 @@
 /** @import { Moment } from "./playback.js" */
 
 import { find, setText } from "./dom.js";
-import { fixed, si } from "./format.js";
+import { duration, fixed } from "./format.js";
 import { paintEvents, paintTile, surface } from "./paint.js";
 
 const TRACK = "#ffffff";
@@ -12,6 +12,7 @@ const LABEL = "#9aa4b2";
 /** How much of its surroundings is shown with the region. */
 const MARGIN = 1.25;
 const TRACK_STEPS = 64;
+const OLD_S = 3;
 const HOLD_US = 500_000;
 
 const eventsCanvas = find("events", HTMLCanvasElement);
@@ -106,11 +107,12 @@ export function renderEvents(moment, { source, model }) {
  * @param {Readonly<Moment>} moment
  * @param {Status} status
  */
-export function renderScene({ segment, index }, { model }) {
+export function renderScene({ mode, history, segment, index }, { model }) {
   const { pen, width } = surface(sceneCanvas);
   const step = model ? segment?.steps[index] : undefined;
   const waiting = model ? "Waiting for a trigger edge" : "No model is loaded";
-  setText("scene-empty", step ? "" : waiting);
+  const ageS = step && mode === "live" ? (history.nowUs - step.t_us) / 1e6 : 0;
+  setText("scene-notice", !step ? waiting : ageS > OLD_S ? `The last step was ${duration(ageS)} ago` : "");
   setText("scene-note", step ? `segment ${step.segment} · step ${step.step}` : "");
   setText(
     "position",

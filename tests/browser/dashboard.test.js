@@ -119,7 +119,7 @@ test("the controls reset, swap, roll back and record", async (t) => {
 test("the set-up view needs no model, and its region can be dragged, nudged and typed", async (t) => {
   const daemon = await serve(t, ["--model", "none"]);
   const page = await open(t, browser, daemon.url);
-  await shows(page, "#scene-empty", "No model");
+  await shows(page, "#scene-notice", "No model");
   await page.getByRole("link", { name: "Set-up" }).click();
   await glows(page, "#sensor");
   await glows(page, "#histogram canvas");
