@@ -90,13 +90,14 @@ pub async fn stream(
 
 async fn relay(mut socket: WebSocket, mut batch: Vec<ws::Message>, mut subscription: Subscription) {
     loop {
+        let is_last = matches!(batch.last(), Some(ws::Message::Close(_)));
         let send = async {
             for message in batch {
                 socket.feed(message).await?;
             }
             socket.flush().await
         };
-        if !matches!(tokio::time::timeout(STALL_TIMEOUT, send).await, Ok(Ok(()))) {
+        if !matches!(tokio::time::timeout(STALL_TIMEOUT, send).await, Ok(Ok(()))) || is_last {
             return;
         }
         batch = tokio::select! {

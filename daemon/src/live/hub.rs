@@ -5,30 +5,20 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use axum::body::Bytes;
 use axum::extract::ws;
 use goldeye_proto::{Message, Topic};
 use tokio::sync::watch;
 
+use super::queue::{Cursor, Queue};
 use super::{Counter, lock};
 
-/// How many bytes each lane keeps, besides its newest message. Lane 0 is the ordered results: a
-/// client that falls off its end is told. The others are pictures and snapshots, which it skips.
-const LANE_BYTES: [usize; 5] = [8 << 20, 128 << 10, 0, 0, 0];
-const RESULTS: usize = 0;
-/// The most that one client takes from a lane before writing it out.
-const BATCH_BYTES: usize = 64 << 10;
+/// The topics that a slow client skips, and how many messages of each are kept. The others are
+/// results, which are queued.
+const FRAMES: [(Topic, usize); 4] =
+    [(Topic::StepImages, 40), (Topic::Events, 1), (Topic::Setup, 1), (Topic::Status, 1)];
+/// The most results that one client takes before writing them out.
+const BATCH: usize = 64;
 const TOPICS: usize = Topic::Status as usize + 1;
-
-fn lane_of(topic: Option<Topic>) -> usize {
-    match topic {
-        None | Some(Topic::Steps | Topic::Segments | Topic::Images | Topic::Edges) => RESULTS,
-        Some(Topic::StepImages) => 1,
-        Some(Topic::Events) => 2,
-        Some(Topic::Setup) => 3,
-        Some(Topic::Status) => 4,
-    }
-}
 
 /// Where a new client starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,31 +30,22 @@ pub enum Backlog {
     All,
 }
 
-struct Entry {
-    /// `None` goes to everybody.
-    topic: Option<Topic>,
-    message: ws::Message,
-    bytes: usize,
-    steps_before: u64,
+#[derive(Default)]
+struct Frames {
+    newest: VecDeque<ws::Message>,
+    /// How many there have ever been.
+    count: u64,
 }
 
-#[derive(Default)]
-struct Lane {
-    entries: VecDeque<Entry>,
-    /// The sequence number of `entries[0]`.
-    first: u64,
-    bytes: usize,
-}
-
-#[derive(Default)]
-struct Lanes {
-    lanes: [Lane; LANE_BYTES.len()],
-    steps: u64,
+struct Messages {
+    results: Queue,
+    frames: [Frames; FRAMES.len()],
     unclaimed: bool,
+    closed: bool,
 }
 
 pub struct Hub {
-    lanes: Mutex<Lanes>,
+    messages: Mutex<Messages>,
     wake: watch::Sender<()>,
     watchers: [AtomicUsize; TOPICS],
     /// Steps that clients were too slow to get.
@@ -75,22 +56,27 @@ pub struct Hub {
 pub struct Subscription {
     hub: Arc<Hub>,
     topics: Vec<Topic>,
-    cursors: [u64; LANE_BYTES.len()],
-    steps_passed: u64,
+    results: Cursor,
+    frames_passed: [u64; FRAMES.len()],
     wake: watch::Receiver<()>,
 }
 
 /// A text message as it travels.
 pub fn text(message: &Message) -> ws::Message {
-    let json = serde_json::to_string(message).expect("messages have only string keys");
-    ws::Message::Text(String::from(json.into_boxed_str()).into())
+    serde_json::to_string(message).expect("messages have only string keys").into()
 }
 
 impl Hub {
     /// `recording` keeps the results so far for the first client.
     pub fn new(recording: bool) -> Self {
+        let messages = Messages {
+            results: Queue::new(),
+            frames: Default::default(),
+            unclaimed: recording,
+            closed: false,
+        };
         Self {
-            lanes: Mutex::new(Lanes { unclaimed: recording, ..Lanes::default() }),
+            messages: Mutex::new(messages),
             wake: watch::Sender::new(()),
             watchers: Default::default(),
             missed_steps: Counter::default(),
@@ -120,39 +106,34 @@ impl Hub {
     }
 
     pub fn push_binary(&self, topic: Topic, bytes: Vec<u8>) {
-        self.add(Some(topic), ws::Message::Binary(Bytes::from(bytes.into_boxed_slice())));
+        self.add(Some(topic), bytes.into());
     }
 
     pub fn flush(&self) {
         self.wake.send_replace(());
     }
 
-    /// Says goodbye to every client.
+    /// Says goodbye to every client, once it has had what is queued.
     pub fn close(&self) {
-        self.add(
-            None,
-            ws::Message::Close(Some(ws::CloseFrame {
-                code: ws::close_code::AWAY,
-                reason: "the daemon is stopping".into(),
-            })),
-        );
+        lock(&self.messages).closed = true;
         self.flush();
     }
 
     fn add(&self, topic: Option<Topic>, message: ws::Message) {
-        let bytes = size_of::<Entry>() + message.clone().into_data().len();
-        let mut all = lock(&self.lanes);
-        let steps_before = all.steps;
-        all.steps += u64::from(topic == Some(Topic::Steps));
-        let lane = &mut all.lanes[lane_of(topic)];
-        while lane.bytes > LANE_BYTES[lane_of(topic)]
-            && let Some(oldest) = lane.entries.pop_front()
-        {
-            lane.bytes -= oldest.bytes;
-            lane.first += 1;
+        let mut messages = lock(&self.messages);
+        let Some(lane) = FRAMES.iter().position(|&(skipped, _)| Some(skipped) == topic) else {
+            return messages.results.push(
+                topic,
+                matches!(message, ws::Message::Text(_)),
+                &message.into_data(),
+            );
+        };
+        let Frames { newest, count } = &mut messages.frames[lane];
+        if newest.len() == FRAMES[lane].1 {
+            newest.pop_front();
         }
-        lane.bytes += bytes;
-        lane.entries.push_back(Entry { topic, message, bytes, steps_before });
+        newest.push_back(message);
+        *count += 1;
     }
 
     pub fn subscribe(self: &Arc<Self>, topics: Vec<Topic>, backlog: Backlog) -> Subscription {
@@ -160,28 +141,20 @@ impl Hub {
             self.watchers[topic as usize].fetch_add(1, Relaxed);
         }
         let wake = self.wake.subscribe();
-        let mut all = lock(&self.lanes);
-        let mut cursors = all.lanes.each_ref().map(|lane| lane.first + lane.entries.len() as u64);
-        let backlog = match backlog {
-            Backlog::Unclaimed if std::mem::take(&mut all.unclaimed) => Backlog::All,
-            other => other,
+        let Messages { results, frames, unclaimed, .. } = &mut *lock(&self.messages);
+        let results = match backlog {
+            Backlog::Unclaimed if std::mem::take(unclaimed) => Cursor::default(),
+            Backlog::All => Cursor::default(),
+            Backlog::Unclaimed | Backlog::Segments(0) => results.now(),
+            Backlog::Segments(count) => results.segments_back(count),
         };
-        let Lane { entries, first, .. } = &all.lanes[RESULTS];
-        let start = match backlog {
-            Backlog::All => None,
-            // Whoever comes after the end of a recording still learns of it.
-            Backlog::Unclaimed | Backlog::Segments(0) => {
-                Some(entries.len() - usize::from(entries.back().is_some_and(|last| last.topic.is_none())))
-            }
-            Backlog::Segments(count) => {
-                let mut ends =
-                    (0..entries.len()).rev().filter(|&i| entries[i].topic == Some(Topic::Segments));
-                Some(ends.nth(count).map_or(0, |end| end + 1))
-            }
-        };
-        cursors[RESULTS] = start.map_or(0, |index| first + index as u64);
-        let steps_passed = start.map_or(0, |index| entries.get(index).map_or(all.steps, |e| e.steps_before));
-        Subscription { hub: self.clone(), topics, cursors, steps_passed, wake }
+        Subscription {
+            hub: self.clone(),
+            topics,
+            results,
+            frames_passed: frames.each_ref().map(|lane| lane.count),
+            wake,
+        }
     }
 }
 
@@ -200,29 +173,23 @@ impl Subscription {
     }
 
     fn take(&mut self) -> Vec<ws::Message> {
+        let Messages { results, frames, closed, .. } = &*lock(&self.hub.messages);
         let mut batch = Vec::new();
-        let all = lock(&self.hub.lanes);
-        for (index, (lane, cursor)) in all.lanes.iter().zip(&mut self.cursors).enumerate() {
-            if index == RESULTS && *cursor < lane.first {
-                let missed_steps = lane.entries[0].steps_before - self.steps_passed;
-                self.hub.missed_steps.add(missed_steps);
-                batch.push(text(&Message::Lagged { missed_steps }));
+        if let Some(missed_steps) = results.catch_up(&mut self.results) {
+            self.hub.missed_steps.add(missed_steps);
+            batch.push(text(&Message::Lagged { missed_steps }));
+        }
+        batch.extend(std::iter::from_fn(|| results.next(&mut self.results, &self.topics)).take(BATCH));
+        for ((lane, passed), (topic, _)) in frames.iter().zip(&mut self.frames_passed).zip(FRAMES) {
+            let unseen = lane.count - std::mem::replace(passed, lane.count);
+            if self.topics.contains(&topic) {
+                batch.extend(lane.newest.range(lane.newest.len().saturating_sub(unseen as usize)..).cloned());
             }
-            *cursor = lane.first.max(*cursor);
-            let mut bytes = 0;
-            for entry in lane.entries.range((*cursor - lane.first) as usize..) {
-                if bytes >= BATCH_BYTES {
-                    break;
-                }
-                *cursor += 1;
-                if index == RESULTS {
-                    self.steps_passed = entry.steps_before + u64::from(entry.topic == Some(Topic::Steps));
-                }
-                if entry.topic.is_none_or(|topic| self.topics.contains(&topic)) {
-                    bytes += entry.bytes;
-                    batch.push(entry.message.clone());
-                }
-            }
+        }
+        if *closed && batch.is_empty() {
+            let goodbye =
+                ws::CloseFrame { code: ws::close_code::AWAY, reason: "the daemon is stopping".into() };
+            batch.push(ws::Message::Close(Some(goodbye)));
         }
         batch
     }
@@ -238,12 +205,13 @@ impl Drop for Subscription {
 
 #[cfg(test)]
 mod tests {
+    use super::super::queue::QUEUE_BYTES;
     use super::*;
 
-    /// Adds a segment of two steps, each a quarter of the ordered lane if `large`.
+    /// Adds a segment of two steps, each over a quarter of the queue if `large`.
     fn add_segment(hub: &Hub, number: u8, large: bool) {
         for _ in 0..2 {
-            hub.push_binary(Topic::Steps, vec![number; if large { LANE_BYTES[RESULTS] / 4 } else { 1 }]);
+            hub.push_binary(Topic::Steps, vec![number; if large { QUEUE_BYTES / 4 + 1 } else { 1 }]);
         }
         hub.push_binary(Topic::Segments, vec![number]);
     }

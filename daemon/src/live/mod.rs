@@ -15,6 +15,7 @@ pub mod models;
 mod monitor;
 mod pace;
 mod publisher;
+mod queue;
 pub mod replay;
 pub mod result_log;
 mod ring;
