@@ -173,6 +173,14 @@ fn the_set_up_view_needs_no_model() {
 }
 
 #[test]
+fn a_recording_with_no_segment_is_warned_of() {
+    let folder = Folder::default();
+    let daemon = serve(&folder, &["--source", &folder.write("run.raw", header())]);
+    assert_eq!(daemon.socket("").steps().count(), 0);
+    assert!(daemon.status().warnings.iter().any(|warning| warning.contains("no segment")));
+}
+
+#[test]
 fn the_lit_blob_is_not_taken_for_hot_pixels() {
     let daemon = Daemon::start(&["--model", "none"]);
     let Message::Setup(setup) = daemon.socket("?topics=setup").message() else {
@@ -230,5 +238,5 @@ fn the_schema_covers_every_call_and_errors_are_json() {
     assert!(daemon.get("/ws?topics=step").error(400).contains("`steps`"));
     assert!(daemon.get("/api/image.png?of=all").error(400).contains("segment"));
     assert!(daemon.put("/api/recording", r#"{"on": true, "path": "x"}"#).error(400).contains("path"));
-    assert!(daemon.put("/api/recording", [b' '; 17_000]).error(413).contains("16384"));
+    assert!(daemon.put("/api/recording", vec![b' '; 30_000_000]).error(413).contains("16384"));
 }

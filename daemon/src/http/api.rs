@@ -2,56 +2,26 @@
 
 use std::io::Cursor;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
-use futures_util::StreamExt;
+
 use goldeye_proto::{Camera, CameraChange, Error, Health, Recording, RecordingChange};
 use goldeye_proto::{Reset, SetupChange, Status, Swap};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+
 use utoipa::{IntoParams, ToSchema};
 
 use super::App;
+use super::body::{read_body, read_json};
 use super::error::{ApiError, ApiResult};
 use crate::live::{Live, Refusal};
 use crate::picture;
-
-const MAX_JSON_BYTES: usize = 16 << 10;
-/// A body that pauses for this long is given up.
-const BODY_TIMEOUT: Duration = Duration::from_secs(20);
-
-async fn read_body(body: Body, limit: usize) -> ApiResult<Vec<u8>> {
-    let too_large =
-        || ApiError(StatusCode::PAYLOAD_TOO_LARGE, format!("this call takes at most {limit} bytes"));
-    let stated = usize::try_from(body.size_hint().lower()).ok().filter(|&bytes| bytes <= limit);
-    let mut bytes = Vec::with_capacity(stated.ok_or_else(too_large)?);
-    let mut chunks = body.into_data_stream();
-    let stalled =
-        |_| ApiError(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving; send it again".into());
-    while let Some(chunk) = tokio::time::timeout(BODY_TIMEOUT, chunks.next()).await.map_err(stalled)? {
-        let chunk =
-            chunk.map_err(|error| ApiError(StatusCode::BAD_REQUEST, format!("the body is cut: {error}")))?;
-        if bytes.len() + chunk.len() > limit {
-            return Err(too_large());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
-}
-
-/// Takes JSON whatever the Content-Type, so that a plain `curl -d` works.
-async fn read_json<T: DeserializeOwned>(body: Body) -> ApiResult<T> {
-    serde_json::from_slice(&read_body(body, MAX_JSON_BYTES).await?).map_err(|error| {
-        ApiError(StatusCode::BAD_REQUEST, format!("the body is not the JSON that this call takes: {error}"))
-    })
-}
 
 /// Runs a call that waits for a thread or a disk. It completes even if the caller hangs up.
 async fn blocking<T: Send + 'static>(

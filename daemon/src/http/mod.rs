@@ -2,6 +2,7 @@
 
 mod api;
 pub mod assets;
+mod body;
 mod connections;
 mod error;
 mod guard;

@@ -130,7 +130,7 @@ impl Board {
         self.sensor.is_some() && Provenance::new(self.weights().map(Arc::as_ref), self.simulated).unvalidated
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self, segments: u64) -> Vec<String> {
         let trends = &self.trends;
         let flowing = trends.flowing_since.is_some_and(|since| since.elapsed() > PATIENCE);
         let no_segment = flowing && !trends.segments.is_recent() && !trends.own_edges.is_recent();
@@ -144,6 +144,10 @@ impl Board {
         let warnings = [
             (blinded, "the camera's hardware region hides part of the model's; widen it"),
             (self.unvalidated(), &*format!("{}; train a model on this bench", Provenance::UNVALIDATED)),
+            (
+                self.state == SourceState::Ended && segments == 0,
+                "the recording had no segment; `goldeye info` lists its triggers, and --segments timer:US needs none",
+            ),
             (
                 no_segment && !trends.edges.is_recent(),
                 "events flow but no trigger edge arrives; check the cable and that the trigger input is on",
@@ -188,7 +192,7 @@ impl Live {
     pub fn status(&self) -> Status {
         let (counters, recording) = (&self.link.counters, self.tape.status());
         let board = lock(&self.board);
-        let mut warnings = board.warnings();
+        let mut warnings = board.warnings(counters.segments.get());
         warnings.extend(recording.error.iter().map(|error| format!("recording: {error}")));
         warnings.extend(self.results.as_ref().and_then(|log| log.error()));
         Status {
