@@ -1,1 +1,185 @@
+//! The engine against a plain twin in 64-bit integers, which also shows that no sum overflows.
 
+use rand::prelude::*;
+
+use super::quantise::{INPUT_BITS, IntegerLayer, to_i16};
+use super::*;
+use crate::math::levels;
+use crate::net::{Blueprint, Role, Source};
+use crate::testing::{card, lively_weights, noise, random_card};
+use crate::{Architecture, Paper};
+
+struct Plain<'a> {
+    module: &'a Module,
+    integers: Vec<IntegerLayer>,
+    /// For each layer: the filters, the membranes and the last spikes.
+    state: Vec<[Vec<i64>; 3]>,
+}
+
+fn saturate(value: i64) -> i64 {
+    value.clamp(i16::MIN.into(), i16::MAX.into())
+}
+
+impl<'a> Plain<'a> {
+    fn new(module: &'a Module, weights: &[f32]) -> Self {
+        let layers = module.running().iter();
+        let state = layers.clone().map(|layer| [(); 3].map(|()| vec![0; layer.shape.len()])).collect();
+        Self { module, integers: layers.map(|layer| IntegerLayer::new(layer, weights)).collect(), state }
+    }
+
+    /// A source's values, pooled if need be.
+    fn values(&self, source: &Source, input: &[f32]) -> Vec<i64> {
+        let Some(layer) = source.feed.layer() else {
+            return input.iter().map(|value| to_i16(value * (1 << INPUT_BITS) as f32).into()).collect();
+        };
+        let (from, to, spikes) = (self.module.layers[layer].shape, source.shape, &self.state[layer][2]);
+        let (factor, mut values) =
+            (if source.feed == Feed::Pooled(layer) { 2 } else { 1 }, vec![0; to.len()]);
+        for (index, spike) in spikes.iter().enumerate() {
+            let (y, x) = (index / from.row_len() / factor, index / from.channels % from.width / factor);
+            values[y * to.row_len() + x * to.channels + index % to.channels] |= spike;
+        }
+        values
+    }
+
+    fn sums(&self, index: usize, input: &[f32]) -> Vec<i64> {
+        let layer = &self.module.layers[index];
+        let (Shape { height, width, channels }, mut sums) = (layer.shape, vec![0; layer.shape.len()]);
+        for (source, weights) in layer.sources.iter().zip(&self.integers[index].weights) {
+            let (from, factor) = (source.shape, if matches!(source.feed, Feed::Doubled(_)) { 2 } else { 1 });
+            for (at, value) in
+                self.values(source, input).into_iter().enumerate().filter(|(_, value)| *value != 0)
+            {
+                let mut add = |pixel: usize, row: usize| {
+                    (0..channels).for_each(|channel| {
+                        sums[pixel * channels + channel] +=
+                            value * i64::from(weights[row * channels + channel])
+                    });
+                };
+                if !layer.convolves {
+                    add(0, at);
+                    continue;
+                }
+                for (copy, tap) in (0..factor * factor).flat_map(|copy| (0..9).map(move |tap| (copy, tap))) {
+                    let y = (at / from.row_len() * factor + copy / factor + 1).wrapping_sub(tap / 3);
+                    let x =
+                        (at / from.channels % from.width * factor + copy % factor + 1).wrapping_sub(tap % 3);
+                    if y < height && x < width {
+                        add(y * width + x, at % from.channels * 9 + tap);
+                    }
+                }
+            }
+        }
+        let shift = self.integers[index].shift;
+        for sum in &mut sums {
+            if layer.sources[0].feed == Feed::Input {
+                *sum = saturate(i64::from(
+                    i32::try_from(*sum + (1 << (shift - 1))).expect("fits 32 bits") >> shift,
+                ));
+            }
+            assert_eq!(*sum, saturate(*sum), "{} overflows", layer.name);
+        }
+        sums
+    }
+
+    fn step(&mut self, input: &[f32]) -> Vec<f32> {
+        for (index, layer) in self.module.layers[..self.module.output].iter().enumerate() {
+            let (sums, residual) =
+                (self.sums(index, input), layer.residual.map(|other| self.state[other][2].clone()));
+            let ([filters, membranes, spikes], integers) = (&mut self.state[index], &self.integers[index]);
+            for (at, sum) in sums.into_iter().enumerate() {
+                let [bias, threshold] =
+                    [&integers.bias, &integers.threshold].map(|values| i64::from(values[at % values.len()]));
+                let mut current = saturate(sum + bias);
+                if layer.filtered {
+                    filters[at] = saturate((filters[at] >> 1) + current);
+                    current = filters[at];
+                }
+                current = saturate(current + residual.as_ref().map_or(0, |spikes| spikes[at] * threshold));
+                let charged = saturate((membranes[at] >> 1) + current);
+                (spikes[at], membranes[at]) = if charged >= threshold { (1, 0) } else { (0, charged) };
+            }
+        }
+        let IntegerLayer { unit, offset, .. } = &self.integers[self.module.output];
+        let sums = self.sums(self.module.output, input).into_iter().zip(unit.iter().zip(offset).cycle());
+        sums.map(|(sum, (unit, offset))| sum as f32 * unit + offset).collect()
+    }
+}
+
+/// Steps every instruction set beside the twin, with a reset half way. Returns the share of spikes.
+fn compare(
+    blueprint: &Blueprint,
+    weights: &[f32],
+    threads: usize,
+    mut input: impl FnMut(usize) -> Vec<f32>,
+) -> f64 {
+    let engine =
+        |(name, level)| (name, SpikeEngine::new(&blueprint.modules, weights, threads, level).unwrap());
+    let (mut engines, mut fired, mut all): (Vec<_>, _, _) =
+        (levels().into_iter().map(engine).collect(), 0, 0);
+    for (number, module) in blueprint.modules.iter().enumerate() {
+        for _ in 0..2 {
+            let mut plain = Plain::new(module, weights);
+            engines.iter_mut().for_each(|(_, engine)| engine.reset());
+            for _ in 0..3 {
+                let input = input(module.input.len());
+                let expected = plain.step(&input);
+                for (name, engine) in &mut engines {
+                    let mut currents = vec![0.0; expected.len()];
+                    engine.step(number, &input, &mut currents).unwrap();
+                    for (layer, source) in module
+                        .running()
+                        .iter()
+                        .flat_map(|layer| layer.sources.iter().map(move |source| (layer, source)))
+                    {
+                        let active = plain.values(source, &input).iter().filter(|&&value| value != 0).count();
+                        assert_eq!(
+                            engine.active(number, source.feed, source.shape),
+                            active,
+                            "{name}: input of {}",
+                            layer.name
+                        );
+                        (fired, all) = if source.feed == Feed::Input {
+                            (fired, all)
+                        } else {
+                            (fired + active, all + source.shape.len())
+                        };
+                    }
+                    assert_eq!(currents, expected, "{name}: {}", module.name);
+                }
+            }
+        }
+    }
+    fired as f64 / all as f64
+}
+
+#[test]
+fn equals_its_plain_twin_at_any_width_grid_instruction_set_and_thread_count() {
+    let (mut rng, mut rates) = (StdRng::seed_from_u64(6), 0.0);
+    for round in 0..24 {
+        let blueprint = random_card(&mut rng, 140).blueprint().unwrap();
+        let weights = lively_weights(&blueprint, &mut rng);
+        rates += compare(&blueprint, &weights, 1 + round % 3, |len| noise(len, &mut rng)) / 24.0;
+    }
+    assert!((0.1..0.6).contains(&rates), "{rates}");
+}
+
+#[test]
+fn nothing_overflows_when_all_fire_and_the_weights_agree() {
+    let mut rng = StdRng::seed_from_u64(7);
+    let paper = Paper { tracker: [70, 8, 8, 300, 900, 9], coarse: [33, 8, 150, 130], refine: [70, 3, 2, 1] };
+    let blueprint = card(Architecture::Paper(paper), [9, 12], 4).blueprint().unwrap();
+    for (magnitude, bias) in [(1.0, 1.0), (-0.01, 1e3), (1e9, 1e9), (-1e9, 1e9), (1e-30, 2.0), (0.0, 1.5)] {
+        let mut weights = blueprint.layout.initial(0);
+        for tensor in &blueprint.layout.tensors {
+            match tensor.role {
+                Role::Weight { .. } => weights[tensor.slot.clone()].fill(magnitude),
+                Role::Affine(0.0) => weights[tensor.slot.clone()].fill(bias),
+                _ => {}
+            }
+        }
+        let rate =
+            compare(&blueprint, &weights, 1, |len| vec![[4e9, -4e9, 127.0][rng.random_range(0..3)]; len]);
+        assert!(rate > 0.2 || magnitude < -1.0, "{magnitude}: {rate}");
+    }
+}

@@ -163,7 +163,7 @@ mod tests {
         let (mut follower, mut steadied, mut averaged) =
             (Follower::new(shape, shape, true), vec![], vec![0.0; 1024]);
         for _ in 0..18 {
-            let [dx, dy] = [(); 2].map(|()| rng.random_range(-4..=4_isize));
+            let [dx, dy]: [isize; 2] = [(); 2].map(|()| rng.random_range(-4..=4_i8).into());
             let position = [dx, dy].map(|cells| 0.5 + cells as f32 / 32.0);
             let image: Vec<f32> = (0..1024).map(|cell| gains[cell] * blob(cell, position)).collect();
             steadied = follower.step(&image, position).to_vec();

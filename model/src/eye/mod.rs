@@ -7,6 +7,9 @@ pub(crate) use self::follow::{Follower, Whitener};
 use crate::math::{sum_by, vectorised};
 use crate::net::Shape;
 
+/// Keeps an empty scene from being amplified. Levels are scaled to peak near 1.
+const DARK_POWER: f32 = 1e-4;
+
 /// Non-leaking neurons that sum ON minus OFF in each cell: the log image since the opening edge.
 #[derive(Clone, Debug)]
 pub(crate) struct Integrator {
@@ -40,7 +43,7 @@ impl Integrator {
         vectorised!(sum_by(&self.level, f32::abs)) / self.level.len() as f32
     }
 
-    /// The mean of each 2 x 2 cells.
+    /// The mean of each 2 x 2 cells, scaled to a root mean square of 1, so that brightness does not matter.
     pub fn pooled(&mut self) -> &[f32] {
         let width = self.shape.width;
         self.pooled.fill(0.0);
@@ -49,6 +52,11 @@ impl Integrator {
                 *sum += 0.25 * (pair[0] + pair[pair.len() - 1]);
             }
         }
+        vectorised!({
+            let power = sum_by(&self.pooled, |level| level * level) / self.pooled.len() as f32;
+            let scale = (power + DARK_POWER).sqrt().recip();
+            self.pooled.iter_mut().for_each(|level| *level *= scale);
+        });
         &self.pooled
     }
 }

@@ -23,7 +23,7 @@ pub struct Pursuit {
 
 impl Default for Pursuit {
     fn default() -> Self {
-        Self { tracker: vec![384, 256], components: 64, decoder: vec![512, 512] }
+        Self { tracker: vec![768], components: 64, decoder: vec![512, 512] }
     }
 }
 
@@ -54,18 +54,19 @@ impl Pursuit {
         *whitening = Some(Whitening { window, components, mean, basis });
         if *tracks {
             let builder = Builder::new(layout, "tracker", Shape::flat(image.pooled().len()), activation);
-            modules.push(stack(builder, &self.tracker, 2, 0.0));
+            // No norm: taking away a group's mean would take away its mean position.
+            modules.push(stack(builder, &self.tracker, false, 2, 0.0));
         }
         let builder = Builder::new(layout, "decoder", Shape::flat(components), activation);
-        modules.push(stack(builder, &self.decoder, TILE * TILE, IMAGE_RETENTION));
+        modules.push(stack(builder, &self.decoder, true, TILE * TILE, IMAGE_RETENTION));
         Ok(())
     }
 }
 
-fn stack(mut builder: Builder, widths: &[usize], outputs: usize, retention: f32) -> Module {
+fn stack(mut builder: Builder, widths: &[usize], normalised: bool, outputs: usize, retention: f32) -> Module {
     let mut feed = Feed::Input;
     for (index, &width) in widths.iter().enumerate() {
-        let options = Options { normalised: true, ..Options::default() };
+        let options = Options { normalised, ..Options::default() };
         feed = Feed::Same(builder.layer(&format!("dense{index}"), &[feed], width, options));
     }
     let output = builder.layer("out", &[feed], outputs, Options { readout: true, ..Options::default() });
