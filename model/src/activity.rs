@@ -82,7 +82,7 @@ impl Activity {
                 }
                 let leaks = usize::from(layer.filtered) + usize::from(layer.activation != Activation::Relu);
                 multiplies += (leaks * layer.shape.len()) as f64;
-                if let Some(residual) = layer.residual {
+                if let Some(residual) = layer.residual.filter(|_| spiking) {
                     accumulates += stepper.active(number, Feed::Same(residual), layer.shape) as f64;
                 }
                 if let Some(entry) = layer.fires().then(|| rates.next()).flatten() {

@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use super::analog::Analog;
 use super::neuron::{Constants, charge, fire, load, part};
 use super::quantise::IntegerLayer;
-use super::scatter::{self, Rows};
+use super::scatter::{self, Ahead, Rows};
 use super::signals::Signals;
 use crate::math::Aligned;
 use crate::net::{Feed, Layer, Shape};
@@ -131,6 +131,9 @@ impl Block {
         rows.iter_mut().for_each(|row| row[..used].fill(0));
         // Input row y completes output row y - 1. A doubled row reaches two rows below its own first.
         for y in band.start.saturating_sub(2)..=band.end {
+            let firing = y.saturating_sub(band.start + 1) * place.width * pixel;
+            let ahead =
+                Ahead { state: &self.state[firing << u32::from(place.filtered)..], filtered: place.filtered };
             for pass in &self.passes {
                 let doubled = matches!(pass.feed, Feed::Doubled(_));
                 let (row, wanted) = if doubled { (y / 2, y % 2 == 0) } else { (y, y + 1 >= band.start) };
@@ -145,7 +148,7 @@ impl Block {
                 if doubled {
                     scatter::add_doubled_row::<S, UNITS>(simd, bits, &pass.packed, rows);
                 } else {
-                    scatter::add_row::<S, UNITS>(simd, bits, &pass.packed, rows);
+                    scatter::add_row::<S, UNITS>(simd, bits, &pass.packed, rows, ahead);
                 }
             }
             let done = &mut rows[0][..used];
@@ -153,6 +156,7 @@ impl Block {
                 let currents = &mut done[pixel..][..place.width * pixel];
                 if let Some(analog) = &self.analog {
                     for (x, out) in currents.chunks_exact_mut(pixel).enumerate() {
+                        ahead.fetch(x, pixel);
                         let corner = ((y - 1) * (place.width + 2) + x) * place.input_channels;
                         for (vector, current) in
                             analog.currents::<S, VECTORS>(simd, &signals.input[corner..]).iter().enumerate()

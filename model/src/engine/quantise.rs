@@ -3,6 +3,7 @@
 //! Each channel has its own unit, chosen so that no pattern of input can overflow a sum: the positive weights
 //! of a channel together fit 16 bits, and so do the negative ones. Membranes saturate.
 
+use super::scatter::WEIGHT_LIMIT;
 use crate::net::{Feed, Layer, THRESHOLD};
 
 /// A module's input is fixed point with this many fractional bits, so it saturates at +-128.
@@ -14,7 +15,7 @@ const INPUT_WEIGHT_SUM: f32 = 65_000.0;
 const MAX_SHIFT: u32 = 16;
 
 pub(super) struct IntegerLayer {
-    /// For each source, in the order of `Source::weights`. A spiking convolution's fit 8 bits.
+    /// For each source, in the order of `Source::weights`. A spiking convolution's fit 7 bits.
     pub weights: Vec<Vec<i16>>,
     pub bias: Vec<i16>,
     pub threshold: Vec<i16>,
@@ -61,7 +62,7 @@ impl IntegerLayer {
         let analog = layer.sources[0].feed == Feed::Input;
         let room = |limit: f32| (limit - 0.5 * rows().count() as f32).max(0.5 * limit) * 0.999;
         let (input_room, spike_room) = (room(INPUT_WEIGHT_SUM), room(32767.0));
-        let largest = if layer.convolves && layer.fires() && !analog { 127.0 } else { 32767.0 };
+        let largest = if layer.convolves && layer.fires() && !analog { WEIGHT_LIMIT.into() } else { 32767.0 };
         let limits = extents.iter().map(|extent| {
             let by_sum = match analog {
                 true => input_room / (extent.positive + extent.negative),

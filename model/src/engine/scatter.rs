@@ -1,18 +1,42 @@
 //! The engine's inner loop: a row of spikes, added into the rows of currents that a 3 x 3 kernel reaches.
 //!
-//! Each spike is visited once and adds all nine taps into registers. Weights are 8 bits, two to a 16-bit lane,
-//! which halves the loads: with `w = 256 * high + low + 128`, one accumulator sums `w >> 8`, which is the sum
-//! of `high`, and another sums `w` with wrap-around, from which the sum of `low` follows.
+//! Each spike is visited once and adds all nine taps into registers. Weights are 7 bits, two to a 16-bit lane as
+//! `256 * high + low + 64`, which halves the loads; and two spikes' lanes add without a carry between the bytes,
+//! which halves the cost of separating them. With `w` that sum, one accumulator adds `w >> 8`, the two highs, and
+//! another adds `w` with wrap-around, from which the sum of the lows follows.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
 use super::neuron::{load, part};
-use crate::math::{Aligned, ones};
+use crate::math::{Aligned, prefetch};
+
+/// The largest weight.
+pub(super) const WEIGHT_LIMIT: i16 = 63;
+/// One for each bit of a word, and a row of zeros to go with an odd spike.
+const WEIGHT_ROWS: usize = 65;
 
 /// Currents of the rows `y - 1 ..= y + 2`, each with one spare pixel on the left and three on the right.
 pub(super) type Rows = [Aligned<i16>; 4];
+
+/// The state of the row that is about to fire. All the state together outgrows a core's own cache, so each pixel's
+/// is fetched while the arithmetic before it runs.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead<'a> {
+    pub state: &'a [i16],
+    pub filtered: bool,
+}
+
+impl Ahead<'_> {
+    #[inline(always)]
+    pub fn fetch(self, x: usize, channels: usize) {
+        let start = (x * channels) << u32::from(self.filtered);
+        for line in 0..(2 * channels).div_ceil(32) {
+            prefetch(self.state, start + 32 * line);
+        }
+    }
+}
 
 /// For each column of the kernel, from the right, `UNITS` vectors: `[ky][vector of the block]`.
 type Taps<S, const UNITS: usize> = [[<S as Simd>::i16s; UNITS]; 3];
@@ -25,9 +49,10 @@ pub(super) fn pack(
     block: Range<usize>,
     lanes: usize,
 ) -> Aligned<i16> {
+    let weights = &weights[..weights.len().min(64 * (word + 1) * 9 * channels)];
     let vectors = block.len() / lanes;
     let (units, pairs) = (3 * vectors, (3 * vectors).div_ceil(2));
-    let mut packed = Aligned::zeros(64 * 3 * pairs * lanes);
+    let mut packed = Aligned::zeros(WEIGHT_ROWS * 3 * pairs * lanes);
     for (index, vector) in packed.chunks_exact_mut(lanes).enumerate() {
         let (input, kx, pair) = (64 * word + index / (3 * pairs), 2 - index / pairs % 3, index % pairs);
         let unit = |unit: usize| {
@@ -37,35 +62,46 @@ pub(super) fn pack(
         };
         let paired = 2 * pair + 1 < units;
         for ((slot, low), high) in vector.iter_mut().zip(unit(2 * pair)).zip(unit((2 * pair + 1) % units)) {
-            *slot = if paired { 256 * high + low + 128 } else { low };
+            *slot = if paired { 256 * high + low + 64 } else { low };
         }
     }
     packed
 }
 
+/// Returns the number of twos that it added.
 #[inline(always)]
-fn add_spikes<S: Simd, const UNITS: usize>(simd: S, bits: u64, packed: &[i16], taps: &mut Taps<S, UNITS>) {
-    let pairs = UNITS.div_ceil(2);
+fn add_spikes<S: Simd, const UNITS: usize>(
+    simd: S,
+    mut bits: u64,
+    packed: &[i16],
+    taps: &mut Taps<S, UNITS>,
+) -> u32 {
+    let (pairs, twos) = (UNITS.div_ceil(2), bits.count_ones().div_ceil(2));
     let stride = 3 * pairs * S::i16s::LEN;
-    let packed = &packed[..64 * stride];
-    for input in ones(bits) {
-        let weights = &packed[input * stride..][..stride];
+    let packed = &packed[..WEIGHT_ROWS * stride];
+    while bits != 0 {
+        let rest = bits & (bits - 1);
+        let first = &packed[bits.trailing_zeros() as usize * stride..][..stride];
+        let second = &packed[rest.trailing_zeros() as usize * stride..][..stride];
+        bits = rest & rest.wrapping_sub(1);
         for (column, sums) in taps.iter_mut().enumerate() {
             for pair in 0..pairs {
-                let weights = load(simd, weights, column * pairs + pair);
-                sums[2 * pair] += weights;
+                let both =
+                    load(simd, first, column * pairs + pair) + load(simd, second, column * pairs + pair);
+                sums[2 * pair] += both;
                 if 2 * pair + 1 < UNITS {
-                    sums[2 * pair + 1] += weights >> 8;
+                    sums[2 * pair + 1] += both >> 8;
                 }
             }
         }
     }
+    twos
 }
 
-/// Separates the sums of a column that has taken `spikes` spikes.
+/// Separates the sums of a column that has taken `twos` twos of spikes.
 #[inline(always)]
-fn unpack<S: Simd, const UNITS: usize>(simd: S, mut sums: [S::i16s; UNITS], spikes: u32) -> [S::i16s; UNITS] {
-    let offset = S::i16s::splat(simd, (spikes << 7) as i16);
+fn unpack<S: Simd, const UNITS: usize>(simd: S, mut sums: [S::i16s; UNITS], twos: u32) -> [S::i16s; UNITS] {
+    let offset = S::i16s::splat(simd, (twos << 7) as i16);
     for pair in 0..UNITS / 2 {
         sums[2 * pair] -= (sums[2 * pair + 1] << 8) + offset;
     }
@@ -79,18 +115,25 @@ fn add<S: Simd>(simd: S, currents: &mut [i16], vector: usize, value: S::i16s) {
 
 /// Adds row `y` of a source of the layer's own extent. `bits` ends with two zeros, which flush the sums.
 #[inline(always)]
-pub(super) fn add_row<S: Simd, const UNITS: usize>(simd: S, bits: &[u64], packed: &[i16], rows: &mut Rows) {
+pub(super) fn add_row<S: Simd, const UNITS: usize>(
+    simd: S,
+    bits: &[u64],
+    packed: &[i16],
+    rows: &mut Rows,
+    ahead: Ahead,
+) {
     let (vectors, zero) = (UNITS / 3, [S::i16s::splat(simd, 0); UNITS]);
     let pixel = vectors * S::i16s::LEN;
     let [above, level, below, _] = rows;
     let columns =
         below.chunks_exact_mut(pixel).zip(level.chunks_exact_mut(pixel)).zip(above.chunks_exact_mut(pixel));
-    let (mut taps, mut spikes) = ([zero; 3], [0; 2]);
-    for (&bits, ((below, level), above)) in bits[..bits.len() - 1].iter().zip(columns) {
-        add_spikes(simd, bits, packed, &mut taps);
+    let (mut taps, mut earlier) = ([zero; 3], [0; 2]);
+    for (x, (&bits, ((below, level), above))) in bits[..bits.len() - 1].iter().zip(columns).enumerate() {
+        ahead.fetch(x, pixel);
+        let twos = add_spikes(simd, bits, packed, &mut taps);
         // The column to the left is now complete, and the other two slide along in registers.
-        let sums = unpack(simd, taps[0], spikes[0] + spikes[1] + bits.count_ones());
-        (taps, spikes) = ([taps[1], taps[2], zero], [spikes[1], bits.count_ones()]);
+        let sums = unpack(simd, taps[0], earlier[0] + earlier[1] + twos);
+        (taps, earlier) = ([taps[1], taps[2], zero], [earlier[1], twos]);
         for vector in 0..vectors {
             add(simd, below, vector, sums[vector]);
             add(simd, level, vector, sums[vectors + vector]);
@@ -117,13 +160,13 @@ pub(super) fn add_doubled_row<S: Simd, const UNITS: usize>(
     let (mut odd, mut even, mut earlier) = (zero, zero, 0);
     for (&bits, ((first, second), (third, fourth))) in bits[..bits.len() - 1].iter().zip(upper.zip(lower)) {
         let mut taps = [zero; 3];
-        add_spikes(simd, bits, packed, &mut taps);
-        let ([left, centre, right], spikes) = (taps, bits.count_ones());
+        let twos = add_spikes(simd, bits, packed, &mut taps);
+        let [left, centre, right] = taps;
         for unit in 0..UNITS {
             odd[unit] += left[unit];
             even[unit] += left[unit] + centre[unit];
         }
-        let pixels = [unpack(simd, odd, 2 * earlier + spikes), unpack(simd, even, earlier + 2 * spikes)];
+        let pixels = [unpack(simd, odd, 2 * earlier + twos), unpack(simd, even, earlier + 2 * twos)];
         for (pixel, sums) in pixels.into_iter().enumerate() {
             for vector in 0..vectors {
                 let (down, level, up) = (sums[vector], sums[vectors + vector], sums[2 * vectors + vector]);
@@ -137,6 +180,6 @@ pub(super) fn add_doubled_row<S: Simd, const UNITS: usize>(
         for unit in 0..UNITS {
             odd[unit] = centre[unit] + right[unit];
         }
-        (even, earlier) = (right, spikes);
+        (even, earlier) = (right, twos);
     }
 }

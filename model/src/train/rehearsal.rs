@@ -64,7 +64,7 @@ pub fn rehearse(
     Ok(())
 }
 
-const ROUNDS: usize = 14;
+const ROUNDS: usize = 30;
 const TOLERANCE: f64 = 0.01;
 
 /// Random weights whose `Activity::spike_rate` on the first sample is `rate`, with every layer firing about
@@ -87,7 +87,7 @@ pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u
     let mut backends: Vec<CpuBackend> = blueprint.modules.iter().map(CpuBackend::new).collect();
     let logit = |share: f64| (share.clamp(1e-3, 0.99) / (1.0 - share.clamp(1e-3, 0.99))).ln();
 
-    let (mut aim, mut closest) = (0.8 * rate, None::<(f64, Model)>);
+    let mut closest: Option<(f64, Model)> = None;
     for round in 0..ROUNDS {
         let mut input = input.clone();
         for (number, (module, backend)) in blueprint.modules.iter().zip(&mut backends).enumerate() {
@@ -119,16 +119,14 @@ pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u
             break;
         }
         // Pooled inputs are denser than their layers, so the layers aim a little lower than the whole.
-        if round >= 2 {
-            aim *= (rate / measured).powf(0.8);
-        }
+        let aim = rate * rates.iter().sum::<f64>() / rates.len() as f64 / measured;
         let firing = blueprint
             .modules
             .iter()
             .flat_map(|module| &module.layers)
             .filter(|layer| layer.activation == Activation::Lif);
         for (layer, fired) in firing.zip(rates) {
-            let gain = if layer.filtered { 0.2 } else { 0.45 };
+            let gain = if layer.filtered { 0.14 } else { 0.35 };
             weights[layer.bias.clone()]
                 .iter_mut()
                 .for_each(|bias| *bias += (gain * (logit(aim) - logit(fired))) as f32);

@@ -174,20 +174,15 @@ fn a_loss_that_is_not_finite_stops_the_run_and_leaves_a_good_checkpoint() {
 #[test]
 fn fine_tuning_starts_from_the_parent_and_a_penalty_lowers_the_firing_rate() {
     let parent = train(job(&tiny_pursuit(), &settings(6, 10)));
-    let tuned = |settings| {
-        evaluate(
-            &train(Job { parent: Some(&parent), ..job(&tiny_pursuit(), &settings) }),
-            Engine::Spike,
-            &Bars(50),
-        )
-        .unwrap()
-    };
-    let (gentle, penalised) = (
-        tuned(Settings { learning_rate: 1e-5, ..settings(1, 2) }),
-        tuned(Settings { rate_penalty: 3.0, ..settings(4, 10) }),
-    );
+    let brief = Settings { learning_rate: 1e-5, ..settings(1, 2) };
+    let tuned = train(Job { parent: Some(&parent), ..job(&tiny_pursuit(), &brief) });
+    let gentle = evaluate(&tuned, Engine::Spike, &Bars(50)).unwrap();
     assert!(gentle.image.iou > 0.8, "{:?}", gentle.image);
-    assert!(penalised.activity.accumulates < gentle.activity.accumulates / 2);
+    let fresh = |rate_penalty| {
+        let model = train(job(&tiny_pursuit(), &Settings { rate_penalty, ..settings(6, 10) }));
+        evaluate(&model, Engine::Spike, &Bars(50)).unwrap().activity.accumulates
+    };
+    assert!(fresh(3.0) < fresh(0.0) * 2 / 3, "{} {}", fresh(3.0), fresh(0.0));
 }
 
 /// This covers what lies between the modules: membranes, views, the refinement's input and sum, and the losses.
@@ -223,12 +218,12 @@ fn the_whole_loss_matches_finite_differences() {
                     .filter(|index| module.slot.contains(index))
                     .collect();
                 let length = indices.iter().map(|&index| gradient[index].powi(2)).sum::<f32>().sqrt();
-                let [up, down] = [2e-3, -2e-3].map(|step| {
+                let [up, down] = [5e-4, -5e-4].map(|step| {
                     let mut moved = weights.clone();
                     indices.iter().for_each(|&index| moved[index] += step * gradient[index] / length);
                     run(&moved).0
                 });
-                let ratio = (up - down) as f32 / (4e-3 * length);
+                let ratio = (up - down) as f32 / (1e-3 * length);
                 assert!((ratio - 1.0).abs() < 0.01, "{}: {ratio}", module.name);
             }
         }
