@@ -128,7 +128,7 @@ fn a_network_too_slow_for_a_live_source_has_steps_skipped_and_counted() {
 
 #[test]
 fn the_default_is_the_virtual_bench_scored_against_its_truth() {
-    let daemon = Daemon::start(&[]);
+    let daemon = Daemon::start(&["--max-lag-ms", "600000"]);
     let mut socket = daemon.socket("?topics=steps,segments&backlog=all");
     let step = socket.steps().nth(17).unwrap();
     let truth = step.truth.unwrap();

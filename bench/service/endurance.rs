@@ -131,8 +131,9 @@ pub fn kills() {
     let logs = fs::read_dir(folder.path("log"))
         .unwrap()
         .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap());
-    let lines =
-        logs.collect::<String>().lines().map(|line| serde_json::from_str::<Segment>(line).unwrap()).count();
+    let log: String = logs.collect();
+    let segments: Vec<Segment> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines = segments.len();
     println!(
         "  {KILLS} kills: every restart had whole weights ({restored} swapped ones); {recordings} recordings and {lines} logged segments were readable"
     );

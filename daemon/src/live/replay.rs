@@ -41,6 +41,11 @@ pub fn plan(path: &Path, config: &SourceConfig, recipe: Option<&goldeye_events::
         if is_pipe(path) { (SourceKind::Pipe, f64::INFINITY) } else { (SourceKind::File, 1.0) };
     let (sensor, mut simulated) = (recipe.map(|recipe| recipe.sensor), false);
     if kind == SourceKind::File {
+        ensure!(
+            path.try_exists().unwrap_or(true),
+            "there is no file {}; a source is bench, camera, a recording or -",
+            path.display()
+        );
         let recording = Recording::open(path, sensor)?;
         let fits = recipe.map(|recipe| recipe.check_sensor(recording.stream().sensor)).transpose();
         fits.with_context(|| format!("cannot use {}", recording.name()))?;

@@ -80,8 +80,9 @@ impl Feed {
 
     /// Passes bytes on. For a source that never waits, neither does this.
     pub fn send(&mut self, bytes: &[u8]) {
-        let shed = self.producer.send(bytes);
+        // In this order, whatever a client has seen is in the recording when it stops it.
         self.live.tape.write(bytes);
+        let shed = self.producer.send(bytes);
         let counters = &self.live.link.counters;
         counters.bytes.add(bytes.len() as u64);
         counters.shed_bytes.add(shed.bytes);
