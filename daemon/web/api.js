@@ -38,6 +38,6 @@ export async function call(path, request) {
  * @param {string} path
  * @param {object} body
  */
-export function put(path, body) {
-  return call(path, { method: "PUT", body: JSON.stringify(body) });
+export async function put(path, body) {
+  return (await call(path, { method: "PUT", body: JSON.stringify(body) })).json();
 }

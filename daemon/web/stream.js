@@ -62,7 +62,7 @@ export class Stream {
     this.#watch();
     try {
       // A refused websocket does not say why, and an ordinary call does.
-      await call("api/status", { signal });
+      await (await call("api/status", { signal })).json();
     } catch (error) {
       if (!signal.aborted) this.#drop(error instanceof Unauthorized ? "locked" : "lost");
       return;
