@@ -47,7 +47,7 @@ def test_calls_change_the_daemon(serve: Serve, other_weights: Callable[[str], Pa
     client.reset()
     assert client.status()["totals"]["resets"] == 1
     assert client.call("PUT", "/api/recording", {"on": True})["on"]
-    with pytest.raises(GoldeyeError, match="weights"):
+    with pytest.raises(GoldeyeError, match="not a whole safetensors file"):
         client.swap(__file__)
 
 
