@@ -18,7 +18,6 @@ def system(tmp_path_factory: pytest.TempPathFactory) -> Path:
     root = tmp_path_factory.mktemp("system")
     deb = run(ROOT / "systemd/debian/build.sh", tmp_path_factory.mktemp("deb"), GOLDEYE=str(GOLDEYE)).strip()
     (root / "var/lib/dpkg").mkdir(parents=True)
-    (root / "dpkg.cfg").touch()
     options = ["--force-depends", "--force-script-chrootless", "--force-not-root", "--path-include=*"]
     as_root = [] if os.geteuid() == 0 else ["fakeroot"]
     run(*as_root, "dpkg", f"--root={root}", f"--log={root}/dpkg.log", *options, "--install", deb)
@@ -42,11 +41,11 @@ def test_the_package_runs_the_main_job(system: Path, serve: Serve, tmp_path: Pat
     check_main_job(binary, serve, tmp_path, "--config", config)
 
 
-def test_the_package_makes_the_units_user_and_groups(system: Path) -> None:
+def test_the_package_makes_the_units_user_and_group(system: Path) -> None:
     assert "goldeye:" in (system / "etc/passwd").read_text()
     unit = (system / "lib/systemd/system/goldeye.service").read_text()
     rules = (system / "lib/udev/rules.d/70-goldeye.rules").read_text()
-    used = set(re.findall(r'(?:Groups?=|GROUP=")([\w-]+)', unit + rules))
+    used = set(re.findall(r'(?:\nGroup=|GROUP=")([\w-]+)', unit + rules))
     assert used == {line.split(":")[0] for line in (system / "etc/group").read_text().splitlines()}
 
 
@@ -72,13 +71,30 @@ def test_the_unit_is_valid_and_hardened(system: Path, tmp_path: Path) -> None:
 
 
 def test_cargo_install_from_git_runs_the_main_job(serve: Serve, tmp_path: Path) -> None:
+    # The checkout may be shallow or have changes, so its files go into a repository of their own.
+    repository = tmp_path / "goldeye.git"
+    run("git", "init", "--bare", repository)
+    git = ("git", "--git-dir", repository, "--work-tree", ROOT)
+    run(*git, "add", "--all", cwd=ROOT)
+    run(
+        *git,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+        "commit",
+        "--no-gpg-sign",
+        "-m",
+        "Test",
+    )
+
     # With the profile and target folder of the binary under test, no dependency is built again.
     # Cargo links what it builds to that binary's path, so the binary is put back afterwards.
     profile = {"debug": "dev"}.get(GOLDEYE.parent.name, GOLDEYE.parent.name)
     aside = GOLDEYE.rename(GOLDEYE.with_suffix(".aside"))
     try:
         run(
-            *("cargo", "install", "--locked", "--git", ROOT.as_uri(), "goldeye", "--root", tmp_path),
+            *("cargo", "install", "--locked", "--git", repository.as_uri(), "goldeye", "--root", tmp_path),
             *("--profile", profile, "--target-dir", GOLDEYE.parents[1]),
             cwd=tmp_path,
         )

@@ -1,12 +1,11 @@
 //! `goldeye completions`: shell completions, made from the command line's definition.
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::Cli;
+use crate::output;
 
 /// Prints a shell's completion script
 ///
@@ -21,5 +20,5 @@ pub fn run(args: Args) -> Result<()> {
     // `generate` panics if a write fails, so it gets memory to write to.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "goldeye", &mut script);
-    Ok(io::stdout().write_all(&script)?)
+    output::print(&String::from_utf8(script)?)
 }
