@@ -41,7 +41,10 @@ def lif(x: Tensor) -> Tensor:
 
 
 def convolve(name: str, inputs: list[Tensor], channels: int) -> Tensor:
-    parts = [parameter(f"{name}.weight{i}", torch.randn(x.shape[2], 3, 3, channels) / 3) for i, x in enumerate(inputs)]
+    parts = [
+        parameter(f"{name}.weight{i}", torch.randn(x.shape[2], 3, 3, channels) / 3)
+        for i, x in enumerate(inputs)
+    ]
     z = functional.conv2d(torch.cat(inputs, 2).flatten(0, 1), torch.cat(parts).permute(3, 0, 1, 2), padding=1)
     return z.unflatten(0, (STEPS, SAMPLES))
 
@@ -76,7 +79,8 @@ def module_input(name: str, channels: int) -> Tensor:
 
 def double(name: str, inputs: list[Tensor], channels: int, *, residual: bool) -> Tensor:
     current = normalised(f"{name}a", inputs, channels)
-    # SpikingJelly's filter holds its state while a binary input is 1. This one is linear: a membrane that never fires.
+    # SpikingJelly's filter holds its state while a binary input is 1.
+    # This one is linear: a membrane that never fires.
     smooth = neuron.LIFNode(tau=2.0, decay_input=False, v_threshold=1e9, detach_reset=True, step_mode="m")
     smooth.store_v_seq = True
     smooth(current)
@@ -100,7 +104,9 @@ def u_net(name: str, channels: int, widths: tuple[int, ...], *, sides: bool) -> 
 
     x, skips = module_input(name, channels), []
     for level, width in enumerate(widths):
-        x = double(f"{name}.down{level}", [framewise(nn.MaxPool2d(2), x) if level else x], width, residual=True)
+        x = double(
+            f"{name}.down{level}", [framewise(nn.MaxPool2d(2), x) if level else x], width, residual=True
+        )
         skips.append(x)
     for level in (2, 1, 0):
         if sides:
@@ -117,7 +123,10 @@ def main() -> None:
     u_net("refine", 1, REFINE, sides=False)
     gradients = torch.autograd.grad(torch.stack(terms).sum(), list(learnt.values()))
     values.update({f"{name}.gradient": gradient for name, gradient in zip(learnt, gradients, strict=True)})
-    save_file({name: value.detach().contiguous() for name, value in values.items()}, "spikingjelly_values.safetensors")
+    save_file(
+        {name: value.detach().contiguous() for name, value in values.items()},
+        "spikingjelly_values.safetensors",
+    )
 
 
 if __name__ == "__main__":
