@@ -98,6 +98,7 @@ interface Status {
   version: string;
   uptime_s: number;
   source: {
+    kind: "bench" | "camera" | "file" | "pipe";
     name: string;
     state: "starting" | "running" | "retrying" | "ended" | "failed";
     error: string | null;

@@ -35,13 +35,13 @@ function freshness(stream, status) {
     ];
   }
   if (!status) return ["Connecting", ""];
-  const { state, error, idle_s } = status.source;
+  const { kind, state, error, idle_s } = status.source;
   if (state === "ended") return ["Ended", "The recording is over. These are its last results."];
   if (state === "retrying") return ["No camera", `${error}. Trying again.`];
   if (state === "failed") return ["Failed", `The source has stopped: ${error}`];
   if (idle_s == null) return ["Waiting", "The source has sent nothing yet."];
   if (idle_s > STALE_S) return ["Stale", `The source has sent nothing for ${duration(idle_s)}.`];
-  return ["Live"];
+  return [kind === "file" ? "Playing" : "Live"];
 }
 
 /**

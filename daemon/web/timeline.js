@@ -126,7 +126,7 @@ export class Timeline {
     pen.setLineDash([]);
     pen.textAlign = channels.length ? "right" : "center";
     if (!channels.length)
-      pen.fillText("no trigger edge yet", bbox.left + bbox.width / 2, bbox.top + bbox.height / 2);
+      pen.fillText("no edge since this view opened", bbox.left + bbox.width / 2, bbox.top + bbox.height / 2);
     channels.forEach((channel, index) => {
       const level = (/** @type {boolean} */ high) => bbox.top + lane * (index + (high ? 0.2 : 0.8));
       const own = edges.filter((edge) => edge.channel === channel);
