@@ -6,6 +6,7 @@ mod config;
 mod guard;
 mod infer;
 mod lifecycle;
+mod recordings;
 mod serve;
 mod simulate;
 mod swap;

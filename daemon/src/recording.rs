@@ -1,39 +1,91 @@
 //! Opens any recording, or standard input, as the bytes that a camera would send.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use goldeye_events::{Counters, Header, Pipeline, Recipe, Sink, Size, Stream};
+use goldeye_events::{
+    Consumer, Counters, Decoder, Defects, Format, Header, Input, Pipeline, Reader, Recipe, Sink, Size,
+    Source, Stream,
+};
 
 const BLOCK_BYTES: usize = 1 << 16;
+
+/// A recording as the command line names it.
+#[derive(Clone, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct RecordingArgs {
+    /// A RAW (EVT2, EVT2.1, EVT3), DAT, CSV or HDF5 recording, or - for standard input
+    #[arg(value_name = "FILE")]
+    pub path: PathBuf,
+    /// The triggers of a DAT or CSV recording [default: NAME_trigger.dat or NAME_triggers.csv beside it]
+    #[arg(long, value_name = "FILE")]
+    pub triggers: Option<PathBuf>,
+    /// The sensor's size, for a DAT, CSV or HDF5 recording that does not state it
+    #[arg(long, value_name = "WIDTHxHEIGHT")]
+    pub sensor: Option<Size>,
+}
+
+impl RecordingArgs {
+    pub fn open(&self) -> Result<Recording> {
+        let recording = Recording::open_with(&self.path, self.triggers.as_deref(), self.sensor)?;
+        if let Some((stated, given)) = recording.stated_sensor().zip(self.sensor) {
+            ensure!(
+                stated == given,
+                "{} states a {stated} sensor, not {given}; leave out --sensor",
+                recording.name
+            );
+        }
+        Ok(recording)
+    }
+}
 
 /// A recording whose header has been read.
 pub struct Recording {
     name: String,
-    header: Header,
+    reader: Reader,
     stream: Stream,
-    data: Box<dyn BufRead + Send>,
+    trigger_file: Option<PathBuf>,
+    is_file: bool,
 }
 
 impl Recording {
-    /// Opens a file, or standard input for `-`. A file that states no sensor size is taken to have
-    /// `assumed_sensor`.
+    /// Opens a file, with the trigger file beside it, or standard input for `-`. A file that states no
+    /// sensor size is taken to have `assumed_sensor`.
     pub fn open(path: &Path, assumed_sensor: Option<Size>) -> Result<Self> {
-        let _ = assumed_sensor;
-        let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
-        let open = || -> Result<_> {
-            let source: Box<dyn Read + Send> =
-                if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-            let mut reader = BufReader::with_capacity(BLOCK_BYTES, source);
-            ensure!(!reader.fill_buf()?.is_empty(), "it is empty");
-            let (header, start) = Header::read(&mut reader)?;
-            Ok((header.stream()?, header, Box::new(Cursor::new(start).chain(reader))))
+        let mut recording = Self::open_with(path, None, assumed_sensor)?;
+        // A fault that the look ahead meets is reported when the reading gets there.
+        if recording.is_file
+            && Self::open_with(path, None, assumed_sensor)?.reader.finds_channel_0().unwrap_or(false)
+        {
+            recording.stream.main_channel = Some(0);
+        }
+        Ok(recording)
+    }
+
+    fn open_with(path: &Path, triggers: Option<&Path>, assumed_sensor: Option<Size>) -> Result<Self> {
+        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let open = || -> Result<Self> {
+            let input = input(path)?;
+            let is_file = matches!(input, Input::File(_));
+            let mut source = Source::new(input)?;
+            let trigger_file = match triggers {
+                Some(path) => Some(path.into()),
+                None if is_file => trigger_file_beside(path, source.format()),
+                None => None,
+            };
+            if let Some(path) = &trigger_file {
+                let name = path.display().to_string();
+                source.set_triggers(
+                    &name,
+                    self::input(path).with_context(|| format!("its trigger file {name}"))?,
+                )?;
+            }
+            let reader = source.into_reader(assumed_sensor)?;
+            Ok(Self { name: name.clone(), stream: reader.stream(), reader, trigger_file, is_file })
         };
-        let (stream, header, data) = open().with_context(|| format!("cannot read {name}"))?;
-        Ok(Self { name, header, stream, data })
+        open().with_context(|| format!("cannot read {name}"))
     }
 
     /// The path, or "standard input".
@@ -41,9 +93,27 @@ impl Recording {
         &self.name
     }
 
+    pub fn format(&self) -> Format {
+        self.reader.format()
+    }
+
+    /// The size that the file itself gives.
+    pub fn stated_sensor(&self) -> Option<Size> {
+        self.reader.stated_sensor()
+    }
+
+    pub fn trigger_file(&self) -> Option<&Path> {
+        self.trigger_file.as_deref()
+    }
+
+    /// Whether it can be opened and read again, unlike a pipe.
+    pub fn is_file(&self) -> bool {
+        self.is_file
+    }
+
     /// A RAW header for the bytes that [`read`](Self::read) gives.
     pub fn header(&self) -> &Header {
-        &self.header
+        self.reader.header()
     }
 
     /// How to decode those bytes.
@@ -53,12 +123,7 @@ impl Recording {
 
     /// Reads what there is, without waiting for a pipe to fill `block`. Returns 0 at the end.
     pub fn read(&mut self, block: &mut [u8]) -> Result<usize> {
-        loop {
-            match self.data.read(block) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                result => return result.with_context(|| format!("cannot read {}", self.name)),
-            }
-        }
+        self.reader.read(block).with_context(|| format!("cannot read {}", self.name))
     }
 
     /// Gives the rest of the recording to `each`, a block at a time, until it fails.
@@ -72,6 +137,21 @@ impl Recording {
         }
     }
 
+    /// Decodes the whole recording, stopping early if `check` fails after a block.
+    pub fn decode<C: Consumer>(
+        &mut self,
+        consumer: &mut C,
+        check: impl Fn(&mut C) -> Result<()>,
+    ) -> Result<Defects> {
+        let mut decoder = Decoder::new(self.stream);
+        self.for_each_block(|block| {
+            decoder.feed(block, consumer);
+            check(consumer)
+        })?;
+        decoder.finish();
+        Ok(self.with_truncation(decoder.defects()))
+    }
+
     /// Runs the whole recording through a pipeline.
     pub fn run(&mut self, recipe: &Recipe, sink: &mut dyn Sink) -> Result<Counters> {
         let mut pipeline =
@@ -81,6 +161,43 @@ impl Recording {
             Ok(())
         })?;
         pipeline.finish(sink);
-        Ok(pipeline.counters())
+        let counters = pipeline.counters();
+        Ok(Counters { defects: self.with_truncation(counters.defects), ..counters })
     }
+
+    fn with_truncation(&self, defects: Defects) -> Defects {
+        Defects { truncated_bytes: defects.truncated_bytes + self.reader.truncated_bytes(), ..defects }
+    }
+}
+
+fn input(path: &Path) -> Result<Input> {
+    if path == Path::new("-") {
+        return Ok(Input::Pipe(Box::new(io::stdin())));
+    }
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    ensure!(!metadata.is_dir(), "it is a folder; name a file");
+    Ok(if metadata.is_file() { Input::File(file) } else { Input::Pipe(Box::new(file)) })
+}
+
+/// `path` with `suffix` between its stem and its extension.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(suffix);
+    path.with_file_name(name).with_added_extension(path.extension().unwrap_or_default())
+}
+
+/// Metavision pairs `NAME_cd.dat` with `NAME_trigger.dat`, and `NAME.csv` with `NAME_triggers.csv`.
+fn trigger_file_beside(path: &Path, format: Format) -> Option<PathBuf> {
+    if !matches!(format, Format::Dat | Format::Csv) {
+        return None;
+    }
+    let stem = path.file_stem()?.to_string_lossy();
+    let short = stem.strip_suffix("_cd").or(stem.strip_suffix("_td"));
+    let short = short
+        .map(|stem| path.with_file_name(stem).with_added_extension(path.extension().unwrap_or_default()));
+    let mut names = [path.into()].into_iter().chain(short).flat_map(|path: PathBuf| {
+        ["_triggers", "_trigger", ".triggers"].map(|suffix| with_suffix(&path, suffix))
+    });
+    names.find(|path| path.is_file())
 }

@@ -88,7 +88,7 @@ impl Binner {
             (part, batch) = batch.split_at(batch.len().min(BatchBuffer::CAPACITY));
             self.select(simd, part);
             tally.in_region += self.selected.len as u64;
-            self.filters.apply(part.base_us, &mut self.selected);
+            self.filters.apply(self.level, part.base_us, &mut self.selected);
             tally.kept += self.selected.len as u64;
             if counting {
                 self.count();
@@ -113,10 +113,7 @@ impl Binner {
                 (((packed >> address::X_SHIFT) & address::COORDINATE) - x).simd_lt(width)
                     & ((packed & address::COORDINATE) - y).simd_lt(height),
             );
-            lanes::compress(u32x8::load_array_ref(simd, offsets_us), inside)
-                .store_slice(&mut selected.offsets_us[len..len + LANES]);
-            lanes::compress(packed - corner, inside).store_slice(&mut selected.addresses[len..len + LANES]);
-            len += inside.count_ones() as usize;
+            len += selected.store(len, u32x8::load_array_ref(simd, offsets_us), packed - corner, inside);
         }
         selected.len = len;
         for (&offset_us, &packed) in last_offsets_us.iter().zip(last_addresses) {

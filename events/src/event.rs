@@ -1,5 +1,9 @@
 //! Events, trigger edges, and the packed runs of events that the fast paths work on.
 
+use fearless_simd::{prelude::*, u32x8};
+
+use crate::lanes::{self, LANES};
+
 /// A change of brightness at one pixel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
@@ -66,7 +70,7 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Event> + use<'a> {
+    pub fn iter(&self) -> impl Iterator<Item = Event> + use<'a> {
         let base_us = self.base_us;
         self.offsets_us.iter().zip(self.addresses).map(move |(&offset_us, &packed)| Event {
             t_us: base_us + u64::from(offset_us),
@@ -110,6 +114,10 @@ impl<'a> Batch<'a> {
         (before, rest, (count > 0).then(|| self.base_us + u64::from(latest)))
     }
 
+    pub(crate) fn last_us(&self) -> Option<u64> {
+        self.offsets_us.last().map(|&offset_us| self.base_us + u64::from(offset_us))
+    }
+
     pub(crate) fn first_us(&self) -> Option<u64> {
         self.offsets_us.first().map(|&offset_us| self.base_us + u64::from(offset_us))
     }
@@ -126,8 +134,8 @@ pub(crate) struct BatchBuffer {
 impl BatchBuffer {
     /// Small enough to stay in the first-level cache from decoding to binning.
     pub const CAPACITY: usize = 1024;
-    /// One word makes at most 32 events.
-    const ROOM: usize = Self::CAPACITY + 32;
+    /// A decoder looks at the length only between words, or between runs of EVT3's vectors.
+    pub const ROOM: usize = 3 * Self::CAPACITY;
 
     pub fn new() -> Box<Self> {
         Box::new(Self { offsets_us: [0; Self::ROOM], addresses: [0; Self::ROOM], len: 0 })
@@ -140,16 +148,30 @@ impl BatchBuffer {
         self.len += 1;
     }
 
-    /// Keeps the events for which `keep(offset_us, address)` holds, without a branch on the answer.
+    /// Keeps the events whose verdict is 1. The verdicts past the last event must be 0.
     #[inline(always)]
-    pub fn retain(&mut self, mut keep: impl FnMut(u32, u32) -> bool) {
-        let mut kept = 0;
-        for index in 0..self.len {
-            let (offset_us, address) = (self.offsets_us[index], self.addresses[index]);
-            (self.offsets_us[kept], self.addresses[kept]) = (offset_us, address);
-            kept += usize::from(keep(offset_us, address));
+    pub fn retain<S: Simd>(&mut self, simd: S, verdicts: &[u8; Self::CAPACITY]) {
+        let blocks = &verdicts.as_chunks::<LANES>().0[..self.len.div_ceil(LANES)];
+        self.len = 0;
+        for (block, &verdicts) in blocks.iter().enumerate() {
+            let load = |values: &[u32]| u32x8::from_slice(simd, &values[block * LANES..][..LANES]);
+            let (offsets_us, addresses) = (load(&self.offsets_us), load(&self.addresses));
+            self.len += self.store(self.len, offsets_us, addresses, lanes::set_of_flags(verdicts));
         }
-        self.len = kept;
+    }
+
+    /// Writes the lanes in `set` from `index` on, and anything after them. Returns their number.
+    #[inline(always)]
+    pub fn store<S: Simd>(
+        &mut self,
+        index: usize,
+        offsets_us: u32x8<S>,
+        addresses: u32x8<S>,
+        set: u8,
+    ) -> usize {
+        lanes::compress(offsets_us, set).store_slice(&mut self.offsets_us[index..index + LANES]);
+        lanes::compress(addresses, set).store_slice(&mut self.addresses[index..index + LANES]);
+        set.count_ones() as usize
     }
 
     pub fn batch(&self, base_us: u64) -> Batch<'_> {

@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read};
 
-use crate::decode::{Encoding, Stream};
+use crate::decode::{Encoding, Stream, evt2};
 use crate::recipe::{MAX_SENSOR_SIDE, Size};
 
 /// Cameras write a few hundred bytes.
 pub const MAX_HEADER_BYTES: usize = 1 << 20;
 
+/// Our own key, for times that start beyond the range of the encoding's clock.
+const EPOCH_KEY: &str = "epoch_us";
+
 /// The keys that say how the words are laid out.
-const LAYOUT_KEYS: [&str; 7] = ["format", "evt", "geometry", "endianness", "Width", "Height", "Version"];
+const LAYOUT_KEYS: [&str; 9] =
+    [EPOCH_KEY, "Data", "format", "evt", "geometry", "endianness", "Width", "Height", "Version"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum HeaderError {
@@ -18,6 +22,10 @@ pub enum HeaderError {
     Io(#[from] io::Error),
     #[error("its header is longer than the limit of {MAX_HEADER_BYTES} bytes; check that it is a recording")]
     TooLong,
+    #[error("it ends inside its header; copy or record it again")]
+    Cut,
+    #[error("its header gives {EPOCH_KEY} as {0:?}; it must be a multiple of 2^34 below 2^62")]
+    BadEpoch(String),
     #[error("its header names no encoding; add a line such as `% format EVT3;height=480;width=640`")]
     NoEncoding,
     #[error("its encoding is {0:?}, which goldeye does not read; record as EVT2, EVT2.1 or EVT3")]
@@ -47,7 +55,11 @@ impl Header {
     /// Keeps what the header says of the camera, and describes another layout of words.
     pub fn with_layout(mut self, encoding: Encoding, sensor: Size) -> Self {
         self.fields.retain(|key, _| !LAYOUT_KEYS.contains(&key.as_str()));
-        let mut format = format!("{};height={};width={}", encoding.name(), sensor.height, sensor.width);
+        let mut format = encoding.name().to_owned();
+        // Metavision 3, which wrote such a header, refuses a size here. Later ones also read `geometry`.
+        if self.camera_model().is_none() || self.get("camera_integrator_name").is_some() {
+            format += &format!(";height={};width={}", sensor.height, sensor.width);
+        }
         let version = match encoding {
             Encoding::Evt2 => "2.0",
             Encoding::Evt3 => "3.0",
@@ -62,30 +74,47 @@ impl Header {
         self
     }
 
+    /// States what is to be added to every time.
+    pub(crate) fn with_epoch(mut self, epoch_us: u64) -> Self {
+        if epoch_us > 0 {
+            self.set(EPOCH_KEY, &epoch_us.to_string());
+        }
+        self
+    }
+
     /// Reads the header, and returns it with the bytes of data that had to be read to find its end.
     ///
     /// It ends after `% end`, or before the first line that does not start with `% ` or is not text.
     pub fn read(reader: &mut dyn BufRead) -> Result<(Self, Vec<u8>), HeaderError> {
-        let mut header = Self::default();
-        let mut bytes = reader.take(MAX_HEADER_BYTES as u64 + 1).bytes();
-        let mut line = Vec::new();
-        for _ in 0..MAX_HEADER_BYTES {
-            let Some(byte) = bytes.next().transpose()? else {
-                return Ok((header, if line == b"% end" { Vec::new() } else { line }));
-            };
-            line.push(byte);
+        let (header, mut bytes, data_at) = Self::scan(reader)?;
+        Ok((header, bytes.split_off(data_at)))
+    }
+
+    /// Returns the header, every byte that was read, and where among them the data starts.
+    pub(crate) fn scan(reader: &mut dyn BufRead) -> Result<(Self, Vec<u8>, usize), HeaderError> {
+        let (mut header, mut seen, mut line_at) = (Self::default(), Vec::new(), 0);
+        for byte in reader.bytes() {
+            let byte = byte?;
+            seen.push(byte);
+            let line = &seen[line_at..];
             let is_text = !byte.is_ascii_control() || b"\t\r\n".contains(&byte);
             if !is_text || !b"% ".starts_with(&line[..line.len().min(2)]) {
-                return Ok((header, line));
+                return Ok((header, seen, line_at));
+            }
+            if seen.len() > MAX_HEADER_BYTES {
+                return Err(HeaderError::TooLong);
             }
             if byte == b'\n' {
+                line_at = seen.len();
                 if !header.add_line(&String::from_utf8_lossy(&line[2..])) {
-                    return Ok((header, Vec::new()));
+                    break;
                 }
-                line.clear();
             }
         }
-        Err(HeaderError::TooLong)
+        match seen[line_at..].trim_ascii_end() {
+            b"" | b"% end" => Ok((header, seen.clone(), seen.len())),
+            _ => Err(HeaderError::Cut),
+        }
     }
 
     /// Parses the header that a live camera gives as text.
@@ -131,7 +160,11 @@ impl Header {
     /// How to decode the bytes that follow.
     pub fn stream(&self) -> Result<Stream, HeaderError> {
         let encoding = self.encoding()?;
-        Ok(Stream::new(encoding, self.sensor()?.ok_or(HeaderError::NoSize)?))
+        let sensor = self.sensor()?.ok_or(HeaderError::NoSize)?;
+        let epoch = self.get(EPOCH_KEY).unwrap_or("0");
+        let epoch_us = epoch.parse().ok().filter(|&us: &u64| us % evt2::PERIOD_US == 0 && us <= 1 << 62);
+        let epoch_us = epoch_us.ok_or_else(|| HeaderError::BadEpoch(excerpt(epoch)))?;
+        Ok(Stream { epoch_us, ..Stream::new(encoding, sensor) })
     }
 
     /// From `format`, else `evt`, else the camera model.

@@ -1,4 +1,4 @@
-//! The two lane movements that decoding and binning need, as table look-ups on eight lanes.
+//! The lane movements that decoding and binning need, as table look-ups on eight lanes.
 //!
 //! A set of lanes is a byte, with lane 0 in its lowest bit.
 
@@ -51,6 +51,26 @@ static FILL: Shuffles = {
 #[inline(always)]
 pub fn set_of<S: Simd>(mask: mask32x8<S>) -> u8 {
     mask.to_bitmask() as u8
+}
+
+/// The set of the lanes whose flag, 0 or 1, is 1. The product gathers bit 0 of each byte in the top byte.
+#[inline(always)]
+pub fn set_of_flags(flags: [u8; LANES]) -> u8 {
+    (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+}
+
+/// The numbers of the lanes in `set`, at the front and in order.
+#[inline(always)]
+pub fn members<S: Simd>(simd: S, set: u8) -> u32x8<S> {
+    (u32x8::from_bytes(u8x32::load_array_ref(simd, &COMPRESS.0[usize::from(set)])) >> 2) & 7
+}
+
+/// For each lane, the sum of the lanes before it.
+#[inline(always)]
+pub fn sums_before<S: Simd>(values: u32x8<S>) -> u32x8<S> {
+    let sums = values + values.shift_elements_right::<1>(0);
+    let sums = sums + sums.shift_elements_right::<2>(0);
+    sums + sums.shift_elements_right::<4>(0) - values
 }
 
 /// Moves the lanes in `set` to the front, in order.

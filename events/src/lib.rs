@@ -1,24 +1,30 @@
 //! Bytes to events to bins: formats, filters, trigger segments and binning.
 //!
-//! Nothing here starts a thread, reads a clock, or opens a file or a socket. A [`Decoder`] turns a
-//! camera's bytes into events, and a [`Pipeline`] turns them into the bins that a [`Recipe`] describes.
+//! Nothing here starts a thread, reads a clock, or opens a file or a socket. A [`Reader`] gives any
+//! recording as a camera's bytes, a [`Decoder`] turns those into events, and a [`Pipeline`] turns them
+//! into the bins that a [`Recipe`] describes.
 
 mod binner;
 mod decode;
 mod event;
+mod export;
 mod filter;
+mod formats;
 mod header;
 mod hot_pixels;
 mod lanes;
 mod pipeline;
 mod recipe;
 mod scanner;
+mod summary;
 mod survey;
 mod writer;
 
 pub use binner::Binner;
 pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, TIME_DISORDER_US, evt2};
 pub use event::{Batch, Event, Trigger};
+pub use export::{ExportFormat, Exporter};
+pub use formats::{Format, FormatError, Input, Reader, Source};
 pub use header::{Header, HeaderError, MAX_HEADER_BYTES};
 pub use hot_pixels::{HotPixel, HotPixelRule};
 pub use pipeline::{Bin, Counters, Damage, Pipeline, Segment, Sink, TriggerFaults};
@@ -27,5 +33,6 @@ pub use recipe::{
     Recipe, RecipeError, Region, Segments, Size, TriggerRule,
 };
 pub use scanner::{Gap, MAX_GAP_EDGES, Scanner};
+pub use summary::{ChannelSummary, Summary};
 pub use survey::Survey;
 pub use writer::Evt2Writer;

@@ -19,6 +19,8 @@ pub struct Gap {
     /// The decoder's state after the last byte.
     pub(crate) resume: Option<State>,
     pub(crate) lost_edges: u64,
+    /// The time of the last event since the clock last broke.
+    pub(crate) last_event_us: Option<u64>,
     bytes: u64,
     events: u64,
 }
@@ -47,7 +49,7 @@ impl Gap {
     /// Empties the gap and keeps its memory.
     pub fn clear(&mut self) {
         self.marks.clear();
-        (self.resume, self.lost_edges, self.bytes, self.events) = (None, 0, 0, 0);
+        *self = Self { marks: std::mem::take(&mut self.marks), ..Self::default() };
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -66,6 +68,7 @@ impl Gap {
 impl Consumer for Gap {
     fn events(&mut self, batch: Batch<'_>) {
         self.events += batch.len() as u64;
+        self.last_event_us = batch.last_us().or(self.last_event_us);
     }
 
     fn trigger(&mut self, trigger: Trigger) {
@@ -73,6 +76,7 @@ impl Consumer for Gap {
     }
 
     fn jump(&mut self, from_us: Option<u64>, to_us: u64) {
+        self.last_event_us = None;
         self.mark(Mark::Jump { from_us, to_us });
     }
 }

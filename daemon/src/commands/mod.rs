@@ -4,8 +4,11 @@ mod bench;
 mod camera;
 mod check_config;
 mod completions;
+mod convert;
 mod eval;
+mod hot_pixels;
 mod infer;
+mod info;
 mod manual;
 mod record;
 mod serve;
@@ -28,8 +31,11 @@ enum Command {
     Camera(camera::Args),
     CheckConfig(check_config::Args),
     Completions(completions::Args),
-    Infer(infer::Args),
+    Convert(convert::Args),
     Eval(eval::Args),
+    HotPixels(hot_pixels::Args),
+    Infer(infer::Args),
+    Info(info::Args),
     Manual(manual::Args),
     Record(record::Args),
     Serve(serve::Args),
@@ -45,8 +51,11 @@ impl Cli {
             Command::Camera(args) => camera::run(args),
             Command::CheckConfig(args) => check_config::run(args),
             Command::Completions(args) => completions::run(args),
-            Command::Infer(args) => infer::run(args),
+            Command::Convert(args) => convert::run(args),
             Command::Eval(args) => eval::run(args),
+            Command::HotPixels(args) => hot_pixels::run(args),
+            Command::Infer(args) => infer::run(args),
+            Command::Info(args) => info::run(args),
             Command::Manual(args) => manual::run(args),
             Command::Record(args) => record::run(args),
             Command::Serve(args) => serve::run(args),

@@ -106,8 +106,7 @@ pub(super) fn kernel<S: Simd>(simd: S, decoder: &mut Decoder, words: &[[u8; 4]])
 
         let offsets_us = ((highs & (PAGE_TICKS - 1)) << 6) | ((word >> 22) & 0x3F);
         let addresses = (word & 0x3F_FFFF) | (kind << address::POLARITY_SHIFT);
-        lanes::compress(offsets_us, events).store_slice(&mut buffer.offsets_us[len..len + LANES]);
-        lanes::compress(addresses, events).store_slice(&mut buffer.addresses[len..len + LANES]);
+        buffer.store(len, offsets_us, addresses, events);
 
         let mut count = LANES;
         if ordinary != u8::MAX {

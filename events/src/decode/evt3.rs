@@ -5,6 +5,7 @@ use fearless_simd::{prelude::*, u8x16, u16x8, u32x8};
 use super::{Consumer, Decoder, PAGE_US};
 use crate::event::{BatchBuffer, Trigger, address};
 use crate::lanes::{self, LANES};
+use crate::recipe::Size;
 
 const ROW: u32 = 0x0;
 /// A row of exposure measurements, whose events are not changes of brightness.
@@ -25,18 +26,22 @@ const PERIOD_US: u64 = 1 << 24;
 /// Rows that no word can name.
 const NO_ROW: u32 = VALUE + 1;
 const MUTED: u32 = VALUE + 2;
+/// Wide enough that vectors which run past the sensor's edge stay past it.
+const VECTOR_X: u32 = 0xFFFF;
+const VECTOR_POLARITY_SHIFT: u32 = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Registers {
     /// With the word's bit 11, which puts a second camera's rows outside the sensor.
     row: u32,
-    vector_x: u32,
-    vector_polarity: u32,
+    /// Where the next vector starts: x in `VECTOR_X`, and the polarity above it.
+    vector: u32,
+    has_vectors: bool,
 }
 
 impl Default for Registers {
     fn default() -> Self {
-        Self { row: NO_ROW, vector_x: 0, vector_polarity: 0 }
+        Self { row: NO_ROW, vector: 0, has_vectors: false }
     }
 }
 
@@ -58,12 +63,13 @@ pub fn word(decoder: &mut Decoder, word: u32, consumer: &mut dyn Consumer) {
         MUTED_ROW => registers.row = MUTED,
         EVENT => events(decoder, time_us, value & address::COORDINATE, value >> 11, 1),
         VECTOR_BASE => {
-            (registers.vector_x, registers.vector_polarity) = (value & address::COORDINATE, value >> 11);
+            registers.vector = (value >> 11) << VECTOR_POLARITY_SHIFT | value & address::COORDINATE
         }
         VECTOR_12 | VECTOR_8 => {
             let bits = if kind == VECTOR_12 { 12 } else { 8 };
-            let (x, polarity) = (registers.vector_x, registers.vector_polarity);
-            registers.vector_x = x.saturating_add(bits);
+            let (x, polarity) = (registers.vector & VECTOR_X, registers.vector >> VECTOR_POLARITY_SHIFT);
+            registers.vector += if x <= address::COORDINATE { bits } else { 0 };
+            registers.has_vectors = true;
             events(decoder, time_us, x, polarity, value & ((1 << bits) - 1));
         }
         // A fall of the low part is never a carry: the high part has its own word.
@@ -94,53 +100,148 @@ fn events(decoder: &mut Decoder, t_us: u64, x: u32, polarity: u32, mask: u32) {
     }
 }
 
-/// Takes rows, single events inside the sensor, rising low times, repeated high times and monitoring
+/// Takes rows, events and vectors inside the sensor, rising low times, repeated high times and monitoring
 /// words. Returns how many words.
 #[inline(always)]
 pub fn kernel<S: Simd>(simd: S, decoder: &mut Decoder, words: &[[u8; 2]]) -> usize {
     let Some(time_us) = decoder.state.time_us else { return 0 };
-    let (width, height) = (u32::from(decoder.stream.sensor.width), u32::from(decoder.stream.sensor.height));
-    let same_high = TIME_HIGH << 12 | ((time_us % PERIOD_US) >> 12) as u32;
-    let high_offset_us = (time_us % PAGE_US) as u32 & !VALUE;
-    let (mut low, mut row) = (time_us as u32 & VALUE, decoder.state.evt3.row);
-    let buffer = &mut *decoder.buffer;
-    let (mut taken, mut len) = (0, buffer.len);
-    for block in words.as_chunks::<LANES>().0 {
-        if len >= BatchBuffer::CAPACITY {
-            break;
-        }
-        let halves = simd.widen_u16x8(u16x8::from_bytes(u8x16::from_slice(simd, block.as_flattened())));
-        let word: u32x8<S> = simd.combine_u32x4(halves.0, halves.1);
-        let (kind, value) = (word >> 12, word & VALUE);
-        let (is_row, is_time, is_event) = (kind.simd_eq(ROW), kind.simd_eq(TIME_LOW), kind.simd_eq(EVENT));
-        let [mut rows, mut times, mut events] =
-            [lanes::set_of(is_row), lanes::set_of(is_time), lanes::set_of(is_event)];
-        let (ys, lows) = (lanes::fill(value, rows, row), lanes::fill(value, times, low));
-        let inside = (value & address::COORDINATE).simd_lt(width) & ys.simd_lt(height);
-        let idle = word.simd_eq(same_high) | kind.simd_eq(CONTINUED_4) | kind.simd_ge(MONITORING);
-        let ordinary = lanes::set_of(is_row | (is_time & value.simd_ge(lows)) | (is_event & inside) | idle);
-
-        // The polarity lies just above x, as in an address.
-        let addresses = (value << address::X_SHIFT) | ys;
-        lanes::compress(lows | high_offset_us, events).store_slice(&mut buffer.offsets_us[len..len + LANES]);
-        lanes::compress(addresses, events).store_slice(&mut buffer.addresses[len..len + LANES]);
-
-        let mut count = LANES;
-        if ordinary != u8::MAX {
-            std::hint::cold_path();
-            count = ordinary.trailing_ones() as usize;
-            [rows, times, events] = [rows, times, events].map(|set| set & lanes::first(count));
-        }
-        let value_at = |lane: usize| u32::from(u16::from_le_bytes(block[lane])) & VALUE;
-        (row, low) = (lanes::last(rows, row, value_at), lanes::last(times, low, value_at));
-        len += events.count_ones() as usize;
-        taken += count;
-        if count < LANES {
-            break;
-        }
-    }
-    buffer.len = len;
-    decoder.state.evt3.row = row;
-    decoder.state.time_us = Some(time_us & !u64::from(VALUE) | u64::from(low));
+    let mut kernel = Kernel {
+        sensor: decoder.stream.sensor,
+        same_high: TIME_HIGH << 12 | ((time_us % PERIOD_US) >> 12) as u32,
+        high_offset_us: (time_us % PAGE_US) as u32 & !VALUE,
+        low: time_us as u32 & VALUE,
+        registers: decoder.state.evt3,
+    };
+    let (buffer, blocks) = (&mut *decoder.buffer, words.as_chunks::<LANES>().0);
+    // Gen3.1 sends no vectors, and is decoded faster for not looking for them.
+    let taken = if kernel.registers.has_vectors {
+        kernel.vectors(simd, blocks, &mut decoder.runs, buffer)
+    } else {
+        kernel.scan::<S, false>(simd, blocks, buffer, BatchBuffer::CAPACITY).0
+    };
+    decoder.state.evt3 = kernel.registers;
+    decoder.state.time_us = Some(time_us & !u64::from(VALUE) | u64::from(kernel.low));
     taken
+}
+
+struct Kernel {
+    sensor: Size,
+    /// The high word that changes nothing.
+    same_high: u32,
+    high_offset_us: u32,
+    low: u32,
+    registers: Registers,
+}
+
+type Block = [[u8; 2]; LANES];
+
+impl Kernel {
+    /// Turns words into runs, each an address and a mask, and then the runs into events.
+    #[inline(always)]
+    fn vectors<S: Simd>(
+        &mut self,
+        simd: S,
+        blocks: &[Block],
+        runs: &mut BatchBuffer,
+        out: &mut BatchBuffer,
+    ) -> usize {
+        const RUNS: usize = (BatchBuffer::ROOM - BatchBuffer::CAPACITY) / 12 - 2 * LANES;
+        let (mut taken, mut go_on) = (0, true);
+        while go_on && out.len < BatchBuffer::CAPACITY {
+            runs.len = 0;
+            let count;
+            (count, go_on) = self.scan::<S, true>(simd, &blocks[taken / LANES..], runs, RUNS);
+            taken += count;
+            let mut len = out.len;
+            for (&mask_and_low, &first) in runs.offsets_us[..runs.len].iter().zip(&runs.addresses) {
+                let offsets_us = u32x8::splat(simd, self.high_offset_us | mask_and_low & VALUE);
+                for shift in [0, LANES as u32] {
+                    let set = (mask_and_low >> (12 + shift)) as u8;
+                    let addresses = (lanes::members(simd, set) << address::X_SHIFT)
+                        + (first + (shift << address::X_SHIFT));
+                    offsets_us.store_slice(&mut out.offsets_us[len..len + LANES]);
+                    addresses.store_slice(&mut out.addresses[len..len + LANES]);
+                    len += set.count_ones() as usize;
+                }
+            }
+            out.len = len;
+        }
+        taken
+    }
+
+    /// Adds events to `out` or, with `VECTORS`, runs that hold a mask and the low time in place of the offset.
+    /// Returns how many words it took, and whether it stopped only because `out` reached `capacity`.
+    #[inline(always)]
+    fn scan<S: Simd, const VECTORS: bool>(
+        &mut self,
+        simd: S,
+        blocks: &[Block],
+        out: &mut BatchBuffer,
+        capacity: usize,
+    ) -> (usize, bool) {
+        let (width, height) = (u32::from(self.sensor.width), u32::from(self.sensor.height));
+        let (mut low, Registers { mut row, mut vector, has_vectors }) = (self.low, self.registers);
+        let (mut taken, mut len, mut is_full) = (0, out.len, false);
+        for block in blocks {
+            is_full = len >= capacity;
+            if is_full {
+                break;
+            }
+            let halves = simd.widen_u16x8(u16x8::from_bytes(u8x16::from_slice(simd, block.as_flattened())));
+            let word: u32x8<S> = simd.combine_u32x4(halves.0, halves.1);
+            let (kind, value, zero) = (word >> 12, word & VALUE, u32x8::splat(simd, 0));
+            let (is_row, is_time, is_event) =
+                (kind.simd_eq(ROW), kind.simd_eq(TIME_LOW), kind.simd_eq(EVENT));
+            let (mut rows, mut times) = (lanes::set_of(is_row), lanes::set_of(is_time));
+            let (ys, lows) = (lanes::fill(value, rows, row), lanes::fill(value, times, low));
+            let idle = word.simd_eq(self.same_high) | kind.simd_eq(CONTINUED_4) | kind.simd_ge(MONITORING);
+            let mut ordinary = is_row | (is_time & value.simd_ge(lows)) | idle;
+            let mut inside = is_event & (value & address::COORDINATE).simd_lt(width);
+
+            // The polarity lies just above x, as in an address.
+            let (mut columns, mut offsets, mut events) =
+                (value, lows | self.high_offset_us, lanes::set_of(is_event));
+            let (mut bases, mut origins, mut advances, mut advanced) = (0, zero, zero, zero);
+            if VECTORS {
+                let (is_base, is_12, is_8) =
+                    (kind.simd_eq(VECTOR_BASE), kind.simd_eq(VECTOR_12), kind.simd_eq(VECTOR_8));
+                advances = is_12.select(zero + 12, is_8.select(zero + 8, zero));
+                advanced = lanes::sums_before(advances);
+                // A base less the advances before it is the origin for the vectors after it.
+                origins =
+                    (((value >> 11) << VECTOR_POLARITY_SHIFT) | (value & address::COORDINATE)) - advanced;
+                bases = lanes::set_of(is_base);
+                let starts = lanes::fill(origins, bases, vector) + advanced;
+                let masks = is_12.select(value, is_8.select(value & 0xFF, is_event.select(zero + 1, zero)));
+                inside |= (is_12 | is_8) & ((starts & VECTOR_X) + advances).simd_le(width);
+                ordinary |= is_base;
+                columns = is_event.select(
+                    value,
+                    ((starts >> VECTOR_POLARITY_SHIFT) << 11) | (starts & address::COORDINATE),
+                );
+                (offsets, events) = ((masks << 12) | lows, !lanes::set_of(masks.simd_eq(0)));
+            }
+            out.store(len, offsets, (columns << address::X_SHIFT) | ys, events);
+
+            let ordinary = lanes::set_of(ordinary | (inside & ys.simd_lt(height)));
+            let (mut count, mut advance) = (LANES, advanced[LANES - 1] + advances[LANES - 1]);
+            if ordinary != u8::MAX {
+                std::hint::cold_path();
+                count = ordinary.trailing_ones() as usize;
+                [rows, times, events, bases] =
+                    [rows, times, events, bases].map(|set| set & lanes::first(count));
+                advance = advanced.to_array()[count];
+            }
+            let value_at = |lane: usize| u32::from(u16::from_le_bytes(block[lane])) & VALUE;
+            (row, low) = (lanes::last(rows, row, value_at), lanes::last(times, low, value_at));
+            vector = lanes::last(bases, vector, |lane| origins.to_array()[lane]).wrapping_add(advance);
+            len += events.count_ones() as usize;
+            taken += count;
+            if count < LANES {
+                break;
+            }
+        }
+        (self.low, self.registers, out.len) = (low, Registers { row, vector, has_vectors }, len);
+        (taken, is_full)
+    }
 }

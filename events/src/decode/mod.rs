@@ -88,6 +88,21 @@ pub struct Defects {
     pub truncated_bytes: u64,
 }
 
+impl Defects {
+    /// A line for each kind that occurred.
+    pub fn describe(&self) -> Vec<String> {
+        let kinds = [
+            (self.outside_sensor, "events outside the sensor, dropped"),
+            (self.unplaced_words, "words before the first time or row word, dropped"),
+            (self.unknown_words, "words of an unknown type, skipped"),
+            (self.time_reversals, "times that run backwards, as after lost packets"),
+            (self.time_jumps, "jumps of the clock by more than 10 s"),
+            (self.truncated_bytes, "bytes of a last record that was cut short"),
+        ];
+        kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{kind}: {count}")).collect()
+    }
+}
+
 /// Receives what a [`Decoder`] finds, in stream order.
 pub trait Consumer {
     fn events(&mut self, batch: Batch<'_>);
@@ -119,6 +134,8 @@ pub struct Decoder {
     level: Option<Level>,
     pub(crate) state: State,
     buffer: Box<BatchBuffer>,
+    /// EVT3's vectors, before they are expanded.
+    runs: Box<BatchBuffer>,
 }
 
 impl Decoder {
@@ -128,7 +145,7 @@ impl Decoder {
 
     /// A decoder on the given instruction set, or word by word. All give the same result.
     pub fn with_level(stream: Stream, level: Option<Level>) -> Self {
-        Self { stream, level, state: State::default(), buffer: BatchBuffer::new() }
+        Self { stream, level, state: State::default(), buffer: BatchBuffer::new(), runs: BatchBuffer::new() }
     }
 
     pub fn stream(&self) -> Stream {
@@ -283,7 +300,7 @@ impl Decoder {
     fn push(&mut self, t_us: u64, x: u32, y: u32, polarity: u32, mut mask: u32) {
         let Size { width, height } = self.stream.sensor;
         while mask != 0 {
-            let x = x.saturating_add(mask.trailing_zeros());
+            let x = x + mask.trailing_zeros();
             mask &= mask - 1;
             if x < width.into() && y < height.into() {
                 self.buffer.push((t_us % PAGE_US) as u32, address::pack(x, y, polarity));

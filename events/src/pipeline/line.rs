@@ -54,11 +54,6 @@ impl Line {
         (self.channel, self.provisional) = (channel, channel.is_none());
     }
 
-    /// The time of the edge that is in doubt.
-    pub fn pending_us(&self) -> Option<u64> {
-        self.pending.map(|pending| pending.edge.t_us)
-    }
-
     #[inline(always)]
     pub fn events(&mut self, mut batch: Batch<'_>, segmenter: &mut Segmenter, sink: &mut dyn Sink) {
         if let Some(pending) = &mut self.pending {

@@ -63,7 +63,7 @@ impl Pipeline {
             Some(t_us) => stages.time(t_us),
             None => {}
         }
-        segmenter.end_gap(line.pending_us());
+        segmenter.end_gap(gap.last_event_us);
         decoder.resume(resume);
     }
 

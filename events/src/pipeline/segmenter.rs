@@ -67,9 +67,9 @@ impl Segmenter {
         self.damage(|damage| damage.shed = true);
     }
 
-    /// An edge from the gap, at `pending_us`, may still be waiting out its minimum pulse.
-    pub fn end_gap(&mut self, pending_us: Option<u64>) {
-        self.shed_until_us = pending_us.map_or(0, |t_us| t_us + 1);
+    /// A segment can still open before the gap's last event: on a timer, or on an edge that was in doubt.
+    pub fn end_gap(&mut self, last_event_us: Option<u64>) {
+        self.shed_until_us = last_event_us.map_or(0, |t_us| t_us + 1);
     }
 
     fn damage(&mut self, mark: impl FnOnce(&mut Damage)) {

@@ -1,0 +1,108 @@
+//! `goldeye convert`: any recording to RAW, CSV or NumPy, with its triggers.
+
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use goldeye_events::{ExportFormat, Exporter, Size, Summary};
+
+use crate::output::{self, Output};
+use crate::recording::{Recording, RecordingArgs, with_suffix};
+
+/// Converts a recording to RAW, CSV or NumPy, with its triggers
+///
+/// A .raw file is EVT2 that Metavision opens. Beside NAME.csv (x,y,p,t) or NAME.npy (a structured array),
+/// any triggers go to NAME_triggers.csv (p,id,t) or NAME_triggers.npy. Times are not shifted.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    recording: RecordingArgs,
+    /// The file to write, ending in .raw, .csv or .npy
+    out: PathBuf,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let format = format_of(&args.out)?;
+    let mut recording = args.recording.open()?;
+    let mut sensor = recording.stated_sensor().or(args.recording.sensor);
+    let triggers_path = with_suffix(&args.out, "_triggers");
+    for path in [&args.out, &triggers_path].into_iter().take(if format == ExportFormat::Raw { 1 } else { 2 })
+    {
+        ensure!(
+            ![Some(args.recording.path.as_path()), recording.trigger_file()]
+                .into_iter()
+                .flatten()
+                .any(|input| same_file(input, path)),
+            "{} would be both read and written; choose another name",
+            path.display()
+        );
+        output::check_free(path, args.force)?;
+    }
+    if format == ExportFormat::Raw && sensor.is_none() {
+        sensor = Some(extent(&recording, &args.recording)?);
+    }
+
+    let mut events = Output::create(&args.out, args.force)?;
+    let mut triggers =
+        (format != ExportFormat::Raw).then(|| Output::create(&triggers_path, args.force)).transpose()?;
+    let cannot_write = || format!("cannot write {}", args.out.display());
+    let mut nowhere = io::sink();
+    let second = triggers.as_mut().map_or(&mut nowhere as &mut dyn Write, |file| file);
+    let mut exporter = Exporter::new(format, recording.header(), sensor, &mut events, second);
+    let defects = recording.decode(&mut exporter, |exporter| exporter.check().with_context(cannot_write))?;
+    let (event_count, trigger_count) = (exporter.event_count(), exporter.trigger_count());
+    let [events_start, triggers_start] = exporter.finish().with_context(cannot_write)?;
+
+    // An older trigger file is replaced even by an empty one, or it would pass for this recording's.
+    let triggers = triggers.filter(|_| trigger_count > 0 || triggers_path.exists());
+    let place = if triggers.is_some() {
+        format!(", the edges to {}", triggers_path.display())
+    } else {
+        String::new()
+    };
+    for (mut file, start) in
+        triggers.map(|file| (file, triggers_start)).into_iter().chain([(events, events_start)])
+    {
+        file.rewind().and_then(|()| file.write_all(&start)).with_context(cannot_write)?;
+        file.commit()?;
+    }
+    for defect in defects.describe() {
+        eprintln!("warning: {}: {defect}", recording.name());
+    }
+    eprintln!(
+        "wrote {event_count} events and {trigger_count} trigger edges to {}{place}",
+        args.out.display()
+    );
+    Ok(())
+}
+
+fn format_of(path: &Path) -> Result<ExportFormat> {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("raw") => Ok(ExportFormat::Raw),
+        Some("csv") => Ok(ExportFormat::Csv),
+        Some("npy") => Ok(ExportFormat::Npy),
+        _ => bail!("cannot write {}: its name must end in .raw, .csv or .npy", path.display()),
+    }
+}
+
+fn same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+/// The smallest sensor that holds the events, from a first reading.
+fn extent(recording: &Recording, args: &RecordingArgs) -> Result<Size> {
+    let mut summary = Summary::default();
+    if recording.is_file() {
+        args.open()?.decode(&mut summary, |_| Ok(()))?;
+    }
+    let name = recording.name();
+    let extent =
+        summary.extent.with_context(|| format!("{name} states no sensor size; give it with --sensor"))?;
+    eprintln!(
+        "warning: {name} states no sensor size; writing {extent}, which holds its events (see --sensor)"
+    );
+    Ok(extent)
+}

@@ -1,0 +1,171 @@
+//! `goldeye info`: what a recording holds, and what is wrong with it.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use goldeye_events::{ChannelSummary, Defects, Format, Summary};
+use serde::Serialize;
+
+use crate::recording::{Recording, RecordingArgs};
+
+/// Tells what a recording holds, and what is wrong with it
+///
+/// Times are the sensor's, in microseconds, unshifted. Events outside the sensor count only as a defect.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    recording: RecordingArgs,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    format: &'static str,
+    width: Option<u16>,
+    height: Option<u16>,
+    simulated: bool,
+    cd_count: u64,
+    on_count: u64,
+    sum_x: u64,
+    sum_y: u64,
+    sum_t: u128,
+    first_t: Option<u64>,
+    last_t: Option<u64>,
+    trigger_count: u64,
+    trigger_value1_count: u64,
+    trigger_sum_t: u128,
+    first_triggers_t_id_value: Vec<[u64; 3]>,
+    trigger_channels: Vec<Channel>,
+    trigger_file: Option<String>,
+    defects: AllDefects,
+    header: BTreeMap<&'a str, &'a str>,
+}
+
+#[derive(Serialize)]
+struct Channel {
+    id: usize,
+    rising: u64,
+    falling: u64,
+    pulses: u64,
+    shortest_pulse_us: Option<u64>,
+    longest_pulse_us: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct AllDefects {
+    #[serde(flatten)]
+    stream: Defects,
+    repeated_edges: u64,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut recording = args.recording.open()?;
+    let mut summary = Summary::default();
+    let defects = recording.decode(&mut summary, |_| Ok(()))?;
+    let report = report(&recording, &args, &summary, defects);
+    let text =
+        if args.json { serde_json::to_string_pretty(&report)? + "\n" } else { text(&report, &summary) };
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects: Defects) -> Report<'a> {
+    let sensor = recording.stated_sensor().or(args.recording.sensor);
+    let channel = |(id, channel): (usize, &ChannelSummary)| {
+        let ChannelSummary { rising, falling, pulses, shortest_pulse_us, longest_pulse_us, .. } = *channel;
+        (rising + falling > 0).then_some(Channel {
+            id,
+            rising,
+            falling,
+            pulses,
+            shortest_pulse_us,
+            longest_pulse_us,
+        })
+    };
+    // For the other formats, these lines describe the EVT2 that they are turned into.
+    let is_own = |key: &str| {
+        matches!(recording.format(), Format::Raw(_))
+            || !["evt", "format", "geometry", "epoch_us"].contains(&key)
+    };
+    let fields = recording.header().fields().iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    Report {
+        format: recording.format().name(),
+        width: sensor.map(|sensor| sensor.width),
+        height: sensor.map(|sensor| sensor.height),
+        simulated: recording.header().simulated(),
+        cd_count: summary.events,
+        on_count: summary.on_events,
+        sum_x: summary.sum_x,
+        sum_y: summary.sum_y,
+        sum_t: summary.sum_t_us,
+        first_t: summary.first_us,
+        last_t: summary.last_us,
+        trigger_count: summary.triggers(),
+        trigger_value1_count: summary.channels.iter().map(|channel| channel.rising).sum(),
+        trigger_sum_t: summary.trigger_sum_t_us,
+        first_triggers_t_id_value: (summary.first_triggers.iter())
+            .map(|trigger| [trigger.t_us, trigger.channel.into(), trigger.rising.into()])
+            .collect(),
+        trigger_channels: summary.channels.iter().enumerate().filter_map(channel).collect(),
+        trigger_file: recording.trigger_file().map(|path| path.display().to_string()),
+        defects: AllDefects {
+            stream: defects,
+            repeated_edges: summary.channels.iter().map(|channel| channel.repeated).sum(),
+        },
+        header: fields.filter(|(key, _)| is_own(key)).collect(),
+    }
+}
+
+fn text(report: &Report<'_>, summary: &Summary) -> String {
+    let sensor = match (report.width.zip(report.height), summary.extent) {
+        (Some((width, height)), _) => format!("{width}x{height}"),
+        (None, Some(extent)) => format!("not stated; the events fit {extent}"),
+        (None, None) => "not stated".into(),
+    };
+    let off_count = report.cd_count - report.on_count;
+    let mut sections = vec![
+        ("Format", vec![format!("{}{}", report.format, if report.simulated { ", simulated" } else { "" })]),
+        ("Sensor", vec![sensor]),
+        ("Events", vec![format!("{} ({} ON, {off_count} OFF)", report.cd_count, report.on_count)]),
+    ];
+    if let Some((first_us, last_us)) = report.first_t.zip(report.last_t) {
+        let mut span = format!("{first_us} to {last_us} us");
+        if last_us > first_us {
+            let seconds = (last_us - first_us) as f64 / 1e6;
+            span += &format!(" ({seconds:.3} s, {:.0} events/s)", report.cd_count as f64 / seconds);
+        }
+        sections.push(("Time", vec![span]));
+    }
+    let mut triggers: Vec<String> = report.trigger_channels.iter().map(channel_text).collect();
+    if triggers.is_empty() {
+        triggers.push("none; without edges, segments need --segments timer:US".into());
+    }
+    triggers.extend(report.trigger_file.iter().map(|path| format!("from {path}")));
+    sections.push(("Triggers", triggers));
+    let mut defects = report.defects.stream.describe();
+    if let count @ 1.. = report.defects.repeated_edges {
+        defects.push(format!("edges in the same direction as the one before, so one was missed: {count}"));
+    }
+    sections.push(("Defects", if defects.is_empty() { vec!["none".into()] } else { defects }));
+    sections.push(("Header", report.header.iter().map(|(key, value)| format!("{key} {value}")).collect()));
+    let lines = sections.into_iter().flat_map(|(title, lines)| {
+        [title]
+            .into_iter()
+            .chain(std::iter::repeat(""))
+            .zip(lines)
+            .map(|(title, line)| format!("{title:<9} {line}\n"))
+    });
+    lines.collect()
+}
+
+fn channel_text(channel: &Channel) -> String {
+    let Channel { id, rising, falling, pulses, .. } = channel;
+    let lengths = match channel.shortest_pulse_us.zip(channel.longest_pulse_us) {
+        Some((shortest, longest)) if shortest == longest => format!("; {pulses} pulses of {shortest} us"),
+        Some((shortest, longest)) => format!("; {pulses} pulses of {shortest} to {longest} us"),
+        None => String::new(),
+    };
+    format!("channel {id}: {rising} rising and {falling} falling edges{lengths}")
+}
