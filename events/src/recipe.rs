@@ -127,6 +127,16 @@ pub struct Filters {
     pub anti_flicker: Option<AntiFlicker>,
 }
 
+impl Filters {
+    /// For how long an event bears on the verdicts on later ones.
+    pub(crate) fn memory_us(&self) -> u64 {
+        let activity_us = self.activity_us.unwrap_or(0);
+        let contrast_us = self.contrast.map_or(0, |rule| 2 * rule.threshold_us);
+        let flicker_us = self.anti_flicker.map_or(0, |rule| (rule.periods + 2) * (1_000_000 / rule.min_hz));
+        [activity_us, contrast_us, flicker_us].map(u64::from).iter().sum()
+    }
+}
+
 /// The spatio-temporal contrast filter: drops the first event of each burst at a pixel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

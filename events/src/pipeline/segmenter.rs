@@ -33,6 +33,7 @@ pub struct Segmenter {
     pub clock_us: Option<u64>,
     /// A segment that starts before this time has lost events to a gap.
     shed_until_us: u64,
+    shedding: bool,
     open: Option<Open>,
     last_open_us: Option<u64>,
     /// Whether the last edge was a rising one.
@@ -48,6 +49,7 @@ impl Segmenter {
             counters: Counters::default(),
             clock_us: None,
             shed_until_us: 0,
+            shedding: false,
             open: None,
             last_open_us: None,
             line_high: None,
@@ -63,13 +65,17 @@ impl Segmenter {
     }
 
     pub fn start_gap(&mut self) {
-        self.shed_until_us = u64::MAX;
+        self.shedding = true;
         self.damage(|damage| damage.shed = true);
     }
 
     /// A segment can still open before the gap's last event: on a timer, or on an edge that was in doubt.
+    /// One that opens soon after it is filtered without the events that were shed.
     pub fn end_gap(&mut self, last_event_us: Option<u64>) {
-        self.shed_until_us = last_event_us.map_or(0, |t_us| t_us + 1);
+        let memory_us = self.binner.recipe().filters.memory_us();
+        let until_us = last_event_us.map_or(0, |t_us| t_us + memory_us + 1);
+        self.shed_until_us = self.shed_until_us.max(until_us);
+        self.shedding = false;
     }
 
     fn damage(&mut self, mark: impl FnOnce(&mut Damage)) {
@@ -197,9 +203,7 @@ impl Segmenter {
             self.last_open_us = None;
         }
         self.clock_us = Some(to_us);
-        if self.shed_until_us != u64::MAX {
-            self.shed_until_us = 0;
-        }
+        self.shed_until_us = 0;
         self.binner.forget(to_us);
         self.start_timer(to_us, sink);
     }
@@ -251,7 +255,7 @@ impl Segmenter {
             Segments::Gate | Segments::Pulses { .. } => u64::MAX,
         };
         let index = self.counters.segments;
-        let damage = Damage { shed: t_us < self.shed_until_us, ..Damage::default() };
+        let damage = Damage { shed: self.shedding || t_us < self.shed_until_us, ..Damage::default() };
         self.open = Some(Open {
             segment: Segment { index, start_us: t_us, end_us, steps: 0, events: 0, damage },
             bin_start_us: t_us + delay_us,

@@ -96,7 +96,7 @@ fn dense_vectors_decode_as_they_do_word_by_word() {
     for index in 0..20_000 {
         let polarity = rng.random_range(0..2) << 11;
         words.extend([
-            0x6000 | index / 5,
+            0x6000 | (index / 5),
             rng.random_range(0..481),
             0x3000 | polarity | rng.random_range(0..630),
         ]);

@@ -57,7 +57,9 @@ proptest! {
     fn shedding_keeps_every_edge_and_marks_every_segment_that_it_changes(seed in any::<u64>()) {
         let rng = &mut StdRng::seed_from_u64(seed);
         let encoding = if rng.random() { Encoding::Evt2 } else { Encoding::Evt3 };
-        let recipe = Recipe { filters: Default::default(), ..any_recipe_and_rule(rng) };
+        let mut recipe = any_recipe_and_rule(rng);
+        // Anti-flicker remembers a pixel's last polarity for ever.
+        recipe.filters.anti_flicker = None;
         let bytes = valid(encoding, rng);
         let whole = run_blocks(encoding, &recipe, &[&bytes]);
 
