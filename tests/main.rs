@@ -10,3 +10,4 @@ mod recordings;
 mod serve;
 mod simulate;
 mod swap;
+mod train;

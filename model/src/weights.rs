@@ -131,6 +131,13 @@ impl Model {
             weights.extend(floats(&tensor.name, &view, &tensor.dimensions)?);
         }
         let (model, mut tensors) = (Self::new(card, weights)?, file.tensors());
+        let is_known = |name: &str| {
+            name.starts_with("checkpoint.")
+                || model.blueprint.layout.tensors.iter().any(|tensor| tensor.name == name)
+        };
+        if let Some((name, _)) = tensors.iter().find(|(name, _)| !is_known(name)) {
+            return Err(damaged(format!("the network has no place for tensor {name:?}")));
+        }
         if sha256.is_some_and(|expected| expected != checksum(&mut tensors)) {
             return Err(damaged(
                 "its tensors do not match their checksum; after editing them, delete `sha256` from the metadata",

@@ -6,15 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::prelude::*;
 
-use super::neuron::load;
+use super::neuron::{load, part};
 use super::quantise::IntegerLayer;
+use super::scatter::Ahead;
 use crate::math::Aligned;
 use crate::net::Layer;
 
 /// The weights of one block of channels, for inputs taken two at a time.
 pub(super) struct Analog {
-    /// Where each pair lies in `Signals::input`, from the corner of the window.
-    offsets: Vec<usize>,
     /// `[pair][channel][2]`.
     weights: Aligned<i16>,
     shift: u32,
@@ -37,30 +36,71 @@ impl Analog {
                 if layer.convolves { at % input.channels * 9 + ky * 3 + at / input.channels } else { at };
             integers.weights[0][row * layer.shape.channels + channel]
         });
-        let offsets = pairs.iter().map(|(ky, at)| ky * (input.width + 2) * input.channels + at).collect();
-        Self { offsets, weights, shift: integers.shift }
+        Self { weights, shift: integers.shift }
     }
 
-    /// The currents of the window whose corner is at the start of `input`.
+    /// The currents of a dense layer.
     #[inline(always)]
-    pub fn currents<S: Simd, const VECTORS: usize>(
+    pub fn weigh<S: Simd, const VECTORS: usize>(&self, simd: S, input: &[AtomicU32], currents: &mut [i16]) {
+        let mut sums = self.start::<S, VECTORS>(simd);
+        for (pair, weights) in
+            input.iter().step_by(2).zip(self.weights.chunks_exact(2 * VECTORS * S::i16s::LEN))
+        {
+            add(simd, &mut sums, pair.load(Relaxed), weights);
+        }
+        self.finish::<S, VECTORS>(sums, currents);
+    }
+
+    /// One row of a convolution's currents, from three rows of an input with one or two channels.
+    #[inline(always)]
+    pub fn convolve<S: Simd, const VECTORS: usize, const CHANNELS: usize>(
         &self,
         simd: S,
-        input: &[AtomicU32],
-    ) -> [S::i16s; VECTORS] {
-        let mut sums = [[S::i32s::splat(simd, 1 << (self.shift - 1)); 2]; VECTORS];
-        for (&offset, weights) in
-            self.offsets.iter().zip(self.weights.chunks_exact(2 * VECTORS * S::i16s::LEN))
+        input: &[u32],
+        currents: &mut [i16],
+        ahead: Ahead,
+    ) {
+        let (pixel, pairs) = (VECTORS * S::i16s::LEN, (3 * CHANNELS).div_ceil(2));
+        let weights = &self.weights[..3 * pairs * 2 * pixel];
+        let windows = |ky: usize| input[ky * input.len() / 3..].windows(3 * CHANNELS).step_by(CHANNELS);
+        let windows = windows(0).zip(windows(1)).zip(windows(2));
+        for (x, (currents, ((upper, middle), lower))) in
+            currents.chunks_exact_mut(pixel).zip(windows).enumerate()
         {
-            let pair: S::i16s = S::u32s::splat(simd, input[offset].load(Relaxed)).bitcast();
-            for (index, sum) in sums.as_flattened_mut().iter_mut().enumerate() {
-                *sum += pair.pairwise_dot_product(load(simd, weights, index));
+            ahead.fetch(x, pixel);
+            let mut sums = self.start::<S, VECTORS>(simd);
+            for (ky, window) in [upper, middle, lower].into_iter().enumerate() {
+                for pair in 0..pairs {
+                    add(simd, &mut sums, window[2 * pair], &weights[(ky * pairs + pair) * 2 * pixel..]);
+                }
             }
+            self.finish::<S, VECTORS>(sums, currents);
         }
-        let mut currents = [S::i16s::splat(simd, 0); VECTORS];
-        for (current, [low, high]) in currents.iter_mut().zip(sums) {
-            *current = (low >> self.shift).saturating_narrow(high >> self.shift);
+    }
+
+    /// Half of the last place, so that the shift rounds.
+    #[inline(always)]
+    fn start<S: Simd, const VECTORS: usize>(&self, simd: S) -> Sums<S, VECTORS> {
+        [[S::i32s::splat(simd, 1 << (self.shift - 1)); 2]; VECTORS]
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd, const VECTORS: usize>(&self, sums: Sums<S, VECTORS>, currents: &mut [i16]) {
+        for (vector, [low, high]) in sums.into_iter().enumerate() {
+            (low >> self.shift)
+                .saturating_narrow(high >> self.shift)
+                .store_slice(part::<S>(currents, vector));
         }
-        currents
+    }
+}
+
+/// Two vectors of 32-bit sums for each one of 16-bit currents.
+type Sums<S, const VECTORS: usize> = [[<S as Simd>::i32s; 2]; VECTORS];
+
+#[inline(always)]
+fn add<S: Simd, const VECTORS: usize>(simd: S, sums: &mut Sums<S, VECTORS>, pair: u32, weights: &[i16]) {
+    let pair: S::i16s = S::u32s::splat(simd, pair).bitcast();
+    for (index, sum) in sums.as_flattened_mut().iter_mut().enumerate() {
+        *sum += pair.pairwise_dot_product(load(simd, weights, index));
     }
 }

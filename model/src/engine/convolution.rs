@@ -51,11 +51,17 @@ pub(super) struct Convolution {
 pub(super) struct Scratch {
     rows: Rows,
     pub bits: Vec<u64>,
+    /// Three rows of a module's input. Unlike an atomic, a plain copy can be broadcast straight from memory.
+    pairs: Vec<u32>,
 }
 
 impl Scratch {
     pub fn new(width: usize) -> Self {
-        Self { rows: std::array::from_fn(|_| Aligned::zeros((width + 4) * 64)), bits: vec![0; width + 2] }
+        Self {
+            rows: std::array::from_fn(|_| Aligned::zeros((width + 4) * 64)),
+            bits: vec![0; width + 2],
+            pairs: vec![0; 6 * (width + 2)],
+        }
     }
 }
 
@@ -124,7 +130,7 @@ impl Block {
         place: &Place,
         first_bit: usize,
         signals: &Signals,
-        Scratch { rows, bits }: &mut Scratch,
+        Scratch { rows, bits, pairs }: &mut Scratch,
     ) {
         let (pixel, band) = (VECTORS * S::i16s::LEN, &place.band);
         let used = (place.width + 4) * pixel;
@@ -142,27 +148,28 @@ impl Block {
                 if !wanted || row >= pass.shape.height {
                     continue;
                 }
-                if !signals.read_row(pass.feed, pass.word, row, &mut bits[..pass.shape.width]) {
-                    continue;
-                }
-                if doubled {
-                    scatter::add_doubled_row::<S, UNITS>(simd, bits, &pass.packed, rows);
-                } else {
-                    scatter::add_row::<S, UNITS>(simd, bits, &pass.packed, rows, ahead);
+                match signals.read_row(pass.feed, pass.word, row, &mut bits[..pass.shape.width]) {
+                    0 => {}
+                    _ if doubled => scatter::add_doubled_row::<S, UNITS>(simd, bits, &pass.packed, rows),
+                    spikes if 2 * spikes < 5 * place.width => {
+                        scatter::add_row::<S, UNITS, 1>(simd, bits, &pass.packed, rows, ahead)
+                    }
+                    _ => scatter::add_row::<S, UNITS, 2>(simd, bits, &pass.packed, rows, ahead),
                 }
             }
             let done = &mut rows[0][..used];
             if y > band.start {
                 let currents = &mut done[pixel..][..place.width * pixel];
                 if let Some(analog) = &self.analog {
-                    for (x, out) in currents.chunks_exact_mut(pixel).enumerate() {
-                        ahead.fetch(x, pixel);
-                        let corner = ((y - 1) * (place.width + 2) + x) * place.input_channels;
-                        for (vector, current) in
-                            analog.currents::<S, VECTORS>(simd, &signals.input[corner..]).iter().enumerate()
-                        {
-                            current.store_slice(part::<S>(out, vector));
-                        }
+                    let row_len = (place.width + 2) * place.input_channels;
+                    let input = &mut pairs[..3 * row_len];
+                    input
+                        .iter_mut()
+                        .zip(&signals.input[(y - 1) * row_len..])
+                        .for_each(|(copy, pair)| *copy = pair.load(Relaxed));
+                    match place.input_channels {
+                        1 => analog.convolve::<S, VECTORS, 1>(simd, input, currents, ahead),
+                        _ => analog.convolve::<S, VECTORS, 2>(simd, input, currents, ahead),
                     }
                 }
                 if place.filtered {

@@ -71,9 +71,7 @@ impl Dense {
         match &mut self.synapses {
             Synapses::Analog(blocks) => {
                 for (block, out) in blocks.iter().zip(currents.chunks_exact_mut(2 * lanes)) {
-                    for (vector, current) in block.currents::<S, 2>(simd, &signals.input).iter().enumerate() {
-                        current.store_slice(part::<S>(out, vector));
-                    }
+                    block.weigh::<S, 2>(simd, &signals.input, out);
                 }
             }
             Synapses::Spikes(Source { feed, shape, .. }, weights, spikes) => {

@@ -47,7 +47,7 @@ impl Projection {
             self.rows[2].fill(0);
             for (word, tables) in self.tables.chunks(8 * TABLE_LEN).enumerate() {
                 if (1..=shape.height).contains(&below)
-                    && signals.read_row(self.source.feed, word, below - 1, bits)
+                    && signals.read_row(self.source.feed, word, below - 1, bits) > 0
                 {
                     for (&bits, taps) in bits.iter().zip(self.rows[2][16..].chunks_exact_mut(16)) {
                         let (mut sum, mut bits) = (i16x16::from_slice(simd, taps), bits);

@@ -68,32 +68,47 @@ pub(super) fn pack(
     packed
 }
 
-/// Returns the number of twos that it added.
+/// Adds the two lowest spikes, and returns the others.
 #[inline(always)]
-fn add_spikes<S: Simd, const UNITS: usize>(
+fn add_two<S: Simd, const UNITS: usize>(
+    simd: S,
+    bits: u64,
+    packed: &[i16],
+    taps: &mut Taps<S, UNITS>,
+) -> u64 {
+    let (pairs, rest) = (UNITS.div_ceil(2), bits & bits.wrapping_sub(1));
+    let stride = 3 * pairs * S::i16s::LEN;
+    let packed = &packed[..WEIGHT_ROWS * stride];
+    let first = &packed[bits.trailing_zeros() as usize * stride..][..stride];
+    let second = &packed[rest.trailing_zeros() as usize * stride..][..stride];
+    for (column, sums) in taps.iter_mut().enumerate() {
+        for pair in 0..pairs {
+            let both = load(simd, first, column * pairs + pair) + load(simd, second, column * pairs + pair);
+            sums[2 * pair] += both;
+            if 2 * pair + 1 < UNITS {
+                sums[2 * pair + 1] += both >> 8;
+            }
+        }
+    }
+    rest & rest.wrapping_sub(1)
+}
+
+/// Returns the number of twos that it added. The first `SURE` are added whether they are there or not: rows of
+/// zeros cost less than a mispredicted branch, and the sums move to their next registers for free.
+#[inline(always)]
+fn add_spikes<S: Simd, const UNITS: usize, const SURE: u32>(
     simd: S,
     mut bits: u64,
     packed: &[i16],
     taps: &mut Taps<S, UNITS>,
 ) -> u32 {
-    let (pairs, twos) = (UNITS.div_ceil(2), bits.count_ones().div_ceil(2));
-    let stride = 3 * pairs * S::i16s::LEN;
-    let packed = &packed[..WEIGHT_ROWS * stride];
+    let mut twos = SURE;
+    for _ in 0..SURE {
+        bits = add_two(simd, bits, packed, taps);
+    }
     while bits != 0 {
-        let rest = bits & (bits - 1);
-        let first = &packed[bits.trailing_zeros() as usize * stride..][..stride];
-        let second = &packed[rest.trailing_zeros() as usize * stride..][..stride];
-        bits = rest & rest.wrapping_sub(1);
-        for (column, sums) in taps.iter_mut().enumerate() {
-            for pair in 0..pairs {
-                let both =
-                    load(simd, first, column * pairs + pair) + load(simd, second, column * pairs + pair);
-                sums[2 * pair] += both;
-                if 2 * pair + 1 < UNITS {
-                    sums[2 * pair + 1] += both >> 8;
-                }
-            }
-        }
+        bits = add_two(simd, bits, packed, taps);
+        twos += 1;
     }
     twos
 }
@@ -115,7 +130,7 @@ fn add<S: Simd>(simd: S, currents: &mut [i16], vector: usize, value: S::i16s) {
 
 /// Adds row `y` of a source of the layer's own extent. `bits` ends with two zeros, which flush the sums.
 #[inline(always)]
-pub(super) fn add_row<S: Simd, const UNITS: usize>(
+pub(super) fn add_row<S: Simd, const UNITS: usize, const SURE: u32>(
     simd: S,
     bits: &[u64],
     packed: &[i16],
@@ -130,7 +145,7 @@ pub(super) fn add_row<S: Simd, const UNITS: usize>(
     let (mut taps, mut earlier) = ([zero; 3], [0; 2]);
     for (x, (&bits, ((below, level), above))) in bits[..bits.len() - 1].iter().zip(columns).enumerate() {
         ahead.fetch(x, pixel);
-        let twos = add_spikes(simd, bits, packed, &mut taps);
+        let twos = add_spikes::<S, UNITS, SURE>(simd, bits, packed, &mut taps);
         // The column to the left is now complete, and the other two slide along in registers.
         let sums = unpack(simd, taps[0], earlier[0] + earlier[1] + twos);
         (taps, earlier) = ([taps[1], taps[2], zero], [earlier[1], twos]);
@@ -160,7 +175,7 @@ pub(super) fn add_doubled_row<S: Simd, const UNITS: usize>(
     let (mut odd, mut even, mut earlier) = (zero, zero, 0);
     for (&bits, ((first, second), (third, fourth))) in bits[..bits.len() - 1].iter().zip(upper.zip(lower)) {
         let mut taps = [zero; 3];
-        let twos = add_spikes(simd, bits, packed, &mut taps);
+        let twos = add_spikes::<S, UNITS, 1>(simd, bits, packed, &mut taps);
         let [left, centre, right] = taps;
         for unit in 0..UNITS {
             odd[unit] += left[unit];

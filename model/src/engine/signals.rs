@@ -69,16 +69,16 @@ impl Signals {
         }
     }
 
-    /// Reads one row of a feed, pooling it if need be. Returns whether it has any spike.
+    /// Reads one row of a feed, pooling it if need be. Returns its number of spikes.
     #[inline(always)]
-    pub fn read_row(&self, feed: Feed, word: usize, y: usize, out: &mut [u64]) -> bool {
-        let mut any = 0;
+    pub fn read_row(&self, feed: Feed, word: usize, y: usize, out: &mut [u64]) -> usize {
+        let mut count = 0;
         match feed {
             Feed::Input => unreachable!("a module's input is not spikes"),
             Feed::Same(layer) | Feed::Doubled(layer) => {
                 for (out, bits) in out.iter_mut().zip(self.spikes[layer].row(word, y)) {
                     *out = bits.load(Relaxed);
-                    any |= *out;
+                    count += out.count_ones() as usize;
                 }
             }
             Feed::Pooled(layer) => {
@@ -88,11 +88,11 @@ impl Signals {
                 for (x, out) in out.iter_mut().enumerate() {
                     let column = |x: usize| upper[x].load(Relaxed) | lower[x].load(Relaxed);
                     *out = column(2 * x) | column((2 * x + 1).min(upper.len() - 1));
-                    any |= *out;
+                    count += out.count_ones() as usize;
                 }
             }
         }
-        any != 0
+        count
     }
 
     /// The number of spikes in a feed of this shape.
@@ -100,8 +100,7 @@ impl Signals {
         let (row, mut count) = (&mut scratch[..shape.width], 0);
         vectorised!(for word in 0..shape.channels.div_ceil(64) {
             for y in 0..shape.height {
-                self.read_row(feed, word, y, row);
-                count += row.iter().map(|bits| bits.count_ones() as usize).sum::<usize>();
+                count += self.read_row(feed, word, y, row);
             }
         });
         count

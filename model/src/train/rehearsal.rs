@@ -6,13 +6,15 @@ use super::learner::Example;
 use super::lesson::stages;
 use super::optimiser::Optimiser;
 use super::settings::Settings;
+use crate::activity::Activity;
 use crate::backend::{Backend, CpuBackend, Statistics};
 use crate::card::Card;
 use crate::data::{Sample, Samples};
 use crate::error::{Result, require};
+use crate::evaluate::evaluate;
 use crate::math::sigmoid;
 use crate::net::{Activation, Membrane};
-use crate::runner::{Engine, Runner};
+use crate::runner::Engine;
 use crate::weights::Model;
 
 /// Trains on one sample over and over, just as `Job::train` would, for as long as `go_on` says so after a batch.
@@ -67,7 +69,7 @@ pub fn rehearse(
 const ROUNDS: usize = 30;
 const TOLERANCE: f64 = 0.01;
 
-/// Random weights whose `Activity::spike_rate` on the first sample is `rate`, with every layer firing about
+/// Random weights whose `Activity::spike_rate` on the samples is `rate`, with every layer firing about
 /// equally. Each round takes the norms' statistics afresh, and moves each layer's threshold by way of its bias.
 pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u64) -> Result<Model> {
     require!((0.01..=0.6).contains(&rate), "the spike rate must be from 0.01 to 0.6, not {rate}");
@@ -78,10 +80,6 @@ pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u
     );
     fit::input_scale(&mut card, blueprint.input, samples, samples.count())?;
     let (counts, steps) = (samples.sample(0, 0)?.counts, card.steps as usize);
-    let bins: Vec<Vec<u32>> = counts
-        .chunks_exact(card.bin_len())
-        .map(|bin| bin.iter().map(|&count| count as u32).collect())
-        .collect();
     let input: Vec<f32> = counts.iter().map(|count| count * card.input_scale).collect();
     let mut weights = blueprint.layout.initial(seed);
     let mut backends: Vec<CpuBackend> = blueprint.modules.iter().map(CpuBackend::new).collect();
@@ -96,21 +94,22 @@ pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u
             backend.write_statistics(&mut weights);
             if blueprint.imagers().contains(&number) {
                 Membrane::new(module.retention, readout.len() / steps).forward(&mut readout, steps);
-                input = readout.into_iter().map(sigmoid).collect();
+                // A trained network's image has contrast, and the next module's input should have it too.
+                let (mean, count) =
+                    (readout.iter().sum::<f32>() / readout.len() as f32, readout.len() as f32);
+                let deviation = (readout.iter().map(|logit| (logit - mean).powi(2)).sum::<f32>() / count)
+                    .sqrt()
+                    .max(1e-3);
+                let layer = &module.layers[module.output];
+                weights[layer.sources[0].weights.clone()].iter_mut().for_each(|weight| *weight /= deviation);
+                weights[layer.bias.start] = (weights[layer.bias.start] - mean) / deviation;
+                input = readout.into_iter().map(|logit| sigmoid((logit - mean) / deviation)).collect();
             }
         }
         let model = Model::new(card.clone(), weights.clone())?;
-        let mut runner = Runner::new(&model, Engine::Spike, 1)?;
-        let (mut measured, mut rates) = (0.0, vec![0.0; runner.activity().layers.len()]);
-        for bin in &bins {
-            runner.step(bin)?;
-            let activity = runner.activity();
-            measured += activity.spike_rate / steps as f64;
-            rates
-                .iter_mut()
-                .zip(&activity.layers)
-                .for_each(|(rate, layer)| *rate += f64::from(layer.rate) / steps as f64);
-        }
+        let Activity { spike_rate: measured, layers, .. } =
+            evaluate(&model, Engine::Spike, samples)?.activity;
+        let rates: Vec<f64> = layers.iter().map(|layer| layer.rate.into()).collect();
         let miss = (measured / rate - 1.0).abs();
         if round < 3 || closest.as_ref().is_none_or(|(least, _)| miss < *least) {
             closest = Some((miss, model));

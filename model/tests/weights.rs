@@ -1,0 +1,156 @@
+//! The weights file, and the promise that stepping does not allocate.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use goldeye_model::{Card, Engine, Model, Network, Runner};
+use rand::prelude::*;
+use safetensors::SafeTensors;
+
+fn builtin() -> &'static [u8] {
+    Model::builtin("transmission").unwrap()
+}
+
+fn small_paper() -> Model {
+    let card = Model::from_bytes(builtin()).unwrap().card().clone();
+    Model::untrained(Card { network: Network::preset("paper-small").unwrap(), ..card }, 1).unwrap()
+}
+
+/// The built-in file with its metadata changed.
+fn edited(edit: impl Fn(&mut serde_json::Value)) -> Vec<u8> {
+    let text = &SafeTensors::read_metadata(builtin()).unwrap().1.metadata().clone().unwrap()["goldeye"];
+    let mut json = serde_json::from_str(text).unwrap();
+    edit(&mut json);
+    let metadata = HashMap::from([("goldeye".to_owned(), json.to_string())]);
+    safetensors::serialize(SafeTensors::deserialize(builtin()).unwrap().tensors(), Some(metadata)).unwrap()
+}
+
+#[test]
+fn the_built_in_model_is_small_simulated_and_written_back_unchanged() {
+    let model = Model::from_bytes(builtin()).unwrap();
+    assert!(builtin().len() < 4_000_000 && model.card().origin.simulated);
+    assert!(model.to_bytes() == builtin());
+}
+
+#[test]
+fn the_paper_preset_has_as_many_parameters_as_its_pytorch_twin() {
+    let mut card = small_paper().card().clone();
+    (card.network, card.recipe.grid) = (Network::preset("paper").unwrap(), "64x64".parse().unwrap());
+    assert_eq!(Model::untrained(card, 0).unwrap().parameters(), 3_661_124);
+}
+
+#[test]
+fn bad_files_are_refused_with_the_cause() {
+    let with_end = |end: [u8; 4]| [&builtin()[..builtin().len() - 4], &end].concat();
+    for (bytes, cause) in [
+        (vec![], "not a whole safetensors file"),
+        (b"% evt 2.0\n% end\n".to_vec(), "not a whole safetensors file"),
+        (builtin()[..builtin().len() - 1].to_vec(), "not a whole safetensors file"),
+        (
+            safetensors::serialize(SafeTensors::deserialize(builtin()).unwrap().tensors(), None).unwrap(),
+            "no goldeye metadata",
+        ),
+        (with_end(f32::NAN.to_le_bytes()), "not finite"),
+        (with_end(1e30_f32.to_le_bytes()), "out of range"),
+        (with_end(0.125_f32.to_le_bytes()), "checksum"),
+        (edited(|json| json["card"]["network"]["tracks"] = false.into()), "the network needs"),
+        (
+            edited(|json| {
+                drop(
+                    json["card"]["network"]["architecture"]["pursuit"]["decoder"]
+                        .as_array_mut()
+                        .unwrap()
+                        .pop(),
+                )
+            }),
+            "no place for",
+        ),
+        (edited(|json| json["format_version"] = 2.into()), "format version 2"),
+        (edited(|json| json["card"]["recipe"]["bin_us"] = 0.into()), "bin length"),
+        (
+            edited(|json| json["card"]["network"]["architecture"]["pursuit"]["decoder"][0] = 7.into()),
+            "the network needs",
+        ),
+        (
+            edited(|json| json["card"]["network"]["architecture"]["pursuit"]["decoder"][0] = u64::MAX.into()),
+            "width must be",
+        ),
+    ] {
+        let message = Model::from_bytes(&bytes).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+    let unsigned =
+        Model::from_bytes(&edited(|json| drop(json.as_object_mut().unwrap().remove("sha256")))).unwrap();
+    assert_eq!(unsigned.id(), Model::from_bytes(builtin()).unwrap().id());
+}
+
+#[test]
+fn no_change_to_the_header_panics() {
+    let (mut rng, clean) = (StdRng::seed_from_u64(11), small_paper().to_bytes());
+    let card_end = clean.windows(6).position(|window| window == b"sha256").unwrap();
+    let mut accepted = 0;
+    for _ in 0..300 {
+        let mut bytes = clean.clone();
+        bytes[rng.random_range(0..card_end)] = *b"0123456789-.e\"".choose(&mut rng).unwrap();
+        if let Ok(model) = Model::from_bytes(&bytes) {
+            let estimate = Runner::new(&model, Engine::Spike, 1)
+                .unwrap()
+                .step(&vec![u32::MAX; model.card().bin_len()])
+                .unwrap();
+            assert!((0.0..=1.0).contains(&estimate.x));
+            accepted += 1;
+        }
+    }
+    assert!((1..150).contains(&accepted), "{accepted}");
+}
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+#[allow(unsafe_code)]
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the pointer came from `alloc` above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn stepping_does_not_allocate_stays_in_range_and_starts_afresh_after_a_reset() {
+    for model in [Model::from_bytes(builtin()).unwrap(), small_paper()] {
+        let (mut rng, mut runner) =
+            (StdRng::seed_from_u64(12), Runner::new(&model, Engine::Spike, 2).unwrap());
+        let bins: Vec<Vec<u32>> = (0..50)
+            .map(|step| (0..2048).map(|_| rng.random::<u32>() >> [26, 31, 0][step / 20]).collect())
+            .collect();
+        let before = ALLOCATIONS.get();
+        let [first, second] = [(); 2].map(|()| {
+            runner.reset();
+            assert!(!runner.step(&[0; 2048]).unwrap().present);
+            bins.iter().fold(0.0, |digest, bin| {
+                let estimate = runner.step(bin).unwrap();
+                assert!(
+                    runner
+                        .image()
+                        .iter()
+                        .chain([&estimate.x, &estimate.y])
+                        .all(|value| (0.0..=1.0).contains(value))
+                );
+                digest + f64::from(estimate.x + runner.image()[400]) + runner.activity().spike_rate
+            })
+        });
+        assert_eq!((ALLOCATIONS.get(), first), (before, second));
+    }
+}
