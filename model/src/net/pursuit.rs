@@ -23,7 +23,7 @@ pub struct Pursuit {
 
 impl Default for Pursuit {
     fn default() -> Self {
-        Self { tracker: vec![768], components: 64, decoder: vec![512, 512] }
+        Self { tracker: vec![768], components: 96, decoder: vec![512, 512] }
     }
 }
 

@@ -1,9 +1,8 @@
 //! Shares the groups of a batch among threads and ranks, and adds up their gradients.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
+use super::Stage;
 use super::learner::{Example, Learner, Tally, Wanted};
 use super::settings::{Device, Settings};
 use crate::error::Result;
@@ -86,11 +85,12 @@ impl<'a> Crew<'a> {
     pub fn run(
         &mut self,
         weights: &[f32],
-        modules: &Range<usize>,
+        stage: Stage,
         count: usize,
         supply: Supply,
         learning: bool,
     ) -> Result<Tally> {
+        let modules = stage.modules(self.blueprint);
         let slot: Slot = self.blueprint.modules[modules.start].slot.start
             ..self.blueprint.modules[modules.end - 1].slot.end;
         let (rank, size, hands, group) = (self.ranks.rank(), self.ranks.size(), self.hands.len(), self.group);
@@ -102,7 +102,7 @@ impl<'a> Crew<'a> {
             for first in (0..count).step_by(group).skip(rank + size * number).step_by(size * hands) {
                 let examples = (first..count.min(first + group)).map(supply).collect::<Result<Vec<_>>>()?;
                 let wanted = learning.then_some(Wanted { gradient, scale: 1.0 / count as f32 });
-                let Tally { loss, iou, track } = learner.run(weights, modules, &examples, wanted)?;
+                let Tally { loss, iou, track } = learner.run(weights, stage, &examples, wanted)?;
                 totals
                     .iter_mut()
                     .zip([loss, iou, track])

@@ -1,7 +1,6 @@
 //! The loss of a whole network on a group of examples, and its gradient. One instance is one thread's.
 
-use std::ops::Range;
-
+use super::Stage;
 use super::loss::ImageLoss;
 use super::settings::Settings;
 use crate::backend::{Backend, Statistics};
@@ -23,6 +22,9 @@ pub(super) struct Example {
     /// The step, besides the last, at which the image is judged.
     pub early_step: usize,
 }
+
+/// The values of each readout of a module, or their gradients.
+type Readouts = Vec<Vec<f32>>;
 
 /// Sums over examples.
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,20 +72,18 @@ impl<'a> Learner<'a> {
         })
     }
 
-    /// Runs the given modules. Without `wanted` it only measures, and with the running statistics.
+    /// Runs a stage's modules. Without `wanted` it only measures, and with the running statistics.
     pub fn run(
         &mut self,
         weights: &[f32],
-        modules: &Range<usize>,
+        stage: Stage,
         examples: &[Example],
         mut wanted: Option<Wanted>,
     ) -> Result<Tally> {
-        let (mut tally, imagers) = (Tally::default(), self.blueprint.imagers());
-        if modules.start < imagers.start {
-            self.track(weights, examples, &mut tally, wanted.as_mut())?;
-        }
-        if modules.end == imagers.end {
-            self.image(weights, examples, &mut tally, wanted.as_mut())?;
+        let mut tally = Tally::default();
+        match stage {
+            Stage::Track => self.track(weights, examples, &mut tally, wanted.as_mut())?,
+            Stage::Image => self.image(weights, examples, &mut tally, wanted.as_mut())?,
         }
         Ok(tally)
     }
@@ -99,7 +99,7 @@ impl<'a> Learner<'a> {
         weights: &[f32],
         input: Vec<f32>,
         learning: bool,
-    ) -> Result<Vec<Vec<f32>>> {
+    ) -> Result<Readouts> {
         let statistics = if learning { Statistics::Batch } else { Statistics::Running };
         let mut readouts = self.backends[module].forward(weights, input, self.steps, statistics)?;
         self.membranes(module)
@@ -111,7 +111,7 @@ impl<'a> Learner<'a> {
     fn backward(
         &mut self,
         module: usize,
-        mut slopes: Vec<Vec<f32>>,
+        mut slopes: Readouts,
         wanted: &mut Wanted,
         to_input: bool,
     ) -> Result<Vec<f32>> {
@@ -155,7 +155,7 @@ impl<'a> Learner<'a> {
         wanted: Option<&mut Wanted>,
     ) -> Result<()> {
         let (imagers, scale) = (self.blueprint.imagers(), wanted.as_ref().map_or(0.0, |wanted| wanted.scale));
-        let (mut results, mut slopes): (Vec<Vec<Vec<f32>>>, Vec<Vec<Vec<f32>>>) = (vec![], vec![]);
+        let (mut results, mut slopes) = (Vec::<Readouts>::new(), Vec::<Readouts>::new());
         for module in imagers.clone() {
             let before = results.last().map(|readouts| &readouts[0]);
             let input = before.map_or_else(|| inputs(examples), |logits| probabilities(logits));

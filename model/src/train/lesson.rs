@@ -1,7 +1,7 @@
 //! The examples of one stage of training.
 //!
-//! `paper` learns in one stage, from samples as they come. `pursuit` learns to track, and then to decode what
-//! its own tracker follows; its inputs are small and slow to make, so they are made once and kept.
+//! `paper` learns from samples as they come. `pursuit` learns to decode what its own tracker follows; its inputs
+//! are small and slow to make, so they are made once and kept.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::learner::Example;
 use super::settings::Settings;
-use super::{Monitor, Progress, fit};
+use super::{Monitor, Progress, Stage, fit};
 use crate::backend::CandleStepper;
 use crate::card::Card;
 use crate::data::{Sample, Samples, Spool};
@@ -28,13 +28,6 @@ const WHITENING_POOL: usize = 5_000;
 /// Samples made by one thread between reports of progress.
 const CHUNK: usize = 128;
 
-/// The modules that each stage trains.
-pub(super) fn stages(blueprint: &Blueprint) -> Vec<Range<usize>> {
-    let count = blueprint.modules.len();
-    let width = if blueprint.whitening.is_some() { 1 } else { count };
-    (0..count).step_by(width).map(|first| first..first + width).collect()
-}
-
 /// A data set, split for one run.
 #[derive(Clone, Copy)]
 pub(super) struct Course<'a> {
@@ -52,7 +45,7 @@ impl Course<'_> {
     }
 
     /// The number of training examples in one epoch of a stage.
-    pub fn pool(&self, modules: &Range<usize>) -> usize {
+    pub fn pool(&self, stage: Stage) -> usize {
         if self.blueprint.whitening.is_none() {
             return self.split;
         }
@@ -61,11 +54,7 @@ impl Course<'_> {
         } else {
             1
         };
-        if modules.start < self.blueprint.imagers().start {
-            (self.split * draws).min(TRACKER_POOL)
-        } else {
-            self.split * draws
-        }
+        if stage == Stage::Track { (self.split * draws).min(TRACKER_POOL) } else { self.split * draws }
     }
 
     /// Examples are numbered with the held-out ones first, then the first draw of the others, and so on.
@@ -124,12 +113,12 @@ impl Course<'_> {
     pub fn whiten(
         &self,
         whitening: &Whitening,
-        modules: &Range<usize>,
+
         weights: &mut [f32],
         monitor: &mut dyn Monitor,
     ) -> Result<()> {
         let (numbers, mut windows) =
-            (self.held_out()..self.held_out() + self.pool(modules).min(WHITENING_POOL), vec![]);
+            (self.held_out()..self.held_out() + self.pool(Stage::Image).min(WHITENING_POOL), vec![]);
         let last_window = |watcher: &mut Watcher, sample: Sample| {
             let mut last = vec![];
             watcher.watch(&sample, |window| window.clone_into(&mut last)).map(|()| last)
@@ -195,20 +184,13 @@ pub(super) struct Lesson<'a> {
 }
 
 impl<'a> Lesson<'a> {
-    pub fn new(
-        course: Course<'a>,
-        modules: &Range<usize>,
-        weights: &[f32],
-        monitor: &mut dyn Monitor,
-    ) -> Result<Self> {
+    pub fn new(course: Course<'a>, stage: Stage, weights: &[f32], monitor: &mut dyn Monitor) -> Result<Self> {
         let Course { blueprint, settings, .. } = course;
         let Some(whitening) = &blueprint.whitening else { return Ok(Self { course, kept: None }) };
-        let (mut spool, tracking) =
-            (Spool::new(&settings.storage), modules.start < blueprint.imagers().start);
-        let (task, keep) =
-            (("preparing", 0..course.held_out() + course.pool(modules)), |record: Vec<f32>| {
-                spool.push(&record)
-            });
+        let (mut spool, tracking) = (Spool::new(&settings.storage), stage == Stage::Track);
+        let (task, keep) = (("preparing", 0..course.held_out() + course.pool(stage)), |record: Vec<f32>| {
+            spool.push(&record)
+        });
         if tracking {
             let pooled = |integrator: &mut Integrator, sample: Sample| {
                 let mut record = vec![];

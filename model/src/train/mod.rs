@@ -21,18 +21,36 @@ use serde_json::{Map, Value, json};
 use self::checkpoint::State;
 use self::crew::Crew;
 pub use self::crew::{Alone, Ranks};
-use self::lesson::{Course, Lesson, stages};
+use self::lesson::{Course, Lesson};
 pub use self::rehearsal::{rehearse, tune_spike_rate};
 pub use self::settings::{Device, Settings};
 use crate::backend::CpuBackend;
 use crate::card::Card;
 use crate::data::{Samples, mix_seeds};
 use crate::error::{ModelError, Result};
+use crate::net::Blueprint;
 use crate::weights::Model;
 
 const VALIDATIONS_PER_STAGE: u64 = 10;
 /// In choosing the best weights, an error of one region's width counts as this much IoU.
 const TRACK_WEIGHT: f64 = 4.0;
+
+/// The tracker shares no weight with the rest, and learns first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Track,
+    Image,
+}
+
+impl Stage {
+    fn all(blueprint: &Blueprint) -> &'static [Self] {
+        if blueprint.tracks { &[Self::Track, Self::Image] } else { &[Self::Image] }
+    }
+
+    fn modules(self, blueprint: &Blueprint) -> Range<usize> {
+        if self == Self::Track { 0..1 } else { blueprint.imagers() }
+    }
+}
 
 pub struct Progress<'a> {
     pub task: &'a str,
@@ -126,8 +144,8 @@ impl Job<'_> {
         let card = state.card.clone();
         let course = Course { card: &card, blueprint: &blueprint, samples, settings, split };
         let mut crew = Crew::new(&blueprint, card.steps as usize, settings, self.ranks)?;
-        for modules in stages(&blueprint).iter().skip(state.place.stage) {
-            self.stage(course, modules, &mut crew, &mut state, monitor)?;
+        for &stage in Stage::all(&blueprint).iter().skip(state.place.stage) {
+            self.stage(course, stage, &mut crew, &mut state, monitor)?;
             (state.place.stage, state.place.batches) = (state.place.stage + 1, 0);
             state.optimiser.weights.clone_from(&state.best_weights);
         }
@@ -162,45 +180,40 @@ impl Job<'_> {
     fn stage(
         &self,
         course: Course,
-        modules: &Range<usize>,
+        stage: Stage,
         crew: &mut Crew,
         state: &mut State,
         monitor: &mut dyn Monitor,
     ) -> Result<()> {
         let Course { blueprint, settings, .. } = course;
-        let (pool, held_out, batch) = (course.pool(modules), course.held_out(), settings.batch);
+        let (pool, held_out, batch) = (course.pool(stage), course.held_out(), settings.batch);
         let per_epoch = pool.div_ceil(batch) as u64;
-        let total = per_epoch * settings.epochs;
+        let (tracks, images) = (stage == Stage::Track, stage == Stage::Image);
+        let total = per_epoch * settings.tracker_epochs.filter(|_| tracks).unwrap_or(settings.epochs);
         if state.place.batches >= total {
             return Ok(());
         }
-        let (tracks, images) =
-            (modules.start < blueprint.imagers().start, modules.end == blueprint.imagers().end);
         if let Some(whitening) = blueprint
             .whitening
             .as_ref()
             .filter(|_| images && state.place.batches == 0 && self.parent.is_none())
         {
-            course.whiten(whitening, modules, &mut state.optimiser.weights, monitor)?;
+            course.whiten(whitening, &mut state.optimiser.weights, monitor)?;
             state.best_weights.clone_from(&state.optimiser.weights);
         }
-        let lesson = Lesson::new(course, modules, &state.optimiser.weights, monitor)?;
-        let task = if modules.len() == 1 { blueprint.modules[modules.start].name } else { "network" };
+        let lesson = Lesson::new(course, stage, &state.optimiser.weights, monitor)?;
+        let task = if tracks { "tracker" } else { "image" };
 
         let mut order: Vec<usize> = vec![];
         for done in state.place.batches..total {
             let (epoch, first) = (done / per_epoch, (done % per_epoch) as usize * batch);
             if first == 0 || order.is_empty() {
                 order = (held_out..held_out + pool).collect();
-                order.shuffle(&mut StdRng::seed_from_u64(mix_seeds(&[
-                    settings.seed,
-                    modules.start as u64,
-                    epoch,
-                ])));
+                order.shuffle(&mut StdRng::seed_from_u64(mix_seeds(&[settings.seed, stage as u64, epoch])));
             }
             let supply = |place: usize| lesson.example(order[(first + place) % pool], epoch);
-            let loss = crew.run(&state.optimiser.weights, modules, batch, &supply, true)?.loss;
-            let mut updates = blueprint.modules[modules.clone()].iter();
+            let loss = crew.run(&state.optimiser.weights, stage, batch, &supply, true)?.loss;
+            let mut updates = blueprint.modules[stage.modules(blueprint)].iter();
             let finite = loss.is_finite()
                 && updates.all(|module| {
                     state.optimiser.update(
@@ -222,7 +235,7 @@ impl Job<'_> {
             if validates {
                 let tally = crew.run(
                     &state.optimiser.weights,
-                    modules,
+                    stage,
                     held_out,
                     &|number| lesson.example(number, 0),
                     false,

@@ -1,9 +1,9 @@
 //! Real work on an untrained network, for benchmarks.
 
+use super::Stage;
 use super::crew::{Alone, Crew};
 use super::fit;
 use super::learner::Example;
-use super::lesson::stages;
 use super::optimiser::Optimiser;
 use super::settings::Settings;
 use crate::activity::Activity;
@@ -30,7 +30,8 @@ pub fn rehearse(
     let mut optimiser = Optimiser::new(model.weights.clone());
     let mut crew = Crew::new(blueprint, steps, settings, &Alone)?;
     for done in 0.. {
-        for modules in stages(blueprint) {
+        for &stage in Stage::all(blueprint) {
+            let modules = stage.modules(blueprint);
             let len = steps * blueprint.modules[modules.start].input.len();
             let supply = |place: usize| {
                 let input = sample
@@ -48,7 +49,7 @@ pub fn rehearse(
                     early_step: place % steps,
                 })
             };
-            crew.run(&optimiser.weights, &modules, settings.batch, &supply, true)?;
+            crew.run(&optimiser.weights, stage, settings.batch, &supply, true)?;
             for module in &blueprint.modules[modules] {
                 optimiser.update(
                     &blueprint.layout,

@@ -66,6 +66,8 @@ pub struct Settings {
     /// Of the initial weights and the order of the samples.
     pub seed: u64,
     pub epochs: u64,
+    /// The tracker is cheap, and may have more.
+    pub tracker_epochs: Option<u64>,
     /// Samples for each update, over all threads and ranks.
     pub batch: usize,
     /// Samples that are normalised together. A group is one thread's work, so the result does not depend on
@@ -100,6 +102,7 @@ impl Settings {
         Self {
             seed: 0,
             epochs,
+            tracker_epochs: None,
             batch,
             group,
             learning_rate,
@@ -117,7 +120,12 @@ impl Settings {
 
     pub fn check(&self) -> Result<()> {
         let Self { epochs, batch, group, threads, learning_rate, .. } = *self;
-        require!((1..=MAX_EPOCHS).contains(&epochs), "epochs must be from 1 to {MAX_EPOCHS}, not {epochs}");
+        for epochs in [epochs, self.tracker_epochs.unwrap_or(epochs)] {
+            require!(
+                (1..=MAX_EPOCHS).contains(&epochs),
+                "epochs must be from 1 to {MAX_EPOCHS}, not {epochs}"
+            );
+        }
         require!((1..=MAX_BATCH).contains(&batch), "the batch must be from 1 to {MAX_BATCH}, not {batch}");
         require!(
             group > 0 && batch.is_multiple_of(group),

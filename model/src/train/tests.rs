@@ -195,7 +195,8 @@ fn the_whole_loss_matches_finite_differences() {
         layers.filter(|layer| layer.fires()).for_each(|layer| layer.activation = Activation::Smooth);
         let (weights, mut learner) =
             (lively_weights(&blueprint, &mut rng), Learner::new(&blueprint, 4, &settings(1, 1)).unwrap());
-        for modules in stages(&blueprint) {
+        for &stage in Stage::all(&blueprint) {
+            let modules = stage.modules(&blueprint);
             let examples = [0, 1].map(|index| {
                 let sample = Bars(2).sample(index, 0).unwrap();
                 let input = crate::testing::noise(4 * blueprint.modules[modules.start].input.len(), &mut rng);
@@ -204,7 +205,7 @@ fn the_whole_loss_matches_finite_differences() {
             let mut run = |weights: &[f32]| {
                 let mut gradient = vec![0.0; weights.len()];
                 let wanted = Some(Wanted { gradient: &mut gradient, scale: 1.0 });
-                (learner.run(weights, &modules, &examples, wanted).unwrap().loss, gradient)
+                (learner.run(weights, stage, &examples, wanted).unwrap().loss, gradient)
             };
             let gradient = run(&weights).1;
             for module in &blueprint.modules[modules.clone()] {

@@ -81,6 +81,9 @@ pub struct SettingsArgs {
     /// Passes over the samples [default: 10 for pursuit, 50 for the paper's network]
     #[arg(long, value_name = "N")]
     epochs: Option<u64>,
+    /// Passes for the tracker, which learns first [default: as --epochs]
+    #[arg(long, value_name = "N")]
+    tracker_epochs: Option<u64>,
     /// Samples for each update, over all threads and ranks [default: 128 for pursuit, otherwise 8]
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
@@ -123,6 +126,7 @@ impl SettingsArgs {
         let settings = Settings {
             seed: self.seed,
             epochs: self.epochs.unwrap_or(base.epochs),
+            tracker_epochs: self.tracker_epochs,
             batch,
             group: self.group.unwrap_or(fitting),
             learning_rate: self.learning_rate.unwrap_or(base.learning_rate),
