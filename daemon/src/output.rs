@@ -55,10 +55,12 @@ impl Output {
     /// Starts the file beside its final place, so that the rename cannot cross file systems.
     pub fn create(path: &Path, overwrite: bool) -> Result<Self> {
         check_free(path, overwrite)?;
+        let folder = folder_of(path);
+        ensure!(folder.is_dir(), "{}: there is no folder {}", cannot_write(path), folder.display());
         let file = tempfile::Builder::new()
             .prefix(".goldeye-")
             .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder_of(path))
+            .tempfile_in(folder)
             .map_err(|error| io::Error::from(error.kind()))
             .with_context(|| cannot_write(path))?;
         Ok(Self { file: BufWriter::with_capacity(1 << 16, file), path: path.into(), overwrite })

@@ -17,9 +17,11 @@ mod train;
 
 use clap::{Parser, Subcommand};
 
+const FIRST_STEP: &str = "With no camera, start with `goldeye serve` and open http://127.0.0.1:8640.";
+
 /// Tracks and images a moving target through a scattering medium, from an event camera.
 #[derive(Debug, Parser)]
-#[command(name = "goldeye", version)]
+#[command(name = "goldeye", version, after_help = FIRST_STEP)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
