@@ -16,6 +16,9 @@ import { Timeline } from "./timeline.js";
 
 /** Events arrive 25 times a second; drawing more often would only take CPU from the daemon. */
 const FRAME_MS = 35;
+/** A machine with no GPU draws less often, so that it keeps up with the messages and leaves the daemon its cores. */
+const DRAWING_SHARE = 0.4;
+const SLOWEST_FRAME_MS = 500;
 const THEME_KEY = "goldeye-theme";
 const TOPICS = {
   live: ["status", "events", "edges", "segments", "steps", "images", "step_images"],
@@ -35,7 +38,7 @@ let status;
 /** @type {keyof typeof TOPICS} */
 let view = "live";
 let changed = true;
-let drawnAt = 0;
+let nextDrawAt = 0;
 
 /** @param {Message} message */
 function receive(message) {
@@ -54,8 +57,12 @@ function receive(message) {
 /** @param {number} now */
 function draw(now) {
   requestAnimationFrame(draw);
-  if (now - drawnAt < FRAME_MS) return;
-  drawnAt = now;
+  if (now < nextDrawAt) return;
+  nextDrawAt = now + SLOWEST_FRAME_MS;
+  // The timer fires once the browser has painted this frame.
+  setTimeout(() => {
+    nextDrawAt = Math.min(nextDrawAt, now + Math.max(FRAME_MS, (performance.now() - now) / DRAWING_SHARE));
+  });
   renderFreshness(stream, status);
   byId("unlock").hidden = stream.state !== "locked";
   setText("token-note", token() ? "That token was refused." : "");

@@ -123,15 +123,6 @@ export function renderScene({ mode, history, segment, index }, { model }) {
   const [left, top, across, down] = place(model.region, squareAround(model.region, MARGIN), width);
   /** @type {(point: Point) => [number, number]} */
   const at = ({ x, y }) => [left + x * across, top + y * down];
-  const image = step && segment?.images.findLast((it) => it.step <= step.step);
-  if (step && image) {
-    const [x, y] = at(step);
-    const side = model.tile_span * across;
-    paintTile(tileCanvas, image);
-    pen.imageSmoothingQuality = "high";
-    pen.drawImage(tileCanvas, x - side / 2, y - side / 2, side, side);
-  }
-
   Object.assign(pen, { lineWidth: 1, strokeStyle: "#ffffff14", fillStyle: LABEL, textBaseline: "middle" });
   for (const tick of [0, 0.25, 0.5, 0.75, 1]) {
     trace(pen, [at({ x: tick, y: 0 }), at({ x: tick, y: 1 })]);
@@ -147,13 +138,21 @@ export function renderScene({ mode, history, segment, index }, { model }) {
   if (!step || !segment) return;
 
   const steps = segment.steps.slice(Math.max(0, index + 1 - TRACK_STEPS), index + 1);
-  drawTrack(
-    pen,
-    steps.flatMap(({ truth }) => (truth ? [at(truth)] : [])),
-    TRUTH,
-    6,
-  );
-  drawTrack(pen, steps.filter(({ present }) => present).map(at), TRACK, 3);
+  const truths = steps.flatMap(({ truth }) => (truth ? [at(truth)] : []));
+  drawTrail(pen, truths, TRUTH);
+  drawTrail(pen, steps.filter(({ present }) => present).map(at), TRACK);
+  const image = segment.images.findLast((it) => it.step <= step.step);
+  if (image) {
+    const [x, y] = at(step);
+    const side = model.tile_span * across;
+    paintTile(tileCanvas, image);
+    // The trails show through the image's dark parts only, so that they do not cross out its strokes.
+    Object.assign(pen, { imageSmoothingQuality: "high", globalCompositeOperation: "lighten" });
+    pen.drawImage(tileCanvas, x - side / 2, y - side / 2, side, side);
+    pen.globalCompositeOperation = "source-over";
+  }
+  if (step.truth) drawRing(pen, at(step.truth), 6, TRUTH);
+  if (step.present) drawRing(pen, at(step), 2.5, TRACK);
 }
 
 /**
@@ -167,25 +166,32 @@ function trace(pen, points) {
 }
 
 /**
- * A line that fades into the past, with a ring at its head.
+ * A line that fades into the past.
  * @param {CanvasRenderingContext2D} pen
  * @param {[number, number][]} points
  * @param {string} strokeStyle
- * @param {number} radius
  */
-function drawTrack(pen, points, strokeStyle, radius) {
+function drawTrail(pen, points, strokeStyle) {
   pen.save();
-  Object.assign(pen, { strokeStyle, lineWidth: 1.5, lineCap: "round", shadowColor: "#000", shadowBlur: 3 });
+  Object.assign(pen, { strokeStyle, lineWidth: 1.25, lineCap: "round" });
   points.forEach((point, index) => {
-    pen.globalAlpha = 0.3 + (0.7 * (index + 1)) / points.length;
+    pen.globalAlpha = 0.25 + (0.45 * (index + 1)) / points.length;
     if (index) trace(pen, [points[index - 1], point]);
   });
-  const head = points.at(-1);
-  if (head) {
-    Object.assign(pen, { globalAlpha: 1, lineWidth: 1.75 });
-    pen.beginPath();
-    pen.arc(...head, radius, 0, 2 * Math.PI);
-    pen.stroke();
-  }
+  pen.restore();
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {[number, number]} centre
+ * @param {number} radius
+ * @param {string} strokeStyle
+ */
+function drawRing(pen, centre, radius, strokeStyle) {
+  pen.save();
+  Object.assign(pen, { strokeStyle, lineWidth: 1.5, shadowColor: "#000", shadowBlur: 3 });
+  pen.beginPath();
+  pen.arc(...centre, radius, 0, 2 * Math.PI);
+  pen.stroke();
   pen.restore();
 }
