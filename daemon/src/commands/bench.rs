@@ -157,16 +157,15 @@ fn time_steps(
     let counts: Vec<Vec<u32>> =
         samples.iter().map(|sample| sample.counts.iter().map(|&count| count as u32).collect()).collect();
     let (mut times, mut rates, start) = (vec![], 0.0, Instant::now());
-    for sample in counts.iter().cycle() {
-        runner.reset();
-        for bin in sample.chunks_exact(bin_len) {
-            let before = Instant::now();
-            runner.step(bin)?;
-            times.push(before.elapsed());
-            rates += runner.activity().spike_rate;
-        }
-        if start.elapsed() >= duration {
-            break;
+    while times.is_empty() || start.elapsed() < duration {
+        for sample in &counts {
+            runner.reset();
+            for bin in sample.chunks_exact(bin_len) {
+                let before = Instant::now();
+                runner.step(bin)?;
+                times.push(before.elapsed());
+                rates += runner.activity().spike_rate;
+            }
         }
     }
     times.sort();

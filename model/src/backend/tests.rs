@@ -103,11 +103,11 @@ fn every_tensor_s_gradient_matches_finite_differences() {
                 .sum()
         };
         // Along the gradient itself, the loss rises by its length. Pooling has kinks, so two step sizes are tried.
-        let mut check = |name: &str, slope: &[f32], moved: &mut dyn FnMut(&[f32]) -> (Vec<f32>, Vec<f32>)| {
+        let mut check = |name: &str, slope: &[f32], moved: &dyn Fn(&[f32]) -> [Vec<f32>; 2]| {
             let length = slope.iter().map(|value| value * value).sum::<f32>().sqrt();
             let errors = [1e-3, 2e-4].map(|step: f32| {
                 let [up, down] = [step, -step].map(|step| {
-                    let (weights, input) =
+                    let [weights, input] =
                         moved(&slope.iter().map(|value| value * step / length).collect::<Vec<_>>());
                     loss(&weights, input)
                 });
@@ -120,15 +120,15 @@ fn every_tensor_s_gradient_matches_finite_differences() {
             values[start..].iter_mut().zip(change).for_each(|(value, change)| *value += change);
             values
         };
-        check("input", &by_input, &mut |change| (weights.clone(), plus(&input, 0, change)));
+        check("input", &by_input, &|change| [weights.clone(), plus(&input, 0, change)]);
         let learnt = blueprint
             .layout
             .tensors
             .iter()
             .filter(|tensor| matches!(tensor.role, Role::Weight { .. } | Role::Affine(_)));
         for tensor in learnt.filter(|tensor| module.slot.contains(&tensor.slot.start)) {
-            check(&tensor.name, &gradient[tensor.slot.clone()], &mut |change| {
-                (plus(&weights, tensor.slot.start, change), input.clone())
+            check(&tensor.name, &gradient[tensor.slot.clone()], &|change| {
+                [plus(&weights, tensor.slot.start, change), input.clone()]
             });
         }
     }

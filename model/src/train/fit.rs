@@ -82,7 +82,7 @@ pub(super) fn whitening(whitening: &Whitening, mut windows: Vec<f32>, weights: &
             });
             *vector = product;
         });
-        for index in 0..basis.len() {
+        for (index, variance) in variances.iter_mut().enumerate() {
             let (earlier, later) = basis.split_at_mut(index);
             let vector = &mut later[0];
             for other in earlier {
@@ -91,7 +91,7 @@ pub(super) fn whitening(whitening: &Whitening, mut windows: Vec<f32>, weights: &
             }
             let length = dot(vector, vector).sqrt();
             vector.iter_mut().for_each(|value| *value /= length);
-            variances[index] = length / count as f64;
+            *variance = length / count as f64;
         }
     }
     let mean_power = variances.iter().map(|variance| variance.powf(1.0 - 2.0 * WHITENING_POWER)).sum::<f64>()

@@ -9,6 +9,7 @@ mod loss;
 mod optimiser;
 mod rehearsal;
 mod settings;
+mod spike_rate;
 #[cfg(test)]
 mod tests;
 
@@ -22,8 +23,9 @@ use self::checkpoint::State;
 use self::crew::Crew;
 pub use self::crew::{Alone, Ranks};
 use self::lesson::{Course, Lesson};
-pub use self::rehearsal::{rehearse, tune_spike_rate};
+pub use self::rehearsal::rehearse;
 pub use self::settings::{Device, Settings};
+pub use self::spike_rate::tune_spike_rate;
 use crate::backend::CpuBackend;
 use crate::card::Card;
 use crate::data::{Samples, mix_seeds};

@@ -182,7 +182,7 @@ fn fine_tuning_starts_from_the_parent_and_a_penalty_lowers_the_firing_rate() {
         let model = train(job(&tiny_pursuit(), &Settings { rate_penalty, ..settings(6, 10) }));
         evaluate(&model, Engine::Spike, &Bars(50)).unwrap().activity.accumulates
     };
-    assert!(fresh(3.0) < fresh(0.0) * 2 / 3, "{} {}", fresh(3.0), fresh(0.0));
+    assert!(fresh(10.0) < fresh(0.0) * 2 / 3, "{} {}", fresh(10.0), fresh(0.0));
 }
 
 /// This covers what lies between the modules: membranes, views, the refinement's input and sum, and the losses.

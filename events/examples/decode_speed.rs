@@ -1,6 +1,6 @@
 //! Times decoding and the whole pipeline on one core, from memory.
 //!
-//! `cargo run --release -p goldeye-events --example speed [RAW FILE...]`
+//! `cargo run --release -p goldeye-events --example decode_speed [RAW FILE...]`
 //!
 //! Without files it makes the stream of a saturated Gen3.1: 50 million events a second at random pixels.
 

@@ -1,4 +1,4 @@
-//! Times the virtual bench on one core: `cargo run --release -p goldeye-optics --example speed`.
+//! Times the virtual bench on one core: `cargo run --release -p goldeye-optics --example simulation_speed`.
 
 use std::time::Instant;
 
