@@ -54,7 +54,10 @@ fn the_built_in_model_sees_digits_that_it_never_trained_on_with_either_engine() 
     );
     let energy_pj = 0.9 * number(&spike["accumulates"]) + 4.6 * number(&spike["multiply_accumulates"]);
     assert!((number(&spike["energy_mj"]) * 1e9 / energy_pj - 1.0).abs() < 1e-9);
-    assert!(succeeds(&mut command("eval --count 2")).contains("decoder.dense1"));
+
+    let (folder, tables) = (Folder::default(), |line: String| succeeds(&mut command(&line)));
+    tables(format!("simulate --count 2 --out {}", folder.path("demo.raw")));
+    assert!(tables(format!("eval {} --targets demo", folder.path("demo.raw"))).contains("decoder.dense1"));
 }
 
 #[test]

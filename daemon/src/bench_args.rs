@@ -43,8 +43,9 @@ impl BenchArgs {
     }
 }
 
-/// The targets at `path`, or else the demo digits.
+/// The targets at `path`, or else the demo digits, which the word `demo` also names.
 pub fn targets(path: Option<&Path>) -> Result<Targets> {
+    let path = path.filter(|path| *path != "demo" || path.exists());
     Ok(path.map_or_else(|| Ok(Targets::demo()), Targets::load)?)
 }
 

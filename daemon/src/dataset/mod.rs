@@ -28,7 +28,7 @@ pub struct DataArgs {
     /// The labels of each recording, in the same order [default: beside it, as .csv]
     #[arg(long, value_name = "CSV")]
     pub labels: Vec<PathBuf>,
-    /// The target images: an IDX file, an .npy file or a folder of pictures
+    /// The target images: an IDX file, an .npy file, a folder of pictures, or `demo` for the demo digits
     #[arg(long, value_name = "PATH")]
     pub targets: Option<PathBuf>,
     /// Use only the first N segments, or on the bench the first N targets
@@ -83,7 +83,10 @@ impl DataArgs {
             ensure!(self.bench.is_default(), "the virtual bench's options do not apply to recordings");
             let recordings =
                 Recordings::open(&self.recordings, &self.labels, model.map(|(_, recipe)| recipe.sensor))?;
-            ensure!(self.targets.is_some(), "pass --targets with the images that the labels refer to");
+            ensure!(
+                self.targets.is_some(),
+                "pass --targets with the images that the labels refer to, or `demo` for the demo digits"
+            );
             return Ok(Source::Recordings(recordings, targets));
         }
         ensure!(self.labels.is_empty(), "--labels needs a recording");
