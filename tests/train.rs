@@ -120,6 +120,8 @@ fn the_bench_trains_and_fine_tunes_with_no_file_between() {
         Model::from_bytes(&fs::read(&out).unwrap()).unwrap(),
         Model::from_bytes(Model::builtin("transmission").unwrap()).unwrap(),
     );
+    assert_eq!(tuned.card().input_scale, parent.card().input_scale);
+    assert_ne!(tuned.card().presence_contrast, parent.card().presence_contrast);
     let origin = &tuned.card().origin;
     assert!(
         origin.parent.as_deref() == Some(parent.id()) && origin.medium.as_ref().unwrap().contains("10 mm"),

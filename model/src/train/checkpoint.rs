@@ -34,6 +34,18 @@ impl State {
         Self { card, place, optimiser: Optimiser::new(weights.clone()), best_weights: weights }
     }
 
+    /// Takes the validation of the present weights. Returns whether they are the stage's best so far.
+    pub fn keep_if_best(&mut self, validation: Validation) -> bool {
+        let Place { best, stage, .. } = &mut self.place;
+        let is_best = best.get(*stage).is_none_or(|best| validation.merit() >= best.merit());
+        if is_best {
+            best.truncate(*stage);
+            best.push(validation);
+            self.best_weights.clone_from(&self.optimiser.weights);
+        }
+        is_best
+    }
+
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let Optimiser { weights, first, second } = self.optimiser.clone();
         let vectors = vec![("weights".into(), weights), ("first".into(), first), ("second".into(), second)];

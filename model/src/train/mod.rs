@@ -29,7 +29,7 @@ pub use self::spike_rate::tune_spike_rate;
 use crate::backend::CpuBackend;
 use crate::card::Card;
 use crate::data::{Samples, mix_seeds};
-use crate::error::{ModelError, Result};
+use crate::error::{ModelError, Result, require};
 use crate::net::Blueprint;
 use crate::weights::Model;
 
@@ -119,28 +119,9 @@ impl Job<'_> {
             )));
         }
         let (split, terms) = (count - held_out, self.terms()?);
-        let mut state = match (self.resume, self.parent) {
-            (Some(bytes), _) => State::from_bytes(bytes, &self.card, &terms)?,
-            (None, Some(parent)) => {
-                if (&parent.card.network, parent.card.recipe.grid)
-                    != (&self.card.network, self.card.recipe.grid)
-                {
-                    return Err(ModelError::Settings(
-                        "fine-tuning keeps the model's network and grid".into(),
-                    ));
-                }
-                let Card { input_scale, presence_contrast, .. } = parent.card;
-                State::new(
-                    Card { input_scale, presence_contrast, ..self.card.clone() },
-                    parent.weights.clone(),
-                    terms,
-                )
-            }
-            (None, None) => {
-                let mut card = self.card.clone();
-                fit::input_scale(&mut card, blueprint.input, samples, split)?;
-                State::new(card, blueprint.layout.initial(settings.seed), terms)
-            }
+        let mut state = match self.resume {
+            Some(bytes) => State::from_bytes(bytes, &self.card, &terms)?,
+            None => self.start(&blueprint, split, terms)?,
         };
 
         let card = state.card.clone();
@@ -157,6 +138,20 @@ impl Job<'_> {
             track: best.clone().find_map(|best| best.track),
         };
         Ok((Model::new(card.clone(), state.best_weights)?, validation))
+    }
+
+    fn start(&self, blueprint: &Blueprint, split: usize, terms: Map<String, Value>) -> Result<State> {
+        let mut card = self.card.clone();
+        fit::input_scale(&mut card, blueprint.input, self.samples, split)?;
+        let Some(parent) = self.parent else {
+            return Ok(State::new(card, blueprint.layout.initial(self.settings.seed), terms));
+        };
+        let same_shape = (&parent.card.network, parent.card.recipe.grid) == (&card.network, card.recipe.grid);
+        require!(same_shape, "fine-tuning keeps the model's network and grid");
+        // The weights need the parent's scale, but what counts as present depends on the new light.
+        card.presence_contrast *= parent.card.input_scale / card.input_scale;
+        card.input_scale = parent.card.input_scale;
+        Ok(State::new(card, parent.weights.clone(), terms))
     }
 
     fn terms(&self) -> Result<Map<String, Value>> {
@@ -244,17 +239,7 @@ impl Job<'_> {
                 )?;
                 let validation =
                     Validation { iou: images.then_some(tally.iou), track: tracks.then_some(tally.track) };
-                let is_best = state
-                    .place
-                    .best
-                    .get(state.place.stage)
-                    .is_none_or(|best| validation.merit() >= best.merit());
-                if is_best {
-                    state.place.best.truncate(state.place.stage);
-                    state.place.best.push(validation);
-                    state.best_weights.clone_from(&state.optimiser.weights);
-                }
-                monitor.validated(&progress, validation, is_best);
+                monitor.validated(&progress, validation, state.keep_if_best(validation));
             }
             let mut stops = [f64::from(monitor.wants_stop())];
             self.ranks.sum(&mut stops);
