@@ -61,6 +61,18 @@ fn the_built_in_model_sees_digits_that_it_never_trained_on_with_either_engine() 
 }
 
 #[test]
+fn the_stored_paper_network_tracks_and_images_with_either_engine() {
+    let [spike, candle] = ["spike", "candle"].map(|engine| {
+        let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/paper-small-transmission.safetensors");
+        let text =
+            succeeds(command(&format!("eval --json --count 100 --engine {engine} --model")).arg(model));
+        serde_json::from_str::<Value>(&text).unwrap()["model"].clone()
+    });
+    assert!(number(&spike["iou"]) >= 0.40 && number(&spike["track_mm"]) <= 1.5, "{spike}");
+    assert!((number(&spike["iou"]) - number(&candle["iou"])).abs() <= 0.005, "{spike} {candle}");
+}
+
+#[test]
 fn each_network_trains_on_a_recording_and_then_infers_it() {
     let folder = Folder::default();
     let (data, out) = (prepare(&folder), folder.path("model.safetensors"));

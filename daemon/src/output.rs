@@ -2,15 +2,19 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use tempfile::TempPath;
 
-/// A file being written under a temporary name. Dropping it without `commit` leaves nothing.
+/// A file being written. Until `commit` it has no name, so not even a killed process leaves half of it.
 pub struct Output {
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<File>,
+    /// Only on a file system that has no nameless files, such as NFS. Dropping it removes the file.
+    temporary: Option<TempPath>,
     path: PathBuf,
     overwrite: bool,
 }
@@ -51,28 +55,48 @@ fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }
 
+const TEMPORARY_PREFIX: &str = ".goldeye-";
+const MODE: u32 = 0o666;
+
+fn start(folder: &Path) -> io::Result<(File, Option<TempPath>)> {
+    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    if let Ok(nameless) = rustix::fs::open(folder, flags, Mode::from_raw_mode(MODE)) {
+        return Ok((nameless.into(), None));
+    }
+    let named = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .permissions(Permissions::from_mode(MODE))
+        .tempfile_in(folder);
+    // The error's own text would name the temporary file.
+    let (file, path) = named.map_err(|error| error.kind())?.into_parts();
+    Ok((file, Some(path)))
+}
+
+/// Links a nameless file under a temporary name, since only a rename can replace a file.
+fn name(file: &File, folder: &Path) -> io::Result<TempPath> {
+    let open = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let link = |path: &Path| Ok(rustix::fs::linkat(CWD, &open, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+    Ok(tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, link)?.into_temp_path())
+}
+
 impl Output {
     /// Starts the file beside its final place, so that the rename cannot cross file systems.
     pub fn create(path: &Path, overwrite: bool) -> Result<Self> {
         check_free(path, overwrite)?;
         let folder = folder_of(path);
         ensure!(folder.is_dir(), "{}: there is no folder {}", cannot_write(path), folder.display());
-        let file = tempfile::Builder::new()
-            .prefix(".goldeye-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)
-            .map_err(|error| io::Error::from(error.kind()))
-            .with_context(|| cannot_write(path))?;
-        Ok(Self { file: BufWriter::with_capacity(1 << 16, file), path: path.into(), overwrite })
+        let (file, temporary) = start(folder).with_context(|| cannot_write(path))?;
+        Ok(Self { file: BufWriter::with_capacity(1 << 16, file), temporary, path: path.into(), overwrite })
     }
 
     /// Flushes the file to disk and gives it its name.
     pub fn commit(self) -> Result<()> {
-        let Self { file, path, overwrite } = self;
+        let Self { file, temporary, path, overwrite } = self;
         let finish = || -> io::Result<()> {
             let file = file.into_inner()?;
-            file.as_file().sync_all()?;
-            if overwrite { file.persist(&path) } else { file.persist_noclobber(&path) }?;
+            file.sync_all()?;
+            let temporary = temporary.map_or_else(|| name(&file, folder_of(&path)), Ok)?;
+            if overwrite { temporary.persist(&path) } else { temporary.persist_noclobber(&path) }?;
             File::open(folder_of(&path))?.sync_all()
         };
         finish().with_context(|| cannot_write(&path))
@@ -92,5 +116,25 @@ impl Write for Output {
 impl Seek for Output {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         self.file.seek(position)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_appears_only_whole_and_replaces_only_if_allowed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, files) = (folder.path().join("a"), || folder.path().read_dir().unwrap().count());
+        let [mut first, mut second] = [(); 2].map(|()| Output::create(&path, false).unwrap());
+        first.write_all(b"first").unwrap();
+        second.write_all(b"second").unwrap();
+        assert_eq!(files(), if first.temporary.is_some() { 2 } else { 0 });
+        first.commit().unwrap();
+        assert!(second.commit().is_err());
+        assert_eq!((std::fs::read(&path).unwrap(), files()), (b"first".to_vec(), 1));
+        write(&path, b"third", true).unwrap();
+        assert_eq!((std::fs::read(&path).unwrap(), files()), (b"third".to_vec(), 1));
     }
 }

@@ -1,7 +1,5 @@
 //! The weights file, and the promise that stepping does not allocate.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::collections::HashMap;
 
 use goldeye_model::{Card, Engine, Model, Network, Runner};
@@ -31,6 +29,21 @@ fn the_built_in_model_is_small_simulated_and_written_back_unchanged() {
     let model = Model::from_bytes(builtin()).unwrap();
     assert!(builtin().len() < 4_000_000 && model.card().origin.simulated);
     assert!(model.to_bytes() == builtin());
+}
+
+/// These files stand for all that users have stored in their format version. They are never rewritten.
+#[test]
+fn stored_models_open_whole() {
+    for (name, grid) in [("paper-small-transmission", "32x32"), ("paper-small-nmnist", "34x34")] {
+        let bytes =
+            std::fs::read(format!("{}/../models/{name}.safetensors", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let model = Model::from_bytes(&bytes).unwrap();
+        assert_eq!(
+            (model.card().network.name(), &*model.card().recipe.grid.to_string()),
+            ("paper-small", grid)
+        );
+        assert!(model.to_bytes() == bytes);
+    }
 }
 
 #[test]
@@ -105,28 +118,6 @@ fn no_change_to_the_header_panics() {
     assert!((1..150).contains(&accepted), "{accepted}");
 }
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: it passes every call on to the system's allocator.
-#[allow(unsafe_code)]
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the pointer came from `alloc` above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
 #[test]
 fn stepping_does_not_allocate_stays_in_range_and_starts_afresh_after_a_reset() {
     for model in [Model::from_bytes(builtin()).unwrap(), small_paper()] {
@@ -135,8 +126,7 @@ fn stepping_does_not_allocate_stays_in_range_and_starts_afresh_after_a_reset() {
         let bins: Vec<Vec<u32>> = (0..50)
             .map(|step| (0..2048).map(|_| rng.random::<u32>() >> [26, 31, 0][step / 20]).collect())
             .collect();
-        let before = ALLOCATIONS.get();
-        let [first, second] = [(); 2].map(|()| {
+        let mut run = || {
             runner.reset();
             assert!(!runner.step(&[0; 2048]).unwrap().present);
             bins.iter().fold(0.0, |digest, bin| {
@@ -150,7 +140,7 @@ fn stepping_does_not_allocate_stays_in_range_and_starts_afresh_after_a_reset() {
                 );
                 digest + f64::from(estimate.x + runner.image()[400]) + runner.activity().spike_rate
             })
-        });
-        assert_eq!((ALLOCATIONS.get(), first), (before, second));
+        };
+        assert_eq!(allocation_counter::measure(|| assert_eq!(run(), run())).count_total, 0);
     }
 }
