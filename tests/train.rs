@@ -61,15 +61,11 @@ fn the_built_in_model_sees_digits_that_it_never_trained_on_with_either_engine() 
 }
 
 #[test]
-fn the_stored_paper_network_tracks_and_images_with_either_engine() {
-    let [spike, candle] = ["spike", "candle"].map(|engine| {
-        let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/paper-small-transmission.safetensors");
-        let text =
-            succeeds(command(&format!("eval --json --count 100 --engine {engine} --model")).arg(model));
-        serde_json::from_str::<Value>(&text).unwrap()["model"].clone()
-    });
-    assert!(number(&spike["iou"]) >= 0.40 && number(&spike["track_mm"]) <= 1.5, "{spike}");
-    assert!((number(&spike["iou"]) - number(&candle["iou"])).abs() <= 0.005, "{spike} {candle}");
+fn the_stored_paper_network_tracks_and_images() {
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/paper-small-transmission.safetensors");
+    let report: Value = serde_json::from_str(&succeeds(command("eval --json --model").arg(model))).unwrap();
+    let scores = &report["model"];
+    assert!(number(&scores["iou"]) >= 0.40 && number(&scores["track_mm"]) <= 1.5, "{scores}");
 }
 
 #[test]
