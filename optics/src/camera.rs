@@ -68,7 +68,7 @@ impl Camera {
                 pixels.words[lane] = evt2::cd_word(x, y, false, 0);
             }
         }
-        let hot = (0..settings.hot_pixels).map(|_| anywhere(settings.sensor, &mut rng)).collect();
+        let hot = (0..settings.hot_pixel_count).map(|_| anywhere(settings.sensor, &mut rng)).collect();
         Self { settings: settings.clone(), pixels, hot }
     }
 

@@ -196,7 +196,7 @@ settings! {
     /// Noise events of each pixel
     background_hz: f64 = 0.1 in 0..=200,
     /// How many pixels of the sensor are hot
-    hot_pixels: u32 = 40 in 0..=100_000,
+    hot_pixel_count: u32 = 40 in 0..=100_000,
     /// Events of each hot pixel
     hot_hz: f64 = 500.0 in 0..=100_000,
 }
@@ -289,7 +289,7 @@ impl Settings {
     }
 
     pub(crate) fn all_hot_hz(&self) -> f64 {
-        self.hot_hz * f64::from(self.hot_pixels)
+        self.hot_hz * f64::from(self.hot_pixel_count)
     }
 }
 

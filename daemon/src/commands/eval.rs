@@ -32,7 +32,7 @@ pub struct Args {
     /// What a sensor pixel spans at the target [default: the bench's; 0.5 for simulated recordings; otherwise
     /// errors are given in pixels only]
     #[arg(long, value_name = "MM")]
-    pixel_mm: Option<f64>,
+    mm_per_pixel: Option<f64>,
     /// Print JSON instead of tables
     #[arg(long)]
     json: bool,
@@ -43,13 +43,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    ensure!(args.pixel_mm.is_none_or(|mm| mm > 0.0 && mm.is_finite()), "--pixel-mm must be above 0");
+    ensure!(args.mm_per_pixel.is_none_or(|mm| mm > 0.0 && mm.is_finite()), "--mm-per-pixel must be above 0");
     dataset::start_threads(args.data.threads)?;
     let weights = Weights::load(&args.model)?;
     let (model, mut recipe) = (&weights.model, weights.model.card().recipe.clone());
     recipe.trigger = args.trigger.apply(recipe.trigger);
     let source = args.data.open(Some((&model.card().origin, &recipe)), false)?;
-    let pixel_mm = args.pixel_mm.or(source.mm_per_pixel());
+    let pixel_mm = args.mm_per_pixel.or(source.mm_per_pixel());
     let data = args.data.load(
         source,
         &recipe,

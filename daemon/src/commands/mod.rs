@@ -66,3 +66,14 @@ impl Cli {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    /// Commands share groups of options, and a release build would let one name hide another.
+    #[test]
+    fn no_two_options_of_a_command_have_one_name() {
+        super::Cli::command().debug_assert();
+    }
+}

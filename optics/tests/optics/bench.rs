@@ -164,7 +164,7 @@ proptest! {
             frame_us,
             lead_us: settings.lead_us % 1000,
             jitter_us: settings.jitter_us % 100,
-            hot_pixels: settings.hot_pixels % 10,
+            hot_pixel_count: settings.hot_pixel_count % 10,
             ..settings
         };
         let bench = Bench::new(&settings, 3, 4);
