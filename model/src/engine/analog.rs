@@ -46,7 +46,7 @@ impl Analog {
         for (pair, weights) in
             input.iter().step_by(2).zip(self.weights.chunks_exact(2 * VECTORS * S::i16s::LEN))
         {
-            add(simd, &mut sums, pair.load(Relaxed), weights);
+            add(simd, &mut sums, pair.load(Relaxed), &load_pair(simd, weights));
         }
         self.finish::<S, VECTORS>(sums, currents);
     }
@@ -61,7 +61,11 @@ impl Analog {
         ahead: Ahead,
     ) {
         let (pixel, pairs) = (VECTORS * S::i16s::LEN, (3 * CHANNELS).div_ceil(2));
-        let weights = &self.weights[..3 * pairs * 2 * pixel];
+        // Copied, so that they can stay in registers.
+        let mut weights = [[[S::i16s::splat(simd, 0); 2]; VECTORS]; 9];
+        for (copy, pair) in weights[..3 * pairs].iter_mut().zip(self.weights.chunks_exact(2 * pixel)) {
+            *copy = load_pair(simd, pair);
+        }
         let windows = |ky: usize| input[ky * input.len() / 3..].windows(3 * CHANNELS).step_by(CHANNELS);
         let windows = windows(0).zip(windows(1)).zip(windows(2));
         for (x, (currents, ((upper, middle), lower))) in
@@ -71,7 +75,7 @@ impl Analog {
             let mut sums = self.start::<S, VECTORS>(simd);
             for (ky, window) in [upper, middle, lower].into_iter().enumerate() {
                 for pair in 0..pairs {
-                    add(simd, &mut sums, window[2 * pair], &weights[(ky * pairs + pair) * 2 * pixel..]);
+                    add(simd, &mut sums, window[2 * pair], &weights[ky * pairs + pair]);
                 }
             }
             self.finish::<S, VECTORS>(sums, currents);
@@ -97,10 +101,27 @@ impl Analog {
 /// Two vectors of 32-bit sums for each one of 16-bit currents.
 type Sums<S, const VECTORS: usize> = [[<S as Simd>::i32s; 2]; VECTORS];
 
+/// The weights of one pair of inputs.
+type Weights<S, const VECTORS: usize> = [[<S as Simd>::i16s; 2]; VECTORS];
+
 #[inline(always)]
-fn add<S: Simd, const VECTORS: usize>(simd: S, sums: &mut Sums<S, VECTORS>, pair: u32, weights: &[i16]) {
+fn load_pair<S: Simd, const VECTORS: usize>(simd: S, weights: &[i16]) -> Weights<S, VECTORS> {
+    let mut vectors = [[S::i16s::splat(simd, 0); 2]; VECTORS];
+    for (index, vector) in vectors.as_flattened_mut().iter_mut().enumerate() {
+        *vector = load(simd, weights, index);
+    }
+    vectors
+}
+
+#[inline(always)]
+fn add<S: Simd, const VECTORS: usize>(
+    simd: S,
+    sums: &mut Sums<S, VECTORS>,
+    pair: u32,
+    weights: &Weights<S, VECTORS>,
+) {
     let pair: S::i16s = S::u32s::splat(simd, pair).bitcast();
-    for (index, sum) in sums.as_flattened_mut().iter_mut().enumerate() {
-        *sum += pair.pairwise_dot_product(load(simd, weights, index));
+    for (sum, &weights) in sums.as_flattened_mut().iter_mut().zip(weights.as_flattened()) {
+        *sum += pair.pairwise_dot_product(weights);
     }
 }

@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use super::analog::Analog;
 use super::neuron::{Constants, charge, fire, load, part};
 use super::quantise::IntegerLayer;
-use super::scatter::{self, Ahead, Rows};
+use super::scatter::{Ahead, Rows, pack, scatter};
 use super::signals::Signals;
 use crate::math::Aligned;
 use crate::net::{Feed, Layer, Shape};
@@ -84,7 +84,7 @@ impl Convolution {
             for (source, weights) in layer.sources.iter().zip(&integers.weights) {
                 let words = if source.feed == Feed::Input { 0 } else { source.shape.channels.div_ceil(64) };
                 passes.extend((0..words).map(|word| {
-                    let packed = scatter::pack(weights, channels, word, block.clone(), lanes);
+                    let packed = pack(weights, channels, word, block.clone(), lanes);
                     Pass { feed: source.feed, shape: source.shape, word, packed }
                 }));
             }
@@ -134,39 +134,51 @@ impl Block {
     ) {
         let (pixel, band) = (VECTORS * S::i16s::LEN, &place.band);
         let used = (place.width + 4) * pixel;
-        rows.iter_mut().for_each(|row| row[..used].fill(0));
+        rows[1][..used].fill(0);
+        // Spikes would fetch the weights from the shared cache at random. Reading them in order first is quicker.
+        for pass in &self.passes {
+            std::hint::black_box(pass.packed.iter().step_by(32).fold(0, |any, weight| any | weight));
+        }
         // Input row y completes output row y - 1. A doubled row reaches two rows below its own first.
         for y in band.start.saturating_sub(2)..=band.end {
             let firing = y.saturating_sub(band.start + 1) * place.width * pixel;
             let ahead =
                 Ahead { state: &self.state[firing << u32::from(place.filtered)..], filtered: place.filtered };
-            for pass in &self.passes {
+            for (number, pass) in self.passes.iter().enumerate() {
                 let doubled = matches!(pass.feed, Feed::Doubled(_));
-                let (row, wanted) = if doubled { (y / 2, y % 2 == 0) } else { (y, y + 1 >= band.start) };
-                let bits = &mut bits[..pass.shape.width + 2];
-                bits[pass.shape.width..].fill(0);
-                if !wanted || row >= pass.shape.height {
+                if doubled && y % 2 == 1 {
                     continue;
                 }
-                match signals.read_row(pass.feed, pass.word, row, &mut bits[..pass.shape.width]) {
-                    0 => {}
-                    _ if doubled => scatter::add_doubled_row::<S, UNITS>(simd, bits, &pass.packed, rows),
-                    spikes if 2 * spikes < 5 * place.width => {
-                        scatter::add_row::<S, UNITS, 1>(simd, bits, &pass.packed, rows, ahead)
+                let (row, bits) = (y >> u32::from(doubled), &mut bits[..pass.shape.width + 2]);
+                let wanted = row < pass.shape.height && (doubled || y + 1 >= band.start);
+                let (pixels, flush) = bits.split_at_mut(pass.shape.width);
+                flush.fill(0);
+                match (number, if wanted { signals.read_row(pass.feed, pass.word, row, pixels) } else { 0 }) {
+                    (0, 0) => {
+                        rows[2..3 + usize::from(doubled)].iter_mut().for_each(|row| row[..used].fill(0))
                     }
-                    _ => scatter::add_row::<S, UNITS, 2>(simd, bits, &pass.packed, rows, ahead),
+                    (_, 0) => {}
+                    (0, spikes) => {
+                        scatter::<S, UNITS, true>(simd, (bits, spikes), doubled, &pass.packed, rows, ahead)
+                    }
+                    (_, spikes) => {
+                        scatter::<S, UNITS, false>(simd, (bits, spikes), doubled, &pass.packed, rows, ahead)
+                    }
                 }
             }
-            let done = &mut rows[0][..used];
             if y > band.start {
-                let currents = &mut done[pixel..][..place.width * pixel];
+                let currents = &mut rows[0][pixel..][..place.width * pixel];
                 if let Some(analog) = &self.analog {
                     let row_len = (place.width + 2) * place.input_channels;
-                    let input = &mut pairs[..3 * row_len];
-                    input
-                        .iter_mut()
-                        .zip(&signals.input[(y - 1) * row_len..])
-                        .for_each(|(copy, pair)| *copy = pair.load(Relaxed));
+                    // Two of the three rows were copied for the row above.
+                    let (input, kept) =
+                        (&mut pairs[..3 * row_len], if y > band.start + 1 { 2 * row_len } else { 0 });
+                    input.copy_within(row_len..row_len + kept, 0);
+                    for (copy, pair) in
+                        input[kept..].iter_mut().zip(&signals.input[(y - 1) * row_len + kept..])
+                    {
+                        *copy = pair.load(Relaxed);
+                    }
                     match place.input_channels {
                         1 => analog.convolve::<S, VECTORS, 1>(simd, input, currents, ahead),
                         _ => analog.convolve::<S, VECTORS, 2>(simd, input, currents, ahead),
@@ -177,14 +189,12 @@ impl Block {
                 } else {
                     self.fire_row::<S, VECTORS, false>(simd, place, first_bit, y - 1, signals, currents);
                 }
-            } else {
-                done.fill(0);
             }
             rows.rotate_left(1);
         }
     }
 
-    /// Steps one row of neurons, and clears its currents. The spare pixels around them are never read.
+    /// Steps one row of neurons.
     #[inline(always)]
     fn fire_row<S: Simd, const VECTORS: usize, const FILTERED: bool>(
         &mut self,
@@ -193,7 +203,7 @@ impl Block {
         first_bit: usize,
         y: usize,
         signals: &Signals,
-        currents: &mut [i16],
+        currents: &[i16],
     ) {
         let (lanes, zero) = (S::i16s::LEN, S::i16s::splat(simd, 0));
         let state_len = VECTORS * lanes * (1 + usize::from(FILTERED));
@@ -207,12 +217,11 @@ impl Block {
         let out = signals.spikes[place.layer].row(place.word, y);
         let residual = signals.spikes[place.residual.unwrap_or(place.layer)].row(place.word, y);
         let has_residual = place.residual.is_some();
-        let pixels = currents.chunks_exact_mut(VECTORS * lanes).zip(states);
+        let pixels = currents.chunks_exact(VECTORS * lanes).zip(states);
         for ((currents, state), (out, residual)) in pixels.zip(out.iter().zip(residual)) {
             let mut fired = 0;
             for vector in 0..VECTORS {
                 let mut current = load(simd, currents, vector).saturating_add(bias[vector]);
-                zero.store_slice(part::<S>(currents, vector));
                 if FILTERED {
                     let filter = part::<S>(state, VECTORS + vector);
                     current = charge(simd, filter, current);

@@ -60,12 +60,14 @@ impl Projection {
                 }
             }
             if below >= band.start + 2 {
-                let [upper, middle, lower] =
-                    self.rows.each_ref().map(|row| row.as_chunks::<16>().0.windows(3));
+                // Lane kx of each pixel gathers its column of the kernel. The oldest row is not needed again.
+                let [upper, middle, lower] = &mut self.rows;
+                upper.iter_mut().zip(&middle[3..]).zip(&lower[6..]).for_each(|((upper, middle), lower)| {
+                    *upper = upper.wrapping_add(*middle).wrapping_add(*lower);
+                });
                 let out = &signals.output[(below - 2) * shape.width..][..shape.width];
-                for ((out, upper), (middle, lower)) in out.iter().zip(upper).zip(middle.zip(lower)) {
-                    let sum: i16 =
-                        (0..3).map(|kx| upper[kx][kx] + middle[kx][3 + kx] + lower[kx][6 + kx]).sum();
+                for (out, columns) in out.iter().zip(upper.as_chunks::<16>().0.windows(3)) {
+                    let sum = columns[0][0] + columns[1][1] + columns[2][2];
                     out.store((f32::from(sum) * self.unit + self.offset).to_bits(), Relaxed);
                 }
             }

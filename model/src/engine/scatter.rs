@@ -123,14 +123,17 @@ fn unpack<S: Simd, const UNITS: usize>(simd: S, mut sums: [S::i16s; UNITS], twos
     sums
 }
 
+/// The first to reach a row overwrites it, so that nobody has to clear it.
 #[inline(always)]
-fn add<S: Simd>(simd: S, currents: &mut [i16], vector: usize, value: S::i16s) {
-    (load(simd, currents, vector) + value).store_slice(part::<S>(currents, vector));
+fn add<S: Simd>(simd: S, currents: &mut [i16], vector: usize, value: S::i16s, first: bool) {
+    let sum = if first { value } else { load(simd, currents, vector) + value };
+    sum.store_slice(part::<S>(currents, vector));
 }
 
 /// Adds row `y` of a source of the layer's own extent. `bits` ends with two zeros, which flush the sums.
+/// The `FIRST` pass starts the row below, and fetches the state.
 #[inline(always)]
-pub(super) fn add_row<S: Simd, const UNITS: usize, const SURE: u32>(
+fn add_row<S: Simd, const UNITS: usize, const SURE: u32, const FIRST: bool>(
     simd: S,
     bits: &[u64],
     packed: &[i16],
@@ -144,26 +147,30 @@ pub(super) fn add_row<S: Simd, const UNITS: usize, const SURE: u32>(
         below.chunks_exact_mut(pixel).zip(level.chunks_exact_mut(pixel)).zip(above.chunks_exact_mut(pixel));
     let (mut taps, mut earlier) = ([zero; 3], [0; 2]);
     for (x, (&bits, ((below, level), above))) in bits[..bits.len() - 1].iter().zip(columns).enumerate() {
-        ahead.fetch(x, pixel);
+        if FIRST {
+            ahead.fetch(x, pixel);
+        }
         let twos = add_spikes::<S, UNITS, SURE>(simd, bits, packed, &mut taps);
         // The column to the left is now complete, and the other two slide along in registers.
         let sums = unpack(simd, taps[0], earlier[0] + earlier[1] + twos);
         (taps, earlier) = ([taps[1], taps[2], zero], [earlier[1], twos]);
         for vector in 0..vectors {
-            add(simd, below, vector, sums[vector]);
-            add(simd, level, vector, sums[vectors + vector]);
-            add(simd, above, vector, sums[2 * vectors + vector]);
+            add(simd, below, vector, sums[vector], FIRST);
+            add(simd, level, vector, sums[vectors + vector], false);
+            add(simd, above, vector, sums[2 * vectors + vector], false);
         }
     }
 }
 
 /// Adds row `y / 2` of a doubled source. Four pixels share its spikes, so they are summed once for all four.
+/// The `FIRST` pass starts the two rows below.
 #[inline(always)]
-pub(super) fn add_doubled_row<S: Simd, const UNITS: usize>(
+fn add_doubled_row<S: Simd, const UNITS: usize, const FIRST: bool>(
     simd: S,
     bits: &[u64],
     packed: &[i16],
     rows: &mut Rows,
+    ahead: Ahead,
 ) {
     let (vectors, zero) = (UNITS / 3, [S::i16s::splat(simd, 0); UNITS]);
     let two_pixels = 2 * vectors * S::i16s::LEN;
@@ -173,7 +180,13 @@ pub(super) fn add_doubled_row<S: Simd, const UNITS: usize>(
     // With P the taps of source pixel j and Q those of j - 1, named by the side that they reach:
     // out(2j - 1) = Q.centre + Q.right + P.left, and out(2j) = Q.right + P.centre + P.left.
     let (mut odd, mut even, mut earlier) = (zero, zero, 0);
-    for (&bits, ((first, second), (third, fourth))) in bits[..bits.len() - 1].iter().zip(upper.zip(lower)) {
+    for (x, (&bits, ((first, second), (third, fourth)))) in
+        bits[..bits.len() - 1].iter().zip(upper.zip(lower)).enumerate()
+    {
+        if FIRST {
+            // This pass comes once for two rows.
+            (0..4).for_each(|part| ahead.fetch(4 * x + part, two_pixels / 2));
+        }
         let mut taps = [zero; 3];
         let twos = add_spikes::<S, UNITS, 1>(simd, bits, packed, &mut taps);
         let [left, centre, right] = taps;
@@ -186,15 +199,34 @@ pub(super) fn add_doubled_row<S: Simd, const UNITS: usize>(
             for vector in 0..vectors {
                 let (down, level, up) = (sums[vector], sums[vectors + vector], sums[2 * vectors + vector]);
                 let at = pixel * vectors + vector;
-                add(simd, first, at, up);
-                add(simd, second, at, up + level);
-                add(simd, third, at, level + down);
-                add(simd, fourth, at, down);
+                add(simd, first, at, up, false);
+                add(simd, second, at, up + level, false);
+                add(simd, third, at, level + down, FIRST);
+                add(simd, fourth, at, down, FIRST);
             }
         }
         for unit in 0..UNITS {
             odd[unit] = centre[unit] + right[unit];
         }
         (even, earlier) = (right, twos);
+    }
+}
+
+/// Adds one row of a source, which has this many spikes, by the variant that suits it.
+#[inline(always)]
+pub(super) fn scatter<S: Simd, const UNITS: usize, const FIRST: bool>(
+    simd: S,
+    (bits, spikes): (&[u64], usize),
+    doubled: bool,
+    packed: &[i16],
+    rows: &mut Rows,
+    ahead: Ahead,
+) {
+    if doubled {
+        add_doubled_row::<S, UNITS, FIRST>(simd, bits, packed, rows, ahead);
+    } else if spikes < 4 * (bits.len() - 2) {
+        add_row::<S, UNITS, 1, FIRST>(simd, bits, packed, rows, ahead);
+    } else {
+        add_row::<S, UNITS, 2, FIRST>(simd, bits, packed, rows, ahead);
     }
 }
