@@ -131,7 +131,7 @@ fn add<S: Simd>(simd: S, currents: &mut [i16], vector: usize, value: S::i16s, fi
 }
 
 /// Adds row `y` of a source of the layer's own extent. `bits` ends with two zeros, which flush the sums.
-/// The `FIRST` pass starts the row below, and fetches the state.
+/// The `FIRST` pass starts the row below.
 #[inline(always)]
 fn add_row<S: Simd, const UNITS: usize, const SURE: u32, const FIRST: bool>(
     simd: S,
@@ -147,9 +147,7 @@ fn add_row<S: Simd, const UNITS: usize, const SURE: u32, const FIRST: bool>(
         below.chunks_exact_mut(pixel).zip(level.chunks_exact_mut(pixel)).zip(above.chunks_exact_mut(pixel));
     let (mut taps, mut earlier) = ([zero; 3], [0; 2]);
     for (x, (&bits, ((below, level), above))) in bits[..bits.len() - 1].iter().zip(columns).enumerate() {
-        if FIRST {
-            ahead.fetch(x, pixel);
-        }
+        ahead.fetch(x, pixel);
         let twos = add_spikes::<S, UNITS, SURE>(simd, bits, packed, &mut taps);
         // The column to the left is now complete, and the other two slide along in registers.
         let sums = unpack(simd, taps[0], earlier[0] + earlier[1] + twos);
@@ -170,7 +168,6 @@ fn add_doubled_row<S: Simd, const UNITS: usize, const FIRST: bool>(
     bits: &[u64],
     packed: &[i16],
     rows: &mut Rows,
-    ahead: Ahead,
 ) {
     let (vectors, zero) = (UNITS / 3, [S::i16s::splat(simd, 0); UNITS]);
     let two_pixels = 2 * vectors * S::i16s::LEN;
@@ -180,13 +177,7 @@ fn add_doubled_row<S: Simd, const UNITS: usize, const FIRST: bool>(
     // With P the taps of source pixel j and Q those of j - 1, named by the side that they reach:
     // out(2j - 1) = Q.centre + Q.right + P.left, and out(2j) = Q.right + P.centre + P.left.
     let (mut odd, mut even, mut earlier) = (zero, zero, 0);
-    for (x, (&bits, ((first, second), (third, fourth)))) in
-        bits[..bits.len() - 1].iter().zip(upper.zip(lower)).enumerate()
-    {
-        if FIRST {
-            // This pass comes once for two rows.
-            (0..4).for_each(|part| ahead.fetch(4 * x + part, two_pixels / 2));
-        }
+    for (&bits, ((first, second), (third, fourth))) in bits[..bits.len() - 1].iter().zip(upper.zip(lower)) {
         let mut taps = [zero; 3];
         let twos = add_spikes::<S, UNITS, 1>(simd, bits, packed, &mut taps);
         let [left, centre, right] = taps;
@@ -223,7 +214,7 @@ pub(super) fn scatter<S: Simd, const UNITS: usize, const FIRST: bool>(
     ahead: Ahead,
 ) {
     if doubled {
-        add_doubled_row::<S, UNITS, FIRST>(simd, bits, packed, rows, ahead);
+        add_doubled_row::<S, UNITS, FIRST>(simd, bits, packed, rows);
     } else if spikes < 4 * (bits.len() - 2) {
         add_row::<S, UNITS, 1, FIRST>(simd, bits, packed, rows, ahead);
     } else {
