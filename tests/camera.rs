@@ -140,7 +140,7 @@ fn a_recording_stops_after_its_segments_and_keeps_the_settings() {
 
 #[test]
 fn segments_outside_the_hardware_region_are_empty() {
-    let lab = Lab::new(&format!("{SHORT} --background-hz 0 --hot-pixels 0"));
+    let lab = Lab::new(&format!("{SHORT} --background-hz 0 --hot-pixel-count 0"));
     let log = log_of(&mut lab.goldeye("record --out run.raw --count 3 --hardware-region 0,0,256,480"));
     assert!(log.contains("3 segments (3 empty), 0 events"), "{log}");
 }
