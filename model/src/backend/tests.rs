@@ -139,8 +139,9 @@ fn every_tensor_s_gradient_matches_finite_differences() {
 fn values_and_gradients_match_spikingjelly() {
     let file =
         SafeTensors::deserialize(include_bytes!("../../tests/spikingjelly_values.safetensors")).unwrap();
-    let values =
-        |name: String| -> Vec<f32> { bytemuck::pod_collect_to_vec(file.tensor(&name).unwrap().data()) };
+    let values = |name: String| -> Vec<f32> {
+        file.tensor(&name).unwrap().data().chunks(4).map(bytemuck::pod_read_unaligned).collect()
+    };
     let blueprint = card(tiny_paper(), [16, 16], 3).blueprint().unwrap();
     let weights: Vec<f32> =
         blueprint.layout.tensors.iter().flat_map(|tensor| values(tensor.name.clone())).collect();
