@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use goldeye_events::{Encoding, Header, evt2};
+use goldeye_events::{Encoding, Header, Region, evt2};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
@@ -28,6 +28,18 @@ pub struct Shown {
     pub end_us: u64,
     /// The tile's centre in each frame: x and y, from 0 to 1 across the region.
     pub centres: Vec<[f32; 2]>,
+}
+
+impl Shown {
+    /// The centre in a frame, or in the last if it is past them, moved from the bench's region `lit` to a model's
+    /// region `seen`.
+    pub fn centre_in(&self, frame: u64, lit: Region, seen: Region) -> [f32; 2] {
+        let [x, y] = self.centres[(frame as usize).min(self.centres.len() - 1)];
+        [
+            (f32::from(lit.x) + x * f32::from(lit.width) - f32::from(seen.x)) / f32::from(seen.width),
+            (f32::from(lit.y) + y * f32::from(lit.height) - f32::from(seen.y)) / f32::from(seen.height),
+        ]
+    }
 }
 
 /// A display, a slab and an event camera.

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use goldeye_events::{Recipe, Region, Size};
 use goldeye_model::data::{Recorded, Sample, Samples, Storage};
 use goldeye_model::train::{Settings, rehearse, tune_spike_rate};
-use goldeye_model::{Card, Engine, MAX_STEPS, MAX_THREADS, Model, Origin, Runner, simd_name};
+use goldeye_model::{Card, Engine, MAX_STEPS, Model, Origin, Runner, simd_name};
 use goldeye_optics::Targets;
 use rand::prelude::*;
 use serde_json::json;
@@ -15,7 +15,7 @@ use serde_json::json;
 use super::train::options::NetworkArgs;
 use crate::dataset::{self, Simulated};
 use crate::output;
-use crate::weights::{DEFAULT_MODEL, Weights};
+use crate::weights::{DEFAULT_MODEL, THREADS, Weights};
 
 const USUAL_SPIKE_RATE: f64 = 0.16;
 /// Different samples, so that no branch predictor can learn the input.
@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, default_value_t)]
     engine: Engine,
     /// [default: 1; with --train, all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS as i64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
     threads: Option<u16>,
     /// Also time forward, loss, backward and update
     #[arg(long)]

@@ -9,6 +9,7 @@ use goldeye_model::{Engine, Evaluation, MULTIPLY_ACCUMULATE_J, Model, evaluate};
 use serde_json::{Value, json};
 
 use crate::dataset::{self, DataArgs};
+use crate::inference::Provenance;
 use crate::output;
 use crate::recipe_args::TriggerArgs;
 use crate::weights::{DEFAULT_MODEL, Weights};
@@ -46,8 +47,7 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(args.mm_per_pixel.is_none_or(|mm| mm > 0.0 && mm.is_finite()), "--mm-per-pixel must be above 0");
     dataset::start_threads(args.data.threads)?;
     let weights = Weights::load(&args.model)?;
-    let (model, mut recipe) = (&weights.model, weights.model.card().recipe.clone());
-    recipe.trigger = args.trigger.apply(recipe.trigger);
+    let (model, recipe) = (&weights.model, weights.recipe(&args.trigger)?);
     let source = args.data.open(Some((&model.card().origin, &recipe)), false)?;
     let pixel_mm = args.mm_per_pixel.or(source.mm_per_pixel());
     let data = args.data.load(
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut report = report(model, &evaluation, pixel_mm.or(simulated.then_some(REFERENCE_MM_PER_PIXEL)));
     report["steps"] = data.steps.into();
     report["simulated"] = simulated.into();
-    report["unvalidated"] = (model.card().origin.simulated && !simulated).into();
+    report["unvalidated"] = Provenance::new(Some(&weights), simulated).unvalidated.into();
     output::print(&if args.json { format!("{report:#}\n") } else { tables(&report)? })
 }
 

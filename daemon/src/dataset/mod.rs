@@ -16,6 +16,7 @@ use goldeye_optics::{Settings, Target, Targets};
 use self::recordings::Recordings;
 pub use self::simulated::Simulated;
 use crate::bench_args::{self, BenchArgs};
+use crate::weights::THREADS;
 
 /// Where the samples come from.
 #[derive(Debug, clap::Args)]
@@ -44,7 +45,7 @@ pub struct DataArgs {
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     pub memory_mib: u32,
     /// [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS as i64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
     pub threads: Option<u16>,
     #[command(flatten)]
     pub bench: BenchArgs,
@@ -160,7 +161,7 @@ impl Source {
     /// The scale of the image on the sensor, where the source knows it.
     pub fn mm_per_pixel(&self) -> Option<f64> {
         match self {
-            Self::Bench(settings, _) => Some(settings.region_mm()[0] / f64::from(settings.region.width)),
+            Self::Bench(settings, _) => Some(settings.pixel_mm),
             Self::Recordings(..) => None,
         }
     }

@@ -96,15 +96,10 @@ impl Simulated {
         bins.counts.truncate(bins.ends_us.len() * self.recipe.bin_len());
 
         // A step's truth is the frame on show at its end, placed in the recipe's region.
-        let (lit, seen) = (settings.region, self.recipe.region);
         let centre = |end_us: &u64| {
             let frame = end_us.saturating_sub(shown.start_us + u64::from(settings.lead_us) + 1)
                 / u64::from(settings.frame_us);
-            let [x, y] = shown.centres[(frame as usize).min(shown.centres.len() - 1)];
-            [
-                (f32::from(lit.x) + x * f32::from(lit.width) - f32::from(seen.x)) / f32::from(seen.width),
-                (f32::from(lit.y) + y * f32::from(lit.height) - f32::from(seen.y)) / f32::from(seen.height),
-            ]
+            shown.centre_in(frame, settings.region, self.recipe.region)
         };
         let centres = bins.ends_us.iter().map(centre).collect();
         Ok(Sample { counts: bins.counts, tile: self.targets[index].to_f32().to_vec(), centres })

@@ -69,7 +69,7 @@ impl Source for VirtualBench {
         super::spawn("bench", move || {
             let settings = bench.settings();
             let (region, frame_us) = (settings.region, settings.frame_us.into());
-            let mm_per_pixel = settings.region_mm()[0] / f64::from(region.width);
+            let mm_per_pixel = settings.pixel_mm;
             for &target in targets.iter().cycle() {
                 let mut bytes: Vec<u8> = used.try_recv().unwrap_or_default();
                 bytes.clear();
@@ -95,14 +95,9 @@ impl Source for VirtualBench {
 impl Truth {
     /// Where the target is, across the recipe's region, in the middle of the bin that ends at `t_us`.
     pub fn position(&self, recipe: &Recipe, t_us: u64) -> Point {
-        let Shown { start_us, centres, .. } = &self.shown;
-        let frame = t_us.saturating_sub(start_us + u64::from(recipe.bin_us / 2)) / self.frame_us;
-        let [x, y] = centres[(frame as usize).min(centres.len() - 1)];
-        let (lit, seen) = (self.region, recipe.region);
-        Point {
-            x: (f32::from(lit.x) + x * f32::from(lit.width) - f32::from(seen.x)) / f32::from(seen.width),
-            y: (f32::from(lit.y) + y * f32::from(lit.height) - f32::from(seen.y)) / f32::from(seen.height),
-        }
+        let frame = t_us.saturating_sub(self.shown.start_us + u64::from(recipe.bin_us / 2)) / self.frame_us;
+        let [x, y] = self.shown.centre_in(frame, self.region, recipe.region);
+        Point { x, y }
     }
 
     pub fn distance_mm(&self, recipe: &Recipe, position: Point, x: f32, y: f32) -> f64 {
