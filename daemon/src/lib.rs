@@ -11,6 +11,7 @@ pub mod inference;
 pub mod live;
 pub mod output;
 pub mod picture;
+pub mod progress;
 pub mod recipe_args;
 pub mod recorder;
 pub mod recording;

@@ -22,7 +22,7 @@ mod ring;
 pub mod source;
 mod status;
 pub mod store;
-mod sync;
+pub(crate) mod sync;
 pub mod tape;
 mod timing;
 mod worker;
