@@ -15,5 +15,6 @@ pub mod progress;
 pub mod recipe_args;
 pub mod recorder;
 pub mod recording;
+pub mod report;
 pub mod service;
 pub mod weights;

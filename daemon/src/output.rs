@@ -42,6 +42,23 @@ pub fn write(path: &Path, bytes: &[u8], overwrite: bool) -> Result<()> {
     output.commit()
 }
 
+/// Writes files into a folder, which is made if need be. None gets its name before all are complete.
+pub fn write_folder(folder: &Path, files: &[(String, impl AsRef<[u8]>)], overwrite: bool) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    let mut outputs = Vec::new();
+    for (name, bytes) in files {
+        let path = folder.join(name);
+        let mut output = Output::create(&path, overwrite)?;
+        output
+            .write_all(bytes.as_ref())
+            .and_then(|()| output.flush())
+            .with_context(|| cannot_write(&path))?;
+        outputs.push(output);
+    }
+    outputs.into_iter().try_for_each(Output::commit)
+}
+
 /// Writes a result to standard output. A reader that has gone away is no error.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();

@@ -24,8 +24,8 @@ const PLOT: Rgb888 = Rgb888::new(38, 42, 52);
 const AXES: Rgb888 = Rgb888::new(62, 68, 82);
 const INK: Rgb888 = Rgb888::new(226, 228, 234);
 const WARNING: Rgb888 = Rgb888::new(255, 130, 100);
-const TRACK_START: [f32; 3] = [70.0, 130.0, 220.0];
-const TRACK_END: [f32; 3] = [255.0, 205.0, 70.0];
+const TRACK_START: [u8; 3] = [70, 130, 220];
+const TRACK_END: [u8; 3] = [255, 205, 70];
 
 /// One segment on the overview.
 pub struct Panel {
@@ -38,6 +38,22 @@ pub struct Panel {
 /// An image in 0..1 as grey levels.
 pub fn grey(image: &[f32]) -> Vec<u8> {
     image.iter().map(|value| (value * 255.0).round() as u8).collect()
+}
+
+/// The colour `share` of the way from one to the other.
+pub fn blend(from: [u8; 3], to: [u8; 3], share: f32) -> [u8; 3] {
+    [0, 1, 2].map(|i| (f32::from(from[i]) + share * (f32::from(to[i]) - f32::from(from[i]))).round() as u8)
+}
+
+/// Rows of `width` colours as a PNG. A last row that is short is left out, and no row at all gives one black pixel.
+pub fn rgb_png(pixels: &[[u8; 3]], width: usize) -> Vec<u8> {
+    let (pixels, width) =
+        if (1..=pixels.len()).contains(&width) { (pixels, width) } else { (&[[0; 3]][..], 1) };
+    let (mut png, height) = (Vec::new(), pixels.len() / width);
+    let size = Size::new(width as u32, height as u32);
+    write_png(&mut png, size, ColorType::Rgb, pixels[..width * height].as_flattened(), &[])
+        .expect("the pixels fill the size, and memory takes any write");
+    png
 }
 
 /// One reconstruction, a pixel for each value. The facts become text chunks.
@@ -130,8 +146,7 @@ impl Canvas {
         self.add(line([0.0, 0.5], [1.0, 0.5], AXES));
         for (index, &position) in panel.track.iter().enumerate() {
             let late = (index + 1) as f32 / panel.track.len() as f32;
-            let [r, g, b] =
-                [0, 1, 2].map(|i| (TRACK_START[i] + late * (TRACK_END[i] - TRACK_START[i])) as u8);
+            let [r, g, b] = blend(TRACK_START, TRACK_END, late);
             let colour = Rgb888::new(r, g, b);
             self.add(line(panel.track[index.saturating_sub(1)], position, colour));
             self.add(Circle::with_center(place(position), 3).into_styled(PrimitiveStyle::with_fill(colour)));
