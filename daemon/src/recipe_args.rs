@@ -57,7 +57,7 @@ impl RecipeArgs {
     /// Changes `base` by the options that were given, and checks the result.
     pub fn apply(&self, base: Recipe) -> Result<Recipe> {
         let mut recipe = base;
-        recipe.region = self.region.unwrap_or(recipe.region);
+        recipe.set_region(self.region.unwrap_or(recipe.region));
         recipe.grid = self.grid.unwrap_or(recipe.grid);
         recipe.bin_us = self.bin_us.unwrap_or(recipe.bin_us);
         recipe.delay_us = self.delay_us.unwrap_or(recipe.delay_us);

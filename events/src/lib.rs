@@ -5,6 +5,7 @@
 //! into the bins that a [`Recipe`] describes.
 
 mod binner;
+mod calibration;
 mod decode;
 mod event;
 mod export;
@@ -21,6 +22,7 @@ mod survey;
 mod writer;
 
 pub use binner::Binner;
+pub use calibration::{Affine, Calibration};
 pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, TIME_DISORDER_US, evt2};
 pub use event::{Batch, Event, Trigger};
 pub use export::{ExportFormat, Exporter};

@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::calibration::Calibration;
+
 /// Prophesee's encodings have 11 bits for a coordinate.
 pub const MAX_SENSOR_SIDE: u16 = 2048;
 pub const MAX_GRID_SIDE: u16 = 1024;
@@ -28,6 +30,8 @@ pub enum RecipeError {
         "the source is {source_size} but the model takes a {sensor} sensor; train a model for this camera"
     )]
     WrongSensor { source_size: Size, sensor: Size },
+    #[error("the calibration is not a map that can be undone; run `goldeye calibrate` again")]
+    BadCalibration,
     #[error("expected {0}")]
     Syntax(&'static str),
 }
@@ -249,13 +253,22 @@ pub struct Recipe {
     pub downsampling: Downsampling,
     #[serde(default)]
     pub trigger: TriggerRule,
+    /// Gives positions in millimetres.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
 }
 
 impl Recipe {
     /// Plain pooling with no filter, no delay, and segments gated by the main trigger input.
     pub fn new(sensor: Size, region: Region, grid: Size, bin_us: u32) -> Self {
         let (filters, downsampling, trigger) = Default::default();
-        Self { sensor, region, grid, delay_us: 0, bin_us, filters, downsampling, trigger }
+        Self { sensor, region, grid, delay_us: 0, bin_us, filters, downsampling, trigger, calibration: None }
+    }
+
+    /// Changes the region, and keeps the calibration true.
+    pub fn set_region(&mut self, region: Region) {
+        self.calibration = self.calibration.map(|calibration| calibration.moved(self.region, region));
+        self.region = region;
     }
 
     /// The whole sensor as one cell, in bins of 10 ms: enough to count segments and their events.
@@ -300,6 +313,9 @@ impl Recipe {
         within("the delay in us", self.delay_us, 0..=MINUTE_US)?;
         if let Downsampling::InsectEye { threshold } = self.downsampling {
             within("the insect eye's threshold", threshold, 1..=65_535)?;
+        }
+        if self.calibration.is_some_and(|calibration| !calibration.is_sound()) {
+            return Err(RecipeError::BadCalibration);
         }
         self.validate_filters()?;
         self.validate_trigger()

@@ -2,12 +2,16 @@
 
 mod line;
 mod output;
+mod schedule;
 mod segmenter;
+
+use std::collections::VecDeque;
 
 use fearless_simd::{Level, dispatch};
 
 use self::line::Line;
 pub use self::output::{Bin, Counters, Damage, Segment, Sink, TriggerFaults};
+use self::schedule::Scheduled;
 use self::segmenter::Segmenter;
 use crate::binner::Binner;
 use crate::decode::{Consumer, Decoder, Stream};
@@ -41,6 +45,13 @@ impl Pipeline {
     pub fn feed(&mut self, bytes: &[u8], sink: &mut dyn Sink) {
         let Self { decoder, level, line, segmenter } = self;
         decoder.feed(bytes, &mut Stages { level: *level, line, segmenter, sink });
+    }
+
+    /// As [`feed`](Self::feed), with `edges` in place of the stream's own. They are in time order, and each is
+    /// taken out when its time comes.
+    pub fn feed_with_edges(&mut self, bytes: &[u8], edges: &mut VecDeque<Trigger>, sink: &mut dyn Sink) {
+        let Self { decoder, level, line, segmenter } = self;
+        decoder.feed(bytes, &mut Scheduled { edges, next: Stages { level: *level, line, segmenter, sink } });
     }
 
     /// Passes over shed bytes. Their edges and time still count, and each segment that they touch is damaged.
