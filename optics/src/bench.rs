@@ -22,6 +22,10 @@ const TRIGGER_ID: u8 = 0;
 pub struct Shown {
     /// The rising edge.
     pub start_us: u64,
+    /// The start of the first frame.
+    pub first_frame_us: u64,
+    /// The length of a frame.
+    pub frame_us: u64,
     /// The falling edge.
     pub stop_us: u64,
     /// The end of the dark gap, where the next target starts.
@@ -31,9 +35,10 @@ pub struct Shown {
 }
 
 impl Shown {
-    /// The centre in a frame, or in the last if it is past them, moved from the bench's region `lit` to a model's
-    /// region `seen`.
-    pub fn centre_in(&self, frame: u64, lit: Region, seen: Region) -> [f32; 2] {
+    /// The truth of a step that ends at `end_us`: the centre in the frame then on show, or in the nearest one. It
+    /// is moved from the bench's region `lit` to a model's region `seen`.
+    pub fn centre_at(&self, end_us: u64, lit: Region, seen: Region) -> [f32; 2] {
+        let frame = end_us.saturating_sub(self.first_frame_us + 1) / self.frame_us;
         let [x, y] = self.centres[(frame as usize).min(self.centres.len() - 1)];
         [
             (f32::from(lit.x) + x * f32::from(lit.width) - f32::from(seen.x)) / f32::from(seen.width),
@@ -132,6 +137,8 @@ impl Bench {
         let lit_us = u64::from(settings.lead_us + settings.frames * settings.frame_us);
         let jitter_us = u64::from(settings.jitter_us);
         shown.start_us = self.readout.now_us;
+        shown.first_frame_us = shown.start_us + u64::from(settings.lead_us);
+        shown.frame_us = settings.frame_us.into();
         shown.stop_us = shown.start_us + lit_us - jitter_us + rng.random_range(0..=2 * jitter_us);
         shown.end_us = shown.start_us + settings.period_us();
 

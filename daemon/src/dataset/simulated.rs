@@ -95,12 +95,7 @@ impl Simulated {
         bins.ends_us.truncate(self.steps);
         bins.counts.truncate(bins.ends_us.len() * self.recipe.bin_len());
 
-        // A step's truth is the frame on show at its end, placed in the recipe's region.
-        let centre = |end_us: &u64| {
-            let frame = end_us.saturating_sub(shown.start_us + u64::from(settings.lead_us) + 1)
-                / u64::from(settings.frame_us);
-            shown.centre_in(frame, settings.region, self.recipe.region)
-        };
+        let centre = |&end_us: &u64| shown.centre_at(end_us, settings.region, self.recipe.region);
         let centres = bins.ends_us.iter().map(centre).collect();
         Ok(Sample { counts: bins.counts, tile: self.targets[index].to_f32().to_vec(), centres })
     }

@@ -33,7 +33,6 @@ pub struct Truth {
     pub target: Target,
     shown: Shown,
     region: Region,
-    frame_us: u64,
     mm_per_pixel: f64,
 }
 
@@ -68,13 +67,12 @@ impl Source for VirtualBench {
         let (recycle, used) = mpsc::channel();
         super::spawn("bench", move || {
             let settings = bench.settings();
-            let (region, frame_us) = (settings.region, settings.frame_us.into());
-            let mm_per_pixel = settings.pixel_mm;
+            let (region, mm_per_pixel) = (settings.region, settings.pixel_mm);
             for &target in targets.iter().cycle() {
                 let mut bytes: Vec<u8> = used.try_recv().unwrap_or_default();
                 bytes.clear();
                 let shown = bench.record(&target, &mut bytes).clone();
-                if ready.send((bytes, Truth { target, shown, region, frame_us, mm_per_pixel })).is_err() {
+                if ready.send((bytes, Truth { target, shown, region, mm_per_pixel })).is_err() {
                     return;
                 }
             }
@@ -93,10 +91,9 @@ impl Source for VirtualBench {
 }
 
 impl Truth {
-    /// Where the target is, across the recipe's region, in the middle of the bin that ends at `t_us`.
+    /// Where the target is, across the recipe's region, in the bin that ends at `t_us`.
     pub fn position(&self, recipe: &Recipe, t_us: u64) -> Point {
-        let frame = t_us.saturating_sub(self.shown.start_us + u64::from(recipe.bin_us / 2)) / self.frame_us;
-        let [x, y] = self.shown.centre_in(frame, self.region, recipe.region);
+        let [x, y] = self.shown.centre_at(t_us, self.region, recipe.region);
         Point { x, y }
     }
 
@@ -121,5 +118,23 @@ impl Truths {
         let mut truths = lock(&self.0);
         while truths.pop_front_if(|truth| truth.shown.start_us < start_us).is_some() {}
         truths.pop_front_if(|truth| truth.shown.start_us == start_us)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_truth_waits_for_the_first_frame_after_an_early_edge() {
+        let settings = Settings { lead_us: 27_000, frames: 5, ..Settings::default() };
+        let (target, region) = (Targets::demo()[0], settings.region);
+        let shown = Bench::new(&settings, 0, 0).unwrap().record(&target, &mut Vec::new()).clone();
+        let recipe = Recipe { region, delay_us: 27_000, ..Recipe::whole(settings.sensor) };
+        let truth = Truth { target, shown: shown.clone(), region, mm_per_pixel: 0.5 };
+        for (steps, [x, y]) in (1..).zip(shown.centres) {
+            let position = truth.position(&recipe, shown.start_us + 27_000 + steps * 10_000);
+            assert!((position.x - x).hypot(position.y - y) < 1e-5, "after {steps} steps");
+        }
     }
 }
