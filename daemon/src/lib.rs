@@ -9,6 +9,7 @@ pub mod hot_pixel_mask;
 pub mod http;
 pub mod inference;
 pub mod live;
+pub mod npy;
 pub mod output;
 pub mod picture;
 pub mod progress;

@@ -21,6 +21,7 @@ mod readout;
 mod settings;
 mod slab;
 mod targets;
+pub mod waves;
 
 pub use bench::{Bench, Shown};
 pub use settings::{Geometry, Setting, Settings, SettingsError};

@@ -23,6 +23,14 @@ pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     exponent.to_float::<f32x16<S>>().mul_add(LN_2, f * ratio)
 }
 
+/// The cosine of an angle in whole turns, to about 1e-5.
+#[inline(always)]
+pub fn cos_turns<S: Simd>(turns: f32x16<S>) -> f32x16<S> {
+    // cos a = sin(pi / 2 - |a|), for a within half a turn of zero.
+    let angle = (turns - (turns + 0.5).floor()).abs().mul_add(-4.0 * FRAC_PI_2, FRAC_PI_2);
+    angle * polynomial(angle * angle, [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0])
+}
+
 /// Horner's rule, with the highest power first.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> f32x16<S> {

@@ -13,6 +13,7 @@ mod manual;
 mod record;
 mod serve;
 mod simulate;
+mod speckle;
 mod train;
 
 use clap::{Parser, Subcommand};
@@ -42,6 +43,7 @@ enum Command {
     Record(record::Args),
     Serve(serve::Args),
     Simulate(simulate::Args),
+    Speckle(Box<speckle::Args>),
     Train(Box<train::Args>),
 }
 
@@ -62,6 +64,7 @@ impl Cli {
             Command::Record(args) => record::run(args),
             Command::Serve(args) => serve::run(args),
             Command::Simulate(args) => simulate::run(args),
+            Command::Speckle(args) => speckle::run(*args),
             Command::Train(args) => train::run(*args),
         }
     }

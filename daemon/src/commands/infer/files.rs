@@ -9,6 +9,7 @@ use goldeye_model::score::TILE;
 use serde::Serialize;
 
 use crate::inference::{Observer, Provenance, SegmentResult, StepResult};
+use crate::npy;
 use crate::output::Output;
 use crate::picture::{self, Panel};
 
@@ -16,7 +17,6 @@ pub const NAMES: [&str; 5] = ["tracks.csv", "segments.csv", "images.npy", "overv
 const SUMMARY_VERSION: u32 = 1;
 const MAX_PANELS: usize = 30;
 const MAX_PANEL_STEPS: usize = 2000;
-const NPY_HEADER_BYTES: usize = 128;
 
 /// The whole run in figures, as in `summary.json`.
 #[derive(Default, Serialize)]
@@ -60,7 +60,7 @@ impl Files {
         let [tracks, segments, images, ..] = &mut outputs;
         writeln!(tracks, "segment,step,t_us,x,y,present,damaged,unvalidated")?;
         writeln!(segments, "segment,start_us,end_us,steps,events,energy_j,damaged,damage,unvalidated")?;
-        images.write_all(&npy_header(0))?;
+        images.write_all(&npy::header(npy::FLOAT, 0, [TILE; 2]))?;
         let Provenance { model, simulated, unvalidated } = provenance.clone();
         let model = model.unwrap_or_default();
         let summary = Summary {
@@ -98,7 +98,7 @@ impl Files {
         let [_, _, images, overview, summary] = &mut self.outputs;
         let Summary { recording, simulated, model, unvalidated, segments, .. } = &self.summary;
         images.rewind()?;
-        images.write_all(&npy_header(*segments))?;
+        images.write_all(&npy::header(npy::FLOAT, *segments, [TILE; 2]))?;
         let title = format!("{recording}{}", if *simulated { " (simulated)" } else { "" });
         let caption = format!(
             "Segments 0 to {} of {segments}. Left: the reconstruction. Right: the track across the region, \
@@ -173,18 +173,4 @@ impl Observer for Files {
             end_us - self.last_end_us.replace(end_us).map_or(start_us, |last| last.min(start_us));
         summary.energy_j += energy_j;
     }
-}
-
-/// Of a fixed length, so that the count can be filled in at the end. npyz wants it at the start.
-fn npy_header(images: u64) -> Vec<u8> {
-    let order = if cfg!(target_endian = "little") { '<' } else { '>' };
-    let fields =
-        format!("{{'descr': '{order}f4', 'fortran_order': False, 'shape': ({images}, {TILE}, {TILE}), }}");
-    let length = NPY_HEADER_BYTES - 10;
-    [
-        b"\x93NUMPY\x01\x00",
-        &(length as u16).to_le_bytes()[..],
-        format!("{fields:0$}\n", length - 1).as_bytes(),
-    ]
-    .concat()
 }

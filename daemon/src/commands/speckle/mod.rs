@@ -1,0 +1,26 @@
+//! `goldeye speckle`: imaging through a diffuser with an ordinary camera.
+
+mod description;
+mod setup_args;
+mod shifts;
+mod simulate;
+
+use anyhow::Result;
+
+/// Images through a diffuser with an ordinary camera, and asks whether a model survives if the diffuser moves.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    Simulate(simulate::Args),
+}
+
+pub fn run(args: Args) -> Result<()> {
+    match args.command {
+        Command::Simulate(args) => simulate::run(args),
+    }
+}
