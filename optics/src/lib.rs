@@ -20,6 +20,7 @@ mod math;
 mod readout;
 mod settings;
 mod slab;
+pub mod stack;
 mod targets;
 pub mod waves;
 

@@ -2,20 +2,20 @@
 
 use std::io::Read;
 
-use npyz::{DType, Deserialize, NpyFile, NpyHeader, TypeChar};
+use npyz::{Deserialize, NpyFile, NpyHeader};
 
 use super::{Fault, MAX_BYTES, MAX_SIDE, MAX_TARGETS, TILE, Targets, binarise, take};
 
 /// Where the pixels of a stack lie among its values.
-struct Layout {
+pub struct Layout {
     /// Images, height and width.
-    shape: [usize; 3],
-    strides: [usize; 3],
+    pub shape: [usize; 3],
+    pub strides: [usize; 3],
 }
 
 impl Layout {
     /// Takes one image or a stack, with or without a grey channel, and rows of 784 values.
-    fn new(shape: &[u64], strides: &[u64]) -> Result<Self, Fault> {
+    pub fn new(shape: &[u64], strides: &[u64]) -> Result<Self, Fault> {
         const SIDE: u64 = TILE as u64;
         let (sizes, strides) = match (shape, strides) {
             (&[count, pixels], &[a, b]) if pixels == SIDE * SIDE => ([count, SIDE, SIDE], [a, SIDE * b, b]),
@@ -77,6 +77,31 @@ fn idx(mut file: impl Read, dimensions: u8) -> Result<Targets, Fault> {
     layout.targets(&layout.read_data(&mut file, 1)?, f32::from)
 }
 
+/// Calls `convert(arguments, grey)`, where `grey` turns a value of this `.npy` type into an `f32`.
+macro_rules! by_value_type {
+    ($kind:expr, $convert:ident($($argument:expr),*)) => {{
+        use npyz::TypeChar::{Bool, Float, Int, Uint};
+        let npyz::DType::Plain(kind) = $kind else {
+            return Err(Fault::ValueType("record".into()));
+        };
+        match (kind.type_char(), kind.size_field()) {
+            (Bool, 1) => $convert::<bool>($($argument,)* f32::from),
+            (Uint, 1) => $convert::<u8>($($argument,)* f32::from),
+            (Uint, 2) => $convert::<u16>($($argument,)* f32::from),
+            (Uint, 4) => $convert($($argument,)* |value: u32| value as f32),
+            (Uint, 8) => $convert($($argument,)* |value: u64| value as f32),
+            (Int, 1) => $convert::<i8>($($argument,)* f32::from),
+            (Int, 2) => $convert::<i16>($($argument,)* f32::from),
+            (Int, 4) => $convert($($argument,)* |value: i32| value as f32),
+            (Int, 8) => $convert($($argument,)* |value: i64| value as f32),
+            (Float, 4) => $convert($($argument,)* |value: f32| value),
+            (Float, 8) => $convert($($argument,)* |value: f64| value as f32),
+            _ => Err(Fault::ValueType(kind.to_string())),
+        }
+    }};
+}
+pub(crate) use by_value_type;
+
 fn npy(mut file: impl Read) -> Result<Targets, Fault> {
     fn convert<T: Deserialize + Copy>(
         header: NpyHeader,
@@ -89,21 +114,5 @@ fn npy(mut file: impl Read) -> Result<Targets, Fault> {
     }
 
     let header = NpyHeader::from_reader(&mut file).map_err(Fault::Header)?;
-    let DType::Plain(kind) = header.dtype() else {
-        return Err(Fault::ValueType("record".into()));
-    };
-    match (kind.type_char(), kind.size_field()) {
-        (TypeChar::Bool, 1) => convert::<bool>(header, file, f32::from),
-        (TypeChar::Uint, 1) => convert::<u8>(header, file, f32::from),
-        (TypeChar::Uint, 2) => convert::<u16>(header, file, f32::from),
-        (TypeChar::Uint, 4) => convert(header, file, |value: u32| value as f32),
-        (TypeChar::Uint, 8) => convert(header, file, |value: u64| value as f32),
-        (TypeChar::Int, 1) => convert::<i8>(header, file, f32::from),
-        (TypeChar::Int, 2) => convert::<i16>(header, file, f32::from),
-        (TypeChar::Int, 4) => convert(header, file, |value: i32| value as f32),
-        (TypeChar::Int, 8) => convert(header, file, |value: i64| value as f32),
-        (TypeChar::Float, 4) => convert(header, file, |value: f32| value),
-        (TypeChar::Float, 8) => convert(header, file, |value: f64| value as f32),
-        _ => Err(Fault::ValueType(kind.to_string())),
-    }
+    by_value_type!(header.dtype(), convert(header, file))
 }

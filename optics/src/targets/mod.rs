@@ -1,7 +1,7 @@
 //! Targets: the black-and-white tiles that a bench shows.
 
-mod arrays;
-mod pictures;
+pub(crate) mod arrays;
+pub(crate) mod pictures;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -13,11 +13,11 @@ use flate2::read::MultiGzDecoder;
 /// The side of a target, in pixels.
 pub const TILE: usize = 28;
 /// The most that a file may hold, after unpacking.
-const MAX_BYTES: u64 = 1 << 31;
+pub(crate) const MAX_BYTES: u64 = 1 << 31;
 /// The most targets in a set.
-const MAX_TARGETS: usize = 2_000_000;
+pub(crate) const MAX_TARGETS: usize = 2_000_000;
 /// The longest side of an image.
-const MAX_SIDE: usize = 8192;
+pub(crate) const MAX_SIDE: usize = 8192;
 
 /// A 28x28 tile whose pixels are lit or dark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -51,7 +51,7 @@ pub struct TargetError {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+pub(crate) enum Fault {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("its gzip data is damaged ({0}); copy the file again")]
@@ -76,6 +76,17 @@ enum Fault {
     TooLarge,
     #[error(transparent)]
     Picture(#[from] image::ImageError),
+    #[error(transparent)]
+    Pages(#[from] tiff::TiffError),
+    #[error("it is not an .npy file or a picture; pass one of those, or a folder of pictures")]
+    NotImages,
+    #[error("it is in Fortran order and over 2 GiB; save numpy.ascontiguousarray of it")]
+    Interleaved,
+    #[error(
+        "it is {}x{} pixels, and {first} is {}x{}; all must be of one size",
+        found[1], found[0], expected[1], expected[0]
+    )]
+    Size { found: [usize; 2], first: String, expected: [usize; 2] },
 }
 
 /// A set of at least one target, in the order that labels index.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, LumaA};
 
 use super::{Fault, MAX_SIDE, MAX_TARGETS, TILE, TargetError, Targets, binarise, fit};
 
@@ -18,7 +18,7 @@ pub fn load(folder: &Path) -> Result<Targets, TargetError> {
 
 /// The pictures by name. One in a format that is not read stays listed, so that it is refused and
 /// does not shift the index of the others.
-fn list(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     let mut paths = Vec::new();
     for entry in folder.read_dir()? {
         let entry = entry?;
@@ -48,8 +48,8 @@ fn natural_order(path: &Path) -> Vec<u8> {
     key
 }
 
-/// The picture's brightness over a black ground, fitted to the tile.
-fn read(path: &Path) -> Result<[f32; TILE * TILE], Fault> {
+/// The picture upright, as brightness and opacity.
+pub fn decode(path: &Path) -> Result<ImageBuffer<LumaA<u16>, Vec<u16>>, Fault> {
     let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
     let (width, height) = decoder.dimensions();
     if width.max(height) as usize > MAX_SIDE {
@@ -58,7 +58,12 @@ fn read(path: &Path) -> Result<[f32; TILE * TILE], Fault> {
     let orientation = decoder.orientation()?;
     let mut picture = DynamicImage::from_decoder(decoder)?;
     picture.apply_orientation(orientation);
-    let picture = picture.into_luma_alpha16();
+    Ok(picture.into_luma_alpha16())
+}
+
+/// The picture's brightness over a black ground, fitted to the tile.
+fn read(path: &Path) -> Result<[f32; TILE * TILE], Fault> {
+    let picture = decode(path)?;
     Ok(fit(picture.width() as usize, picture.height() as usize, |x, y| {
         let [grey, alpha] = picture.get_pixel(x as u32, y as u32).0;
         f32::from(grey) * f32::from(alpha)

@@ -1,5 +1,6 @@
 //! The virtual bench and its targets, through the public interface.
 
 mod bench;
+mod stack;
 mod targets;
 mod waves;

@@ -20,7 +20,7 @@ fn idx(shape: &[u32], data: &[u8]) -> Vec<u8> {
     [&[0, 0, 8, shape.len() as u8], &sizes[..], data].concat()
 }
 
-fn npy(kind: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(kind: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': '{kind}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }

@@ -1,0 +1,221 @@
+//! Stacks of grey images of one size, read one at a time so that a stack may be larger than memory.
+
+use std::fs::File;
+use std::io::{self, BufReader, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use image::ImageFormat;
+use npyz::{DType, Deserialize, NpyHeader, TypeRead};
+use tiff::decoder::{Decoder, DecodingResult};
+
+use crate::targets::arrays::{Layout, by_value_type};
+use crate::targets::{Fault, MAX_BYTES, MAX_SIDE, MAX_TARGETS, pictures};
+
+/// An image, or a stack of them, that could not be read.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {name}: {fault}")]
+pub struct StackError {
+    name: String,
+    fault: Fault,
+}
+
+/// A folder of pictures, one picture, the pages of a TIFF file, or an `.npy` array. It holds at least one image.
+pub struct Stack {
+    path: PathBuf,
+    count: usize,
+    size: [usize; 2],
+    store: Store,
+}
+
+enum Store {
+    Pictures(Vec<PathBuf>),
+    Pages(Box<Mutex<Decoder<BufReader<File>>>>),
+    Array(Array),
+}
+
+/// An image's size as `[height, width]`, and its pixels.
+type Image = ([usize; 2], Vec<f32>);
+
+impl Stack {
+    /// A folder's pictures are taken by name, with numbers by value: `2.png` comes before `10.png`.
+    pub fn open(path: &Path) -> Result<Self, StackError> {
+        let (store, count) =
+            Store::open(path).map_err(|fault| StackError { name: path.display().to_string(), fault })?;
+        let mut stack = Self { path: path.into(), count, size: [0; 2], store };
+        stack.size = stack.store.read(0).map_err(|fault| stack.failed(0, fault))?.0;
+        Ok(stack)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// `[height, width]`.
+    pub fn size(&self) -> [usize; 2] {
+        self.size
+    }
+
+    /// The file of each image, if each has its own.
+    pub fn files(&self) -> Option<&[PathBuf]> {
+        if let Store::Pictures(paths) = &self.store { Some(paths) } else { None }
+    }
+
+    /// What a message calls an image.
+    pub fn name(&self, index: usize) -> String {
+        match self.files() {
+            Some(paths) => paths[index].display().to_string(),
+            None => format!("image {index} of {}", self.path.display()),
+        }
+    }
+
+    /// One image, row by row. Whole numbers in pictures become shares of their full scale; all other values are
+    /// as stored. Colour becomes brightness.
+    pub fn read(&self, index: usize) -> Result<Vec<f32>, StackError> {
+        let (found, pixels) = self.store.read(index).map_err(|fault| self.failed(index, fault))?;
+        if found != self.size {
+            return Err(self.failed(index, Fault::Size { found, first: self.name(0), expected: self.size }));
+        }
+        let finite = pixels.iter().fold(true, |all, pixel| all & pixel.is_finite());
+        if finite { Ok(pixels) } else { Err(self.failed(index, Fault::NotFinite)) }
+    }
+
+    fn failed(&self, index: usize, fault: Fault) -> StackError {
+        StackError { name: self.name(index), fault }
+    }
+}
+
+impl Store {
+    /// Also returns the number of images.
+    fn open(path: &Path) -> Result<(Self, usize), Fault> {
+        let (store, count) = match ImageFormat::from_path(path) {
+            _ if path.is_dir() => {
+                let paths = pictures::list(path)?;
+                let count = paths.len();
+                (Self::Pictures(paths), count)
+            }
+            Ok(ImageFormat::Tiff) => Self::open_tiff(path)?,
+            Ok(_) => (Self::Pictures(vec![path.into()]), 1),
+            Err(_) => {
+                let array = Array::open(path)?;
+                let count = array.layout.shape[0];
+                (Self::Array(array), count)
+            }
+        };
+        if count == 0 { Err(Fault::Empty) } else { Ok((store, count)) }
+    }
+
+    fn open_tiff(path: &Path) -> Result<(Self, usize), Fault> {
+        let (mut decoder, mut count) = (Decoder::new(BufReader::new(File::open(path)?))?, 1);
+        while decoder.more_images() {
+            decoder.next_image()?;
+            count += 1;
+            if count > MAX_TARGETS {
+                return Err(Fault::TooLarge);
+            }
+        }
+        let pages = Self::Pages(Box::new(Mutex::new(decoder)));
+        Ok((if count == 1 { Self::Pictures(vec![path.into()]) } else { pages }, count))
+    }
+
+    fn read(&self, index: usize) -> Result<Image, Fault> {
+        match self {
+            Self::Pictures(paths) => {
+                let picture = pictures::decode(&paths[index])?;
+                let pixels = picture.pixels().map(|pixel| share(pixel[0]) * share(pixel[1])).collect();
+                Ok(([picture.height() as usize, picture.width() as usize], pixels))
+            }
+            Self::Pages(decoder) => page(&mut decoder.lock().unwrap_or_else(PoisonError::into_inner), index),
+            Self::Array(array) => array.read(index),
+        }
+    }
+}
+
+fn share(level: u16) -> f32 {
+    f32::from(level) / f32::from(u16::MAX)
+}
+
+fn page(decoder: &mut Decoder<BufReader<File>>, index: usize) -> Result<Image, Fault> {
+    decoder.seek_to_image(index)?;
+    let ((width, height), colour) = (decoder.dimensions()?, decoder.colortype()?);
+    if width.max(height) as usize > MAX_SIDE {
+        return Err(Fault::TooLarge);
+    }
+    let pixels = match (colour, decoder.read_image()?) {
+        (tiff::ColorType::Gray(8), DecodingResult::U8(levels)) => {
+            levels.into_iter().map(|level| share(257 * u16::from(level))).collect()
+        }
+        (tiff::ColorType::Gray(16), DecodingResult::U16(levels)) => levels.into_iter().map(share).collect(),
+        (tiff::ColorType::Gray(32), DecodingResult::F32(values)) => values,
+        _ => return Err(Fault::ValueType(format!("{colour:?}"))),
+    };
+    Ok(([height as usize, width as usize], pixels))
+}
+
+struct Array {
+    file: File,
+    /// Where the values begin.
+    start: u64,
+    kind: DType,
+    layout: Layout,
+    /// All the values, if they are in Fortran's order: each image is then spread over the whole file.
+    whole: Option<Vec<u8>>,
+}
+
+impl Array {
+    fn open(path: &Path) -> Result<Self, Fault> {
+        let (mut file, mut magic) = (File::open(path)?, [0; 6]);
+        if file.read_exact_at(&mut magic, 0).is_err() || magic != *b"\x93NUMPY" {
+            return Err(Fault::NotImages);
+        }
+        let header = NpyHeader::from_reader(&mut file).map_err(Fault::Header)?;
+        let (layout, kind) = (Layout::new(header.shape(), header.strides())?, header.dtype());
+        let (start, [count, height, width]) = (file.stream_position()?, layout.shape);
+        let length = ((count * height * width) as u64).saturating_mul(kind.num_bytes().unwrap_or(0) as u64);
+        if file.metadata()?.len() - start < length {
+            return Err(Fault::Cut);
+        }
+        let mut array = Self { file, start, kind, layout, whole: None };
+        if count > 1 && array.layout.strides[0] != height * width {
+            if length > MAX_BYTES {
+                return Err(Fault::Interleaved);
+            }
+            array.whole = Some(array.bytes(0, length as usize)?);
+        }
+        Ok(array)
+    }
+
+    fn bytes(&self, offset: usize, len: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        self.file.read_exact_at(&mut bytes, self.start + offset as u64).map(|()| bytes)
+    }
+
+    fn read(&self, index: usize) -> Result<Image, Fault> {
+        fn convert<T: Deserialize>(
+            array: &Array,
+            index: usize,
+            grey: impl Fn(T) -> f32,
+        ) -> Result<Image, Fault> {
+            let reader = T::reader(&array.kind).map_err(|_| Fault::ValueType(array.kind.descr()))?;
+            let ([_, height, width], [a, b, c]) =
+                (array.layout.shape, array.layout.strides.map(|stride| stride * size_of::<T>()));
+            let bytes = match &array.whole {
+                Some(whole) => &whole[index * a..],
+                None => &array.bytes(index * a, height * width * size_of::<T>())?,
+            };
+            let mut pixels = vec![0.0; height * width];
+            for (y, row) in pixels.chunks_exact_mut(width).enumerate() {
+                for (x, pixel) in row.iter_mut().enumerate() {
+                    *pixel = grey(reader.read_one(&bytes[y * b + x * c..][..size_of::<T>()])?);
+                }
+            }
+            Ok(([height, width], pixels))
+        }
+        by_value_type!(&self.kind, convert(self, index))
+    }
+}
