@@ -18,4 +18,5 @@ pub mod recorder;
 pub mod recording;
 pub mod report;
 pub mod service;
+pub mod sheet;
 pub mod weights;

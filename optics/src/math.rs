@@ -130,27 +130,48 @@ impl Matrix {
     }
 }
 
-/// Eight rows at once keep eight independent sums in registers.
+/// Each tile keeps its sums in registers, of which AVX-512 has 32 and the others 16.
 #[inline(always)]
 fn product<S: Simd>(simd: S, a: &Matrix, b: &Matrix, out: &mut [f32]) {
-    const ROWS: usize = 8;
+    let mut column = 0;
+    while column < b.width {
+        column += match (S::f32s::LEN, (b.width - column) / S::f32s::LEN) {
+            (LANES, 3 | 5..) => panel::<S, 8, 3>(simd, a, b, column, out),
+            (LANES, 2 | 4) => panel::<S, 8, 2>(simd, a, b, column, out),
+            (_, 2..) => panel::<S, 4, 2>(simd, a, b, column, out),
+            _ => panel::<S, 8, 1>(simd, a, b, column, out),
+        };
+    }
+}
+
+/// Works out `VECTORS` vectors of every row from `column` on, and returns how many columns that is.
+#[inline(always)]
+fn panel<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    a: &Matrix,
+    b: &Matrix,
+    column: usize,
+    out: &mut [f32],
+) -> usize {
     let lanes = S::f32s::LEN;
-    let depth = (a.values.len() / a.width).min(b.values.len() / b.width);
     for (band, rows) in out.chunks_exact_mut(ROWS * b.width).enumerate() {
-        for column in (0..b.width).step_by(lanes) {
-            let mut sums = [S::f32s::splat(simd, 0.0); ROWS];
-            for k in 0..depth {
-                let factors = &a.values[k * a.width + band * ROWS..][..ROWS];
-                let vector = S::f32s::from_slice(simd, &b.values[k * b.width + column..][..lanes]);
-                for (sum, &factor) in sums.iter_mut().zip(factors) {
-                    *sum = vector.mul_add(S::f32s::splat(simd, factor), *sum);
+        let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; ROWS];
+        for (a, b) in a.values.chunks_exact(a.width).zip(b.values.chunks_exact(b.width)) {
+            let vectors = &b[column..][..VECTORS * lanes];
+            for (sums, &factor) in sums.iter_mut().zip(&a[band * ROWS..][..ROWS]) {
+                for (sum, vector) in sums.iter_mut().zip(vectors.chunks_exact(lanes)) {
+                    *sum = S::f32s::from_slice(simd, vector).mul_add(S::f32s::splat(simd, factor), *sum);
                 }
             }
-            for (row, sum) in sums.into_iter().enumerate() {
-                sum.store_slice(&mut rows[row * b.width + column..][..lanes]);
+        }
+        for (row, sums) in sums.into_iter().enumerate() {
+            let slots = rows[row * b.width + column..][..VECTORS * lanes].chunks_exact_mut(lanes);
+            for (sum, slots) in sums.into_iter().zip(slots) {
+                sum.store_slice(slots);
             }
         }
     }
+    VECTORS * lanes
 }
 
 #[cfg(test)]

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::sheet::{Sheet, whole};
 
 /// A million segments of 18 steps take about 600 MB.
 const MAX_BYTES: u64 = 1 << 30;
-const SEPARATORS: [u8; 4] = *b",;\t|";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Label {
@@ -20,42 +21,6 @@ pub struct Label {
 pub struct Labels {
     pub segments: BTreeMap<u64, Label>,
     pub has_positions: bool,
-}
-
-fn records(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
-    let mut reader = csv::ReaderBuilder::new();
-    reader
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes())
-        .into_records()
-}
-
-/// The header's names and separator, if this line is one. Titles above it are not.
-fn header(line: &str) -> Option<(Vec<String>, u8)> {
-    SEPARATORS.into_iter().find_map(|separator| {
-        let names: Vec<String> =
-            records(line, separator).next()?.ok()?.iter().map(str::to_lowercase).collect();
-        ["segment", "target"]
-            .iter()
-            .all(|wanted| names.iter().any(|name| name == wanted))
-            .then_some((names, separator))
-    })
-}
-
-/// A spreadsheet may write 3 as `3.0` or `3,0`. `3.000` could also be three thousand.
-fn whole(name: &str, text: &str) -> Result<u64> {
-    let (digits, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
-    let plain = fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0');
-    let exponent = || {
-        text.parse::<f64>()
-            .ok()
-            .filter(|value| text.contains(['e', 'E']) && value.fract() == 0.0 && (0.0..1e15).contains(value))
-    };
-    let value = digits.parse().ok().filter(|_| plain).or_else(|| exponent().map(|value| value as u64));
-    value.with_context(|| format!("{name} must be a whole number from 0, without separators, not {text:?}"))
 }
 
 fn share(name: &str, text: &str) -> Result<f32> {
@@ -77,23 +42,9 @@ impl Labels {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let (mut above, mut start, mut found) = (0, 0, None);
-        for line in text.split_inclusive('\n').take(100) {
-            (above, start, found) = (above + 1, start + line.len(), header(line));
-            if found.is_some() {
-                break;
-            }
-        }
-        let (names, separator) =
-            found.context("there is no header with the columns `segment` and `target`")?;
-        let column = |wanted: &str| {
-            ensure!(
-                names.iter().filter(|name| *name == wanted).count() < 2,
-                "the header has two columns named `{wanted}`"
-            );
-            Ok(names.iter().position(|name| name == wanted))
-        };
+        let sheet = Sheet::new(text, &["segment", "target"])
+            .context("there is no header with the columns `segment` and `target`")?;
+        let column = |name| sheet.column(name);
         let (segment, target) = (column("segment")?, column("target")?);
         let (step, x, y) = (column("step")?, column("x")?, column("y")?);
         let has_positions = x.is_some() || y.is_some();
@@ -103,38 +54,22 @@ impl Labels {
         );
 
         let mut rows: BTreeMap<u64, (usize, BTreeMap<u64, [f32; 2]>)> = BTreeMap::new();
-        for record in records(&text[start..], separator) {
-            let record = record?;
-            if record.iter().all(str::is_empty) {
-                continue;
-            }
-            let field = |column: Option<usize>| column.and_then(|column| record.get(column)).unwrap_or("");
-            let mut add = || {
+        sheet.rows(|row| {
+            let field = |column| row.field(column);
+            let (segment, target) =
+                (whole("segment", field(segment))?, whole("target", field(target))? as usize);
+            let (known, centres) = rows.entry(segment).or_insert((target, BTreeMap::new()));
+            ensure!(*known == target, "segment {segment} shows target {target} here, and {known} above");
+            if has_positions {
+                let (step, centre) =
+                    (whole("step", field(step))?, [share("x", field(x))?, share("y", field(y))?]);
                 ensure!(
-                    record.iter().skip(names.len()).all(str::is_empty),
-                    "it has more values than the header has columns"
+                    *centres.entry(step).or_insert(centre) == centre,
+                    "segment {segment} has two positions at step {step}"
                 );
-                let (segment, target) =
-                    (whole("segment", field(segment))?, whole("target", field(target))? as usize);
-                let (known, centres) = rows.entry(segment).or_insert((target, BTreeMap::new()));
-                ensure!(*known == target, "segment {segment} shows target {target} here, and {known} above");
-                if has_positions {
-                    let (step, centre) =
-                        (whole("step", field(step))?, [share("x", field(x))?, share("y", field(y))?]);
-                    ensure!(
-                        *centres.entry(step).or_insert(centre) == centre,
-                        "segment {segment} has two positions at step {step}"
-                    );
-                }
-                Ok(())
-            };
-            add().map_err(|error| {
-                let offset = start + record.position().map_or(0, |position| position.byte() as usize);
-                let blank = text[offset..].bytes().take_while(|&byte| byte == b'\n').count();
-                anyhow!("line {}: {error}", above + 1 + text[start..offset].matches('\n').count() + blank)
-            })?;
-        }
-        ensure!(!rows.is_empty(), "there is no row below the header");
+            }
+            Ok(())
+        })?;
 
         let mut segments = BTreeMap::new();
         for (segment, (target, centres)) in rows {

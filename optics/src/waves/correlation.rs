@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::grain;
-pub use super::grain::bell;
 use crate::math::LANES;
 
 /// Every pair's correlation is listed for up to this many frames without shifts.

@@ -17,7 +17,7 @@ pub struct Fit {
 }
 
 /// A bell of height 1 whose full width at half height is `grain`.
-pub fn bell(shift: f64, grain: f64) -> f64 {
+fn bell(shift: f64, grain: f64) -> f64 {
     (-4.0 * LN_2 * (shift / grain).powi(2)).exp()
 }
 

@@ -134,7 +134,7 @@ fn speckle_has_a_contrast_near_one() {
 #[test]
 fn the_speckle_size_is_wavelength_times_distance_over_iris() {
     for (iris_mm, camera_cm, wavelength_nm, grain_um, pixel_um) in
-        [(5.0, 10.0, 532.0, 4.0, 2.3), (1.0, 20.0, 633.0, 10.0, 20.0), (0.4, 10.0, 532.0, 20.0, 20.0)]
+        [(5.0, 10.0, 532.0, 3.0, 2.3), (1.0, 20.0, 633.0, 10.0, 20.0), (0.4, 10.0, 532.0, 20.0, 20.0)]
     {
         let small = Setup { point_mirrors: 1, window: 128, ..SMALL };
         let setup = Setup { iris_mm, camera_cm, wavelength_nm, grain_um, pixel_um, ..small };

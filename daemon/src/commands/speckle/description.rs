@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub const NAME: &str = "simulation.json";
+pub const SPECKLES: &str = "speckles.npy";
 pub const VERSION: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -22,6 +23,14 @@ pub struct Description {
     pub frames_per_shift: usize,
     pub regions: usize,
     pub shifts_um: Vec<f64>,
+}
+
+impl Description {
+    /// That of the stack at `frames`, if `simulate` wrote it.
+    pub fn of(frames: &Path) -> Result<Option<Self>> {
+        let path = frames.with_file_name(NAME);
+        (frames.ends_with(SPECKLES) && path.exists()).then(|| read_versioned(&path, VERSION)).transpose()
+    }
 }
 
 /// Reads one of our JSON files, and refuses one whose `version` is above `newest`.

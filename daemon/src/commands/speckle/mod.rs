@@ -1,5 +1,7 @@
 //! `goldeye speckle`: imaging through a diffuser with an ordinary camera.
 
+mod correlate;
+mod curve;
 mod description;
 mod setup_args;
 mod shifts;
@@ -17,10 +19,12 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     Simulate(simulate::Args),
+    Correlate(correlate::Args),
 }
 
 pub fn run(args: Args) -> Result<()> {
     match args.command {
         Command::Simulate(args) => simulate::run(args),
+        Command::Correlate(args) => correlate::run(args),
     }
 }

@@ -1,9 +1,16 @@
 //! Lists of the diffuser's shifts, in micrometres.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use goldeye_optics::waves::Setup;
 
+use crate::sheet::{Sheet, whole};
+
 const MAX_SHIFTS: usize = 100_000;
+const MAX_BYTES: u64 = 1 << 26;
+const COLUMNS: [&str; 4] = ["shift_um", "shift um", "shift (um)", "shift"];
 
 /// Numbers and ranges with commas between them: `0:100:5,1000` is 0, 5 and on to 100, and then 1000.
 pub fn parse_list(text: &str) -> Result<Vec<f64>> {
@@ -26,6 +33,49 @@ fn number(text: &str) -> Result<f64> {
     value.with_context(|| format!("a shift must be a number of micrometres, not {text:?}"))
 }
 
+/// A list, or else the shifts in the file of that name.
+pub fn list_or_file(text: &str) -> Result<Vec<f64>> {
+    let path = Path::new(text);
+    if !path.is_file() {
+        return parse_list(text).with_context(|| format!("{text} is neither a file nor a list of shifts"));
+    }
+    let read = || {
+        ensure!(path.metadata()?.len() <= MAX_BYTES, "it is larger than {} MiB, the limit", MAX_BYTES >> 20);
+        parse_file(&std::fs::read_to_string(path)?)
+    };
+    read().with_context(|| format!("cannot read the shifts {text}"))
+}
+
+/// A table with a column of shifts, in the order of its column `frame` if it has one; or one shift a line.
+fn parse_file(text: &str) -> Result<Vec<f64>> {
+    let Some((name, sheet)) = COLUMNS.into_iter().find_map(|name| Some((name, Sheet::new(text, &[name])?)))
+    else {
+        let lines =
+            text.trim_start_matches('\u{feff}').split(['\r', '\n']).filter(|line| !line.trim().is_empty());
+        let shifts: Result<_> = lines.map(cell).collect();
+        return shifts.context("it needs a header with the column `shift_um`, or else one shift a line");
+    };
+    let (shift, frame, mut shifts) = (sheet.column(name)?, sheet.column("frame")?, BTreeMap::new());
+    sheet.rows(|row| {
+        let frame = if frame.is_some() { whole("frame", row.field(frame))? } else { shifts.len() as u64 };
+        ensure!(shifts.insert(frame, cell(row.field(shift))?).is_none(), "frame {frame} is listed twice");
+        Ok(())
+    })?;
+    Ok(shifts.into_values().collect())
+}
+
+/// A number with a decimal point or comma. `5,000` and `5.000` may each be five or five thousand.
+fn cell(text: &str) -> Result<f64> {
+    let (before, after) =
+        text.trim().trim_start_matches(['-', '+']).split_once(['.', ',']).unwrap_or_default();
+    let grouped = (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3;
+    ensure!(
+        !grouped || after.contains(['e', 'E']),
+        "{text:?} may have a decimal mark or a thousands separator; write it with more or fewer decimals, or none"
+    );
+    number(&text.replace(',', "."))
+}
+
 /// Fine steps over three grains for the curve's width, and then regions that do not overlap, for its tail.
 pub fn sweep(setup: &Setup) -> Vec<f64> {
     let near = (0..=24).map(|step| f64::from(step) * setup.grain_um / 8.0);
@@ -36,6 +86,25 @@ pub fn sweep(setup: &Setup) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn files_as_people_save_them_read_alike() {
+        for text in [
+            "0\n-2.5\n5000\n",
+            "\u{feff}0.000e+00\r\n\r\n-2,5\r\n5.0e3",
+            "frame,shift_um\n0,0\n1,-2.5\n2,5000\n",
+            "Run 3\r\n\r\nShift (um); Frame\r\n5000;3\r\n;\r\n0;1\r\n-2,5;2",
+        ] {
+            assert_eq!(parse_file(text).unwrap(), [0.0, -2.5, 5000.0], "{text:?}");
+        }
+        for (text, cause) in [
+            ("frame;shift_um\n0;0\n1;5,000\n", "line 3: \"5,000\" may have"),
+            ("frame,shift_um\n0,0\n0,5\n", "listed twice"),
+            ("frame,shift_mm\n0,0\n", "needs a header"),
+        ] {
+            assert!(format!("{:#}", parse_file(text).unwrap_err()).contains(cause), "{text:?}");
+        }
+    }
 
     #[test]
     fn lists_take_numbers_and_ranges() {

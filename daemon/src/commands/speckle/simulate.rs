@@ -20,7 +20,7 @@ const DEFAULT_COUNT: usize = 500;
 /// The most that one run writes.
 const MAX_BYTES: f64 = (1u64 << 37) as f64;
 /// Frames are made on all threads, about this many pixels at a time, and then written in order.
-const BATCH_PIXELS: usize = 1 << 22;
+const BATCH_PIXELS: usize = 1 << 20;
 const MAX_BATCH: usize = 256;
 
 /// Simulates what a camera sees of targets behind a diffuser, by wave optics.
@@ -170,7 +170,7 @@ impl Files {
         };
         let stack = |name, kind, count: usize, side| start(name, &npy::header(kind, count as u64, [side; 2]));
         Ok(Self {
-            speckles: stack("speckles.npy", npy::FLOAT, frames, setup.size)?,
+            speckles: stack(description::SPECKLES, npy::FLOAT, frames, setup.size)?,
             objects: stack("objects.npy", npy::BYTE, frames, TILE)?,
             table: start("frames.csv", b"frame,shift_um,region,target,distorted\n")?,
             description: start(description::NAME, (serde_json::to_string_pretty(about)? + "\n").as_bytes())?,
