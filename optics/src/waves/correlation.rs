@@ -12,6 +12,8 @@ use crate::math::LANES;
 
 /// Every pair's correlation is listed for up to this many frames without shifts.
 const MAX_MATRIX: usize = 16;
+/// Centimetres behind a screen, speckle is not quite Gaussian, and its squared contrast is off by about this.
+const MODEL_ERROR: f64 = 0.015;
 
 /// Why frames cannot be correlated.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -45,9 +47,10 @@ pub struct Tail {
     pub frames: usize,
     /// The mean over all their pairs.
     pub correlation: f64,
-    /// From the contrast `K` of what differs between them: `K^2 = 1 - ballistic^2`.
+    /// From the contrast `K` of what differs between them: `K^2 = 1 - ballistic^2`. It is 0 if its range
+    /// reaches 0, where the root would turn a small error into a large fraction.
     pub ballistic: f64,
-    /// Two standard errors of `K^2` to each side. It takes four frames.
+    /// Two standard errors of `K^2` to each side, and the law's own error. It takes four frames.
     pub ballistic_range: Option<[f64; 2]>,
 }
 
@@ -195,11 +198,13 @@ fn tail<E>(like: &Ripple, frames: impl Iterator<Item = Result<Ripple, E>>) -> Re
     let shared = 1.0 + (sum.point_variance() - count * own_mean) / pairs;
     let ballistic = |own: f64| (2.0 - (1.0 + own) / shared).clamp(0.0, 1.0).sqrt();
     let error = (own.iter().map(|own| (own - own_mean).powi(2)).sum::<f64>() / pairs).sqrt();
+    let error = 2.0 * error + MODEL_ERROR * shared;
+    let range = (own.len() >= 4).then(|| [1.0, -1.0].map(|side| ballistic(own_mean + side * error)));
     Ok(Tail {
         frames: own.len(),
         correlation: ((dot(&standard, &standard) / pixels as f64 - count) / pairs).clamp(-1.0, 1.0),
-        ballistic: ballistic(own_mean),
-        ballistic_range: (own.len() >= 4).then(|| [2.0, -2.0].map(|side| ballistic(own_mean + side * error))),
+        ballistic: if range.is_some_and(|[low, _]| low == 0.0) { 0.0 } else { ballistic(own_mean) },
+        ballistic_range: range,
     })
 }
 

@@ -1,11 +1,14 @@
 //! The diffuser's grain: the width of a bell fitted to the correlation against shift.
 
 use std::f64::consts::LN_2;
+use std::ops::Range;
 
 /// Two places this many grains apart give unrelated speckle.
 const FAR_GRAINS: f64 = 2.5;
-/// Each trial width is this much above the last.
-const SEARCH_STEP: f64 = 1.002;
+/// The heights at which the bell tells its width.
+const FLANK: Range<f64> = 0.15..0.97;
+/// The widths tried in one search.
+const TRIALS: i32 = 1000;
 
 /// What a curve tells.
 #[derive(Debug, Default, PartialEq)]
@@ -21,13 +24,30 @@ fn bell(shift: f64, grain: f64) -> f64 {
     (-4.0 * LN_2 * (shift / grain).powi(2)).exp()
 }
 
-/// Fits `tail + (1 - tail) bell` by least squares to `(distance from the reference, correlation)`.
+/// Measures a curve of `(distance from the reference, correlation)`.
 pub fn fit(curve: &[(f64, f64)]) -> Fit {
     let shifts = || curve.iter().map(|&(shift, _)| shift).filter(|&shift| shift > 0.0);
     let (nearest, farthest) = (shifts().fold(f64::INFINITY, f64::min), shifts().fold(0.0, f64::max));
+    let unresolved = Fit { grain_um: None, far_um: nearest };
     if farthest == 0.0 || curve.iter().all(|&(_, correlation)| correlation > 1.0 - 1e-6) {
-        return Fit { grain_um: None, far_um: nearest };
+        return unresolved;
     }
+    let rough = best_width(curve, nearest / 2.0, 8.0 * farthest);
+    if bell(nearest, rough) < FLANK.start {
+        return unresolved;
+    }
+    // A real curve has a wider foot than the bell, which would pull the fit outwards.
+    let mut kept = curve.to_vec();
+    kept.retain(|&(shift, _)| {
+        bell(shift, rough) >= FLANK.start || shift >= (FAR_GRAINS * rough).min(farthest)
+    });
+    let grain = best_width(&kept, rough / 2.0, 2.0 * rough);
+    let on_flank = shifts().any(|shift| FLANK.contains(&bell(shift, rough)));
+    Fit { grain_um: (on_flank && farthest >= grain).then_some(grain), far_um: FAR_GRAINS * grain }
+}
+
+/// The width with which `tail + (1 - tail) bell` fits best, by least squares.
+fn best_width(curve: &[(f64, f64)], least: f64, most: f64) -> f64 {
     let misfit = |grain: f64| {
         // With the fall f = 1 - bell and the loss l = 1 - correlation, l = (1 - tail) f is a line through 0.
         let (mut ff, mut fl, mut ll) = (0.0, 0.0, 0.0);
@@ -37,14 +57,9 @@ pub fn fit(curve: &[(f64, f64)]) -> Fit {
         }
         ll - fl * fl / ff
     };
-    let widths = std::iter::successors(Some(nearest / 2.0), |width| Some(width * SEARCH_STEP));
-    let trials = widths.take_while(|&width| width < 8.0 * farthest).map(|width| (misfit(width), width));
-    let grain = trials.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(nearest, |(_, width)| width);
-    if bell(nearest, grain) < 0.15 {
-        return Fit { grain_um: None, far_um: nearest };
-    }
-    let on_flank = shifts().any(|shift| (0.15..0.97).contains(&bell(shift, grain)));
-    Fit { grain_um: (on_flank && farthest >= grain).then_some(grain), far_um: FAR_GRAINS * grain }
+    let ratio = (most / least).powf(1.0 / f64::from(TRIALS));
+    let trials = (0..=TRIALS).map(|step| least * ratio.powi(step)).map(|width| (misfit(width), width));
+    trials.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(least, |(_, width)| width)
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ pub mod correlation;
 mod far_field;
 mod grain;
 mod mirrors;
+mod relief;
 mod resample;
 mod screen;
 mod setup;

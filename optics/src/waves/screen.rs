@@ -1,7 +1,6 @@
 //! The diffuser: a phase screen without an edge, so that it can be shifted by any amount.
 //!
-//! The phase is Gaussian, with spread `s` and correlation `rho(d) = exp(-d^2 / L^2)`. It is white noise on a
-//! lattice, smoothed by a Gaussian that is evaluated wherever a sample falls.
+//! Its heights are white noise on a lattice, smoothed by a Gaussian that is evaluated wherever a sample falls.
 
 use std::f64::consts::PI;
 
@@ -9,6 +8,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use super::Setup;
+use super::relief::{Relief, squash};
 use super::resample::Filter;
 use crate::SettingsError;
 use crate::math::{Matrix, Noise};
@@ -53,11 +53,12 @@ impl Screen {
         setup.validate()?;
         place.validate()?;
         let (side, pitch) = (setup.screen_side(), setup.screen_pitch_um());
-        let Some((spread, length)) = statistics(setup) else {
+        if setup.ballistic == 1.0 {
             return Ok(Self { side, radians: Matrix::zeros(side, side) });
-        };
-        // Smoothing by exp(-d^2 / 2) in steps of L / 2 gives the correlation, and a variance of sqrt(pi) an axis.
-        let step = length / 2.0;
+        }
+        let relief = Relief::new(setup);
+        // Smoothing by exp(-d^2 / 2) in half lengths gives the correlation, and a variance of sqrt(pi) an axis.
+        let step = relief.length_um / 2.0;
         let blocks = ((side as f64 * pitch / step + 2.0 * REACH) as usize).div_ceil(BLOCK) + 1;
         if blocks * BLOCK > MAX_LATTICE {
             return Err(SettingsError::Conflict(
@@ -68,29 +69,19 @@ impl Screen {
             let first = (centre - (side - 1) as f64 / 2.0 * pitch) / step;
             let block = ((first - REACH) / BLOCK as f64).floor();
             let place = |sample| first - block * BLOCK as f64 + sample * pitch / step;
-            let kernel = |distance: f64| (spread / PI.sqrt()).sqrt() * (-distance * distance / 2.0).exp();
+            let kernel = |distance: f64| PI.powf(-0.25) * (-distance * distance / 2.0).exp();
             (block as i64, Filter::new(blocks * BLOCK, 0..side, place, REACH, kernel))
         });
         let noise = lattice(setup.seed, [block_x, block_y], blocks);
-        Ok(Self { side, radians: along_x.apply(&along_y.apply(&noise)) })
+        let mut radians = along_x.apply(&along_y.apply(&noise));
+        radians.values.iter_mut().for_each(|height| *height = relief.depth_rad as f32 * squash(*height));
+        Ok(Self { side, radians })
     }
 
     /// The phase in radians, row by row.
     pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
         self.radians.values.chunks_exact(self.radians.width).take(self.side).map(|row| &row[..self.side])
     }
-}
-
-/// The spread `s` and the length `L`, or nothing for a flat plate.
-///
-/// The mean field is `exp(-s^2 / 2)`, so the ballistic fraction is `b = exp(-s^2)`. Speckles at two shifts have
-/// the covariance `exp(-2 s^2 (1 - rho)) - b^2`, and `L` makes that fall to half at half a grain.
-fn statistics(setup: &Setup) -> Option<(f64, f64)> {
-    let variance = (-setup.ballistic.ln()).min(setup.full_phase_rad.powi(2));
-    (variance > 0.0).then(|| {
-        let rho = 1.0 + ((-2.0 * variance).exp_m1() / 2.0).ln_1p() / (2.0 * variance);
-        (variance.sqrt(), setup.grain_um / 2.0 / (-rho.ln()).sqrt())
-    })
 }
 
 /// A square of `blocks` blocks of the endless lattice, from the block `first` on.

@@ -1,7 +1,5 @@
 //! The constants of the diffuser bench, and the grids that resolve it. Lengths are worked in micrometres.
 
-use std::f64::consts::PI;
-
 use serde::{Deserialize, Serialize};
 
 use crate::SettingsError;
@@ -33,8 +31,6 @@ pub struct Setup {
     pub grain_um: f64,
     /// The share of the light that the diffuser does not scatter.
     pub ballistic: f64,
-    /// The spread of the diffuser's phase when no light is ballistic.
-    pub full_phase_rad: f64,
     pub pixel_um: f64,
     /// The camera's pixels across a frame.
     pub window: usize,
@@ -57,7 +53,6 @@ impl Setup {
         iris_mm: 5.0,
         grain_um: 36.0,
         ballistic: 0.0,
-        full_phase_rad: PI,
         pixel_um: 4.65,
         window: 512,
         size: 256,
@@ -76,7 +71,6 @@ impl Setup {
             ("iris-mm", self.iris_mm, 0.1, 20.0),
             ("grain-um", self.grain_um, 3.0, 5000.0),
             ("ballistic", self.ballistic, 0.0, 1.0),
-            ("full-phase-rad", self.full_phase_rad, 3.0, 30.0),
             ("pixel-um", self.pixel_um, 0.5, 100.0),
             ("window", self.window as f64, 8.0, 8192.0),
             ("size", self.size as f64, 8.0, 2048.0),

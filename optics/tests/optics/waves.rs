@@ -134,7 +134,7 @@ fn speckle_has_a_contrast_near_one() {
 #[test]
 fn the_speckle_size_is_wavelength_times_distance_over_iris() {
     for (iris_mm, camera_cm, wavelength_nm, grain_um, pixel_um) in
-        [(5.0, 10.0, 532.0, 3.0, 2.3), (1.0, 20.0, 633.0, 10.0, 20.0), (0.4, 10.0, 532.0, 20.0, 20.0)]
+        [(2.0, 10.0, 532.0, 3.0, 4.65), (1.0, 20.0, 633.0, 10.0, 20.0), (0.5, 10.0, 532.0, 5.0, 15.0)]
     {
         let small = Setup { point_mirrors: 1, window: 128, ..SMALL };
         let setup = Setup { iris_mm, camera_cm, wavelength_nm, grain_um, pixel_um, ..small };
@@ -168,10 +168,10 @@ fn a_shift_moves_the_same_diffuser() {
 
 #[test]
 fn correlation_recovers_the_grain_and_the_ballistic_fraction() {
-    for (grain_um, ballistic) in [(36.0, 0.0), (20.0, 0.5), (36.0, 0.61), (60.0, 0.9)] {
+    for (grain_um, ballistic) in [(36.0, 0.0), (28.0, 0.5), (36.0, 0.61), (60.0, 0.9)] {
         let near = [0.0, 0.25, 0.5, 0.75, 1.0].map(|grains| grains * grain_um);
         let shifts: Vec<f64> = near.into_iter().chain((1..8).map(|far| f64::from(far) * 4e3)).collect();
-        let setup = Setup { grain_um, ballistic, window: 512, size: 256, iris_mm: 4.0, ..SMALL };
+        let setup = Setup { grain_um, ballistic, point_mirrors: 1, pixel_um: grain_um / 8.0, ..Setup::PAPER };
         let found = measure(&setup, &shifts);
         let (grain, tail) = (found.grain_um.unwrap(), found.tail.unwrap());
         assert!((grain / grain_um - 1.0).abs() < 0.1, "a grain of {grain} for {grain_um}");

@@ -28,12 +28,9 @@ pub struct SetupArgs {
     /// The mirrors across a target
     #[arg(long, value_name = "N", default_value_t = PAPER.mirrors)]
     mirrors: usize,
-    /// The mirrors across a point source
-    #[arg(long, value_name = "N", default_value_t = PAPER.point_mirrors)]
-    point_mirrors: usize,
-    /// The spread of the diffuser's phase with no ballistic light; 1.6 um of glass is 9.45 [default: pi]
-    #[arg(long, value_name = "RAD")]
-    full_phase_rad: Option<f64>,
+    /// The mirrors across a point source [default: 1; in a study, the paper's 3]
+    #[arg(long, value_name = "N")]
+    point_mirrors: Option<usize>,
     /// The pitch of the camera's pixels
     #[arg(long, value_name = "UM", default_value_t = PAPER.pixel_um)]
     pixel_um: f64,
@@ -46,19 +43,18 @@ pub struct SetupArgs {
 }
 
 impl SetupArgs {
-    /// The bench with frames of `size` pixels a side.
-    pub fn setup(&self, ballistic: f64, size: usize) -> Setup {
+    /// The bench with frames of `size` pixels a side, and `point_mirrors` unless the user chose.
+    pub fn setup(&self, ballistic: f64, size: usize, point_mirrors: usize) -> Setup {
         Setup {
             wavelength_nm: self.wavelength_nm,
             mirror_um: self.mirror_um,
             mirrors: self.mirrors,
-            point_mirrors: self.point_mirrors,
+            point_mirrors: self.point_mirrors.unwrap_or(point_mirrors),
             object_cm: self.object_cm,
             camera_cm: self.camera_cm,
             iris_mm: self.iris_mm,
             grain_um: self.grain_um,
             ballistic,
-            full_phase_rad: self.full_phase_rad.unwrap_or(PAPER.full_phase_rad),
             pixel_um: self.pixel_um,
             window: self.window,
             size,

@@ -80,7 +80,7 @@ struct Files {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let setup = args.setup.setup(args.ballistic, args.size.unwrap_or(args.setup.full_size()));
+    let setup = args.setup.setup(args.ballistic, args.size.unwrap_or(args.setup.full_size()), 1);
     setup.validate()?;
     let shifts_um = match &args.shift_um {
         Some(list) => shifts::parse_list(list)?,
