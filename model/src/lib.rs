@@ -15,6 +15,7 @@ mod math;
 mod net;
 mod runner;
 pub mod score;
+pub mod speckle;
 #[cfg(test)]
 mod testing;
 pub mod train;
@@ -28,4 +29,4 @@ pub use math::simd_name;
 pub use net::{Architecture, Network, PRESETS, Paper, Pursuit};
 pub use runner::{Engine, Estimate, MAX_THREADS, Runner};
 pub use score::TILE;
-pub use weights::{BUILTIN_MODELS, FORMAT_VERSION, MAX_FILE_BYTES, Model};
+pub use weights::{BUILTIN_MODELS, FORMAT_VERSION, MAX_FILE_BYTES, Model, ModelOf};

@@ -13,10 +13,8 @@ const RADIUS: usize = 5;
 const SIGMA: f32 = 1.5;
 const C1: f32 = 0.01 * 0.01;
 const C2: f32 = 0.03 * 0.03;
-/// The side of the map of the windows that touch the tile.
-const MAP: usize = TILE + 2 * RADIUS;
 
-/// Structural similarity (Wang and others 2004) with an 11 x 11 Gaussian window, on a tile with black around it.
+/// Structural similarity (Wang and others 2004) with an 11 x 11 Gaussian window, on an image with black around it.
 pub(crate) struct Ssim {
     blur: Separable,
     adjoint: Separable,
@@ -29,14 +27,21 @@ pub(crate) struct SsimMap {
 }
 
 impl Ssim {
+    /// For a tile.
     pub fn new() -> Self {
+        Self::sized([TILE; 2])
+    }
+
+    /// The map has each window that touches the image.
+    fn sized(size: [usize; 2]) -> Self {
         let gaussian = |distance: usize| (-0.5 * (distance as f32 / SIGMA).powi(2)).exp();
         let total: f32 = (0..=2 * RADIUS).map(|tap| gaussian(tap.abs_diff(RADIUS))).sum();
-        let blur =
-            Separable::new([TILE; 2], [MAP; 2], |_, window, pixel| match window.abs_diff(pixel + RADIUS) {
-                distance @ ..=RADIUS => gaussian(distance) / total,
-                _ => 0.0,
-            });
+        let blur = Separable::new(size, size.map(|side| side + 2 * RADIUS), |_, window, pixel| match window
+            .abs_diff(pixel + RADIUS)
+        {
+            distance @ ..=RADIUS => gaussian(distance) / total,
+            _ => 0.0,
+        });
         Self { adjoint: blur.transposed(), blur }
     }
 
@@ -108,30 +113,83 @@ pub(crate) fn iou(image: &[f32], truth: &[f32]) -> f64 {
     }
 }
 
+fn pair_mean(image: &[f32], truth: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
+    image.iter().zip(truth).map(|(&a, &b)| term(a.into(), b.into())).sum::<f64>() / image.len() as f64
+}
+
+/// Pearson's correlation of two images of one size; 0 if either is flat.
+pub fn pcc(image: &[f32], truth: &[f32]) -> f64 {
+    let (mean_a, mean_b) = (pair_mean(image, truth, |a, _| a), pair_mean(image, truth, |_, b| b));
+    let variances = pair_mean(image, truth, |a, _| (a - mean_a).powi(2))
+        * pair_mean(image, truth, |_, b| (b - mean_b).powi(2));
+    let covariance = pair_mean(image, truth, |a, b| (a - mean_a) * (b - mean_b));
+    if variances.sqrt() > 1e-15 { covariance / variances.sqrt() } else { 0.0 }
+}
+
+/// The scores of an image of any size, as in `ImageScores`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Likeness {
+    pub pcc: f64,
+    pub ssim: f64,
+    pub mse: f64,
+    pub iou: f64,
+}
+
+impl Likeness {
+    pub fn mean(all: &[Self]) -> Self {
+        let mean = |field: fn(&Self) -> f64| all.iter().map(field).sum::<f64>() / all.len() as f64;
+        Self {
+            pcc: mean(|one| one.pcc),
+            ssim: mean(|one| one.ssim),
+            mse: mean(|one| one.mse),
+            iou: mean(|one| one.iou),
+        }
+    }
+}
+
+/// Scores images of one size, in 0..1.
+pub struct Scorer {
+    size: [usize; 2],
+    ssim: Ssim,
+}
+
+fn dissimilarity(windows: &[f32]) -> f64 {
+    windows.iter().map(|&similarity| 1.0 - f64::from(similarity)).sum()
+}
+
+impl Scorer {
+    /// `size` is `[height, width]`.
+    pub fn new(size: [usize; 2]) -> Self {
+        Self { size, ssim: Ssim::sized(size) }
+    }
+
+    pub fn of(&mut self, image: &[f32], truth: &[f32]) -> Likeness {
+        self.with_map(image, truth).0
+    }
+
+    fn with_map(&mut self, image: &[f32], truth: &[f32]) -> (Likeness, Vec<f32>) {
+        let map = self.ssim.map(image, truth).similarity;
+        // Only windows that lie wholly inside count, as in scikit-image; if none does, the middle one.
+        let [rows, columns] = self.size.map(|side| {
+            if side > 2 * RADIUS { 2 * RADIUS..side } else { RADIUS + side / 2..RADIUS + side / 2 + 1 }
+        });
+        let (windows, row_len) = (rows.len() * columns.len(), self.size[1] + 2 * RADIUS);
+        let inside: f64 = rows.map(|y| dissimilarity(&map[y * row_len..][columns.clone()])).sum();
+        let (ssim, mse) = (1.0 - inside / windows as f64, pair_mean(image, truth, |a, b| (a - b).powi(2)));
+        (Likeness { pcc: pcc(image, truth), ssim, mse, iou: iou(image, truth) }, map)
+    }
+}
+
 /// Scores one tile against its truth. Both are `TILE` x `TILE`, in 0..1.
 pub fn image_scores(image: &[f32], truth: &[f32]) -> ImageScores {
-    let map = Ssim::new().map(image, truth).similarity;
-    let dissimilarity =
-        |windows: &[f32]| windows.iter().map(|&similarity| 1.0 - f64::from(similarity)).sum::<f64>();
-    // Only windows that lie wholly inside count, as in scikit-image.
-    let windows = |side: usize| (side - 2 * RADIUS).pow(2) as f64;
-    let inside = 2 * RADIUS..TILE;
-    let inside: f64 = inside.clone().map(|y| dissimilarity(&map[y * MAP..][inside.clone()])).sum();
-
-    let total = |f: &dyn Fn(f64, f64) -> f64| {
-        image.iter().zip(truth).map(|(&a, &b)| f(a.into(), b.into())).sum::<f64>()
-    };
-    let pixels = (TILE * TILE) as f64;
-    let (squared_error, mean_a, mean_b) =
-        (total(&|a, b| (a - b).powi(2)), total(&|a, _| a) / pixels, total(&|_, b| b) / pixels);
-    let spread = (total(&|a, _| (a - mean_a).powi(2)) * total(&|_, b| (b - mean_b).powi(2))).sqrt();
+    let (Likeness { pcc, ssim, mse, iou }, map) = Scorer::new([TILE; 2]).with_map(image, truth);
     ImageScores {
-        scene_ssim: 1.0 - dissimilarity(&map) / windows(SCENE),
-        scene_mse: squared_error / (SCENE * SCENE) as f64,
-        tile_ssim: 1.0 - inside / windows(TILE),
-        tile_mse: squared_error / pixels,
-        iou: iou(image, truth),
-        pcc: if spread > 1e-12 { total(&|a, b| (a - mean_a) * (b - mean_b)) / spread } else { 0.0 },
+        scene_ssim: 1.0 - dissimilarity(&map) / (SCENE - 2 * RADIUS).pow(2) as f64,
+        scene_mse: mse * (TILE * TILE) as f64 / (SCENE * SCENE) as f64,
+        tile_ssim: ssim,
+        tile_mse: mse,
+        iou,
+        pcc,
     }
 }
 

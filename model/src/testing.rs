@@ -7,6 +7,7 @@ use crate::data::{Sample, Samples, Storage, mix_seeds};
 use crate::error::Result;
 use crate::net::{Architecture, Blueprint, Network, Paper, Pursuit, Role};
 use crate::score::TILE;
+use crate::train::{Monitor, Progress, Validation};
 use crate::{Card, Origin};
 
 pub fn card(architecture: Architecture, [width, height]: [u16; 2], steps: u32) -> Card {
@@ -67,6 +68,35 @@ pub fn noise(len: usize, rng: &mut StdRng) -> Vec<f32> {
 
 pub fn storage() -> Storage {
     Storage { memory_bytes: usize::MAX, folder: std::env::temp_dir() }
+}
+
+/// Stops after `patience` batches, and keeps the last checkpoint.
+#[derive(Default)]
+pub struct Script {
+    pub patience: Option<u64>,
+    pub batches: u64,
+    pub checkpoint: Option<Vec<u8>>,
+}
+
+impl Monitor for Script {
+    fn progress(&mut self, progress: &Progress) {
+        self.batches += u64::from(progress.loss.is_some());
+    }
+
+    fn validated(&mut self, _: &Progress, _: Validation, _: bool) {}
+
+    fn wants_stop(&mut self) -> bool {
+        self.patience == Some(self.batches)
+    }
+
+    fn wants_checkpoint(&mut self) -> bool {
+        false
+    }
+
+    fn save(&mut self, checkpoint: &[u8]) -> Result<()> {
+        self.checkpoint = Some(checkpoint.to_vec());
+        Ok(())
+    }
 }
 
 /// An upright or a level bar that jumps about a 12 x 12 grid for four steps.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -20,12 +21,52 @@ const METADATA_KEY: &str = "goldeye";
 /// Far above any trained weight, and low enough that no sum of products overflows.
 const MAX_MAGNITUDE: f32 = 1e9;
 
+/// What a model takes as its input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Kind {
+    #[default]
+    Events,
+    Speckle,
+}
+
+impl Kind {
+    fn is_events(&self) -> bool {
+        *self == Self::Events
+    }
+}
+
+/// The card of one kind of model.
+pub(crate) trait Description: Clone + Serialize + DeserializeOwned {
+    const KIND: Kind;
+
+    /// Checks every setting, and describes the network.
+    fn describe(&self) -> Result<Blueprint>;
+
+    /// Whether both take the same samples into the same network.
+    fn fits(&self, other: &Self) -> bool;
+}
+
+impl Description for Card {
+    const KIND: Kind = Kind::Events;
+
+    fn describe(&self) -> Result<Blueprint> {
+        self.blueprint()
+    }
+
+    fn fits(&self, other: &Self) -> bool {
+        (&self.network, &self.recipe, self.steps) == (&other.network, &other.recipe, other.steps)
+    }
+}
+
 /// The JSON under `METADATA_KEY`. It is the only key, since safetensors writes several in a random order.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Metadata {
+struct Metadata<C> {
     format_version: u32,
-    card: Card,
+    #[serde(default, skip_serializing_if = "Kind::is_events")]
+    kind: Kind,
+    card: C,
     /// Of the tensors' bytes, in the order of their names. Other programs may leave it out.
     sha256: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,10 +80,13 @@ pub(crate) struct Extras {
     pub checkpoint: Option<serde_json::Value>,
 }
 
-/// Checked weights with their card. It holds no state: any number of `Runner`s can be made from it.
+/// A model for an event camera. It holds no state: any number of `Runner`s can be made from it.
+pub type Model = ModelOf<Card>;
+
+/// Checked weights with their card.
 #[derive(Clone, Debug)]
-pub struct Model {
-    pub(crate) card: Card,
+pub struct ModelOf<C> {
+    pub(crate) card: C,
     pub(crate) blueprint: Blueprint,
     pub(crate) weights: Vec<f32>,
     id: String,
@@ -69,9 +113,25 @@ fn floats(name: &str, view: &TensorView, dimensions: &[usize]) -> Result<Vec<f32
     Ok(view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
 }
 
+/// Whether a file could hold these weights.
+pub(crate) fn in_range(weights: &[f32]) -> bool {
+    vectorised!(weights.iter().fold(true, |all, weight| all & (weight.abs() <= MAX_MAGNITUDE)))
+}
+
 impl Model {
-    pub(crate) fn new(card: Card, weights: Vec<f32>) -> Result<Self> {
-        let blueprint = card.blueprint()?;
+    /// The file of a built-in model.
+    pub fn builtin(name: &str) -> Option<&'static [u8]> {
+        match name {
+            "transmission" => Some(include_bytes!("../builtin/transmission.safetensors")),
+            _ => None,
+        }
+    }
+}
+
+#[expect(private_bounds, reason = "only this crate has kinds of model")]
+impl<C: Description> ModelOf<C> {
+    pub(crate) fn new(card: C, weights: Vec<f32>) -> Result<Self> {
+        let blueprint = card.describe()?;
         for tensor in &blueprint.layout.tensors {
             let least = if tensor.role == Role::Variance { 0.0 } else { -MAX_MAGNITUDE };
             if let Some(value) =
@@ -86,23 +146,10 @@ impl Model {
         Ok(model)
     }
 
-    /// Whether a file could hold these weights.
-    pub(crate) fn in_range(weights: &[f32]) -> bool {
-        vectorised!(weights.iter().fold(true, |all, weight| all & (weight.abs() <= MAX_MAGNITUDE)))
-    }
-
     /// A model with random weights.
-    pub fn untrained(card: Card, seed: u64) -> Result<Self> {
-        let weights = card.blueprint()?.layout.initial(seed);
+    pub fn untrained(card: C, seed: u64) -> Result<Self> {
+        let weights = card.describe()?.layout.initial(seed);
         Self::new(card, weights)
-    }
-
-    /// The file of a built-in model.
-    pub fn builtin(name: &str) -> Option<&'static [u8]> {
-        match name {
-            "transmission" => Some(include_bytes!("../builtin/transmission.safetensors")),
-            _ => None,
-        }
     }
 
     /// Reads a weights file, or the best weights in a checkpoint.
@@ -120,11 +167,16 @@ impl Model {
         if let Some(found) = json["format_version"].as_u64().filter(|&found| found > FORMAT_VERSION.into()) {
             return Err(ModelError::Newer { found, known: FORMAT_VERSION });
         }
-        let Metadata { card, sha256, checkpoint, .. } = serde_json::from_value(json).map_err(damaged)?;
+        match json.get("kind").map(Kind::deserialize).transpose().map_err(damaged)?.unwrap_or_default() {
+            kind if kind == C::KIND => {}
+            Kind::Events => return Err(ModelError::NotForSpeckle),
+            Kind::Speckle => return Err(ModelError::NotForEvents),
+        }
+        let Metadata::<C> { card, sha256, checkpoint, .. } = serde_json::from_value(json).map_err(damaged)?;
 
         let file = SafeTensors::deserialize(bytes).map_err(not_safetensors)?;
         let mut weights = Vec::new();
-        for tensor in &card.blueprint()?.layout.tensors {
+        for tensor in &card.describe()?.layout.tensors {
             let view = file
                 .tensor(&tensor.name)
                 .map_err(|_| damaged(format!("tensor {:?} is missing", tensor.name)))?;
@@ -175,6 +227,7 @@ impl Model {
             .collect();
         let metadata = Metadata {
             format_version: FORMAT_VERSION,
+            kind: C::KIND,
             card: self.card.clone(),
             sha256: Some(checksum(&mut tensors)),
             checkpoint: extras.checkpoint.clone(),
@@ -189,7 +242,7 @@ impl Model {
         &self.id
     }
 
-    pub fn card(&self) -> &Card {
+    pub fn card(&self) -> &C {
         &self.card
     }
 

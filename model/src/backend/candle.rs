@@ -8,7 +8,9 @@ use candle_core::{DType, Device, Tensor, Var};
 
 use super::{ALPHA, ARCTANGENT_SCALE, Backend, Statistics};
 use crate::error::{ModelError, Result};
-use crate::net::{Activation, BETA, Feed, Layer, Module, NORM_EPSILON, Shape, Slot, Source, THRESHOLD};
+use crate::net::{
+    Activation, BETA, Feed, Layer, Module, NORM_EPSILON, Shape, Slot, Source, Stencil, THRESHOLD,
+};
 use crate::runner::Stepper;
 
 /// Tensors are `[frame][channel][y][x]`; this makes one from `[frame][y][x][channel]`.
@@ -64,9 +66,10 @@ fn feed(feed: Feed, input: &Tensor, outputs: &[Tensor]) -> Result<Tensor> {
 
 /// A source's flat weights, in the shape that `synapses` takes.
 fn kernel(layer: &Layer, source: &Source, flat: &Tensor) -> Result<Tensor> {
-    let channels = layer.shape.channels;
+    let (inputs, side, channels) = (source.shape.channels, layer.stencil.side(), layer.shape.channels);
     Ok(match layer.convolves {
-        true => flat.reshape((source.shape.channels, 3, 3, channels))?.permute((3, 0, 1, 2))?.contiguous()?,
+        true if layer.stencil != Stencil::Square => flat.reshape((inputs, ()))?,
+        true => flat.reshape((inputs, side, side, channels))?.permute((3, 0, 1, 2))?.contiguous()?,
         false => flat.reshape(((), channels))?,
     })
 }
@@ -79,6 +82,14 @@ fn synapses(layer: &Layer, kernels: &[Tensor], input: &Tensor, outputs: &[Tensor
         let input = feed(source.feed, input, outputs)?;
         let term = match source.feed {
             _ if !layer.convolves => channels_last(&input)?.matmul(kernel)?.reshape(((), channels, 1, 1))?,
+            // Each pixel's product with the weights is a patch of the layer; candle's own is a plain loop.
+            _ if layer.stencil != Stencil::Square => {
+                let side = layer.stencil.side();
+                let patches = channels_last(&input)?.reshape(((), source.shape.channels))?.matmul(kernel)?;
+                let rows =
+                    patches.reshape(((), source.shape.width, side, side * channels))?.transpose(1, 2)?;
+                channels_first(&rows.contiguous()?, layer.shape)?
+            }
             Feed::Doubled(_) => {
                 double(&input)?.conv2d(kernel, 1, 1, 1, 1)?.narrow(2, 0, height)?.narrow(3, 0, width)?
             }
@@ -114,7 +125,7 @@ impl Neurons {
             current = (current + residual)?;
         }
         match layer.activation {
-            Activation::Readout => return Ok(current),
+            Activation::Linear | Activation::Readout => return Ok(current),
             Activation::Relu => return Ok(current.relu()?),
             _ => {}
         }
@@ -205,6 +216,7 @@ impl Backend for CandleBackend {
 
     fn backward(
         &mut self,
+        _: &[f32],
         readouts: &[Vec<f32>],
         spike_cost: f32,
         gradient: &mut [f32],

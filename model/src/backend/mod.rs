@@ -33,11 +33,12 @@ pub(crate) trait Backend: Send {
         statistics: Statistics,
     ) -> Result<Vec<Vec<f32>>>;
 
-    /// Follows a `forward` with batch statistics. Takes the loss's gradient by each readout, and what each spike
-    /// adds to the loss. Writes the module's part of `gradient`, with the batch's statistics in the place of the
-    /// running ones. Returns the gradient by the input if `to_input`.
+    /// Follows a `forward` with these weights and batch statistics. Takes the loss's gradient by each readout,
+    /// and what each spike adds to the loss. Writes the module's part of `gradient`, with the batch's statistics in
+    /// the place of the running ones. Returns the gradient by the input if `to_input`.
     fn backward(
         &mut self,
+        weights: &[f32],
         readouts: &[Vec<f32>],
         spike_cost: f32,
         gradient: &mut [f32],

@@ -5,7 +5,7 @@ use rand::prelude::*;
 use safetensors::SafeTensors;
 
 use super::*;
-use crate::net::{Activation, Module, Role};
+use crate::net::{Activation, Blueprint, Module, Role, UNet};
 use crate::testing::{card, lively_weights, noise, random_card, tiny_paper};
 
 struct Pass {
@@ -23,7 +23,7 @@ fn pass(
 ) -> Pass {
     let (readouts, mut gradient) =
         (backend.forward(weights, input.to_vec(), 3, Statistics::Batch).unwrap(), vec![0.0; weights.len()]);
-    let by_input = backend.backward(slopes, spike_cost, &mut gradient, true).unwrap();
+    let by_input = backend.backward(weights, slopes, spike_cost, &mut gradient, true).unwrap();
     Pass { readouts, gradient, by_input }
 }
 
@@ -42,6 +42,32 @@ fn assert_close(what: &str, found: &[f32], expected: &[f32]) {
     assert!(found.len() == expected.len() && error < 2e-3 * largest, "{what}: off by {error} in {largest}");
 }
 
+fn assert_matches_candle(blueprint: &Blueprint, spike_cost: f32, rng: &mut StdRng) {
+    let weights = lively_weights(blueprint, rng);
+    for module in &blueprint.modules {
+        let (input, slopes) = problem(module, rng);
+        let ours = pass(CpuBackend::new(module), &weights, &input, &slopes, spike_cost);
+        let theirs = pass(CandleBackend::new(module, &Device::Cpu), &weights, &input, &slopes, spike_cost);
+        assert_close(module.name, &ours.readouts.concat(), &theirs.readouts.concat());
+        assert_close(module.name, &ours.by_input, &theirs.by_input);
+        for tensor in &blueprint.layout.tensors {
+            assert_close(
+                &tensor.name,
+                &ours.gradient[tensor.slot.clone()],
+                &theirs.gradient[tensor.slot.clone()],
+            );
+        }
+        let running = |backend: &mut dyn Backend| {
+            backend.forward(&weights, input.clone(), 3, Statistics::Running).unwrap().concat()
+        };
+        assert_close(
+            module.name,
+            &running(&mut CpuBackend::new(module)),
+            &running(&mut CandleBackend::new(module, &Device::Cpu)),
+        );
+    }
+}
+
 #[test]
 fn the_cpu_kernels_match_candle_at_any_width_and_grid() {
     let mut rng = StdRng::seed_from_u64(8);
@@ -51,30 +77,17 @@ fn the_cpu_kernels_match_candle_at_any_width_and_grid() {
         if round == 1 {
             card = crate::testing::card(tiny_paper(), [70, 5], 3);
         }
-        let blueprint = card.blueprint().unwrap();
-        let weights = lively_weights(&blueprint, &mut rng);
-        for module in &blueprint.modules {
-            let (input, slopes) = problem(module, &mut rng);
-            let ours = pass(CpuBackend::new(module), &weights, &input, &slopes, 0.05);
-            let theirs = pass(CandleBackend::new(module, &Device::Cpu), &weights, &input, &slopes, 0.05);
-            assert_close(module.name, &ours.readouts.concat(), &theirs.readouts.concat());
-            assert_close(module.name, &ours.by_input, &theirs.by_input);
-            for tensor in &blueprint.layout.tensors {
-                assert_close(
-                    &tensor.name,
-                    &ours.gradient[tensor.slot.clone()],
-                    &theirs.gradient[tensor.slot.clone()],
-                );
-            }
-            let running = |backend: &mut dyn Backend| {
-                backend.forward(&weights, input.clone(), 3, Statistics::Running).unwrap().concat()
-            };
-            assert_close(
-                module.name,
-                &running(&mut CpuBackend::new(module)),
-                &running(&mut CandleBackend::new(module, &Device::Cpu)),
-            );
-        }
+        assert_matches_candle(&card.blueprint().unwrap(), 0.05, &mut rng);
+    }
+}
+
+/// With and without Winograd's transforms, on whole and cut tiles. Larger networks would not compare: rounding
+/// tips some ReLU or pooling the other way.
+#[test]
+fn the_u_net_matches_candle() {
+    let mut rng = StdRng::seed_from_u64(11);
+    for (side, widths) in [(8, vec![3, 8, 20]), (6, vec![16, 16]), (8, vec![16, 32])] {
+        assert_matches_candle(&UNet { side, widths }.blueprint().unwrap(), 0.0, &mut rng);
     }
 }
 

@@ -1,10 +1,47 @@
 //! A matrix whose rows are padded to whole vectors.
 
-use super::{Aligned, Strided};
+use fearless_simd::{dispatch, prelude::*};
+
+use super::{Aligned, Strided, level};
 
 /// The length of a row that holds `columns` values and ends on a cache line.
 pub(crate) fn padded(columns: usize) -> usize {
     columns.next_multiple_of(16)
+}
+
+/// Writes the transpose of unpadded rows of `columns` values to rows that start every `stride`.
+pub(crate) fn transpose(values: &[f32], columns: usize, out: &mut [f32], stride: usize) {
+    dispatch!(level(), simd => transpose_squares(simd, values, columns, out, stride));
+}
+
+#[inline(always)]
+fn transpose_squares<S: Simd>(simd: S, values: &[f32], columns: usize, out: &mut [f32], stride: usize) {
+    let (lanes, rows) = (S::f32s::LEN, values.len() / columns);
+    let (whole_rows, whole_columns) = (rows - rows % lanes, columns - columns % lanes);
+    for column in (0..whole_columns).step_by(lanes) {
+        for row in (0..whole_rows).step_by(lanes) {
+            let mut square = [S::f32s::splat(simd, 0.0); 16];
+            for (line, vector) in square[..lanes].iter_mut().enumerate() {
+                *vector = S::f32s::from_slice(simd, &values[(row + line) * columns + column..][..lanes]);
+            }
+            // Zipping the upper half with the lower rotates the bits of (row, lane) by one place.
+            for _ in 0..lanes.ilog2() {
+                let before = square;
+                for line in 0..lanes / 2 {
+                    let (upper, lower) = (before[line], before[line + lanes / 2]);
+                    (square[2 * line], square[2 * line + 1]) = (upper.zip_low(lower), upper.zip_high(lower));
+                }
+            }
+            for (line, vector) in square[..lanes].iter().enumerate() {
+                vector.store_slice(&mut out[(column + line) * stride + row..][..lanes]);
+            }
+        }
+    }
+    for (row, values) in values.chunks_exact(columns).enumerate() {
+        for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+            out[column * stride + row] = values[column];
+        }
+    }
 }
 
 /// Row-major. Products read and write the padding too, so it must stay finite.
@@ -31,21 +68,20 @@ impl Matrix {
     /// Copies unpadded rows in.
     pub fn load(&mut self, values: &[f32]) {
         let (columns, stride) = (self.columns, self.stride());
-        for (row, values) in self.data.chunks_exact_mut(stride).zip(values.chunks_exact(columns)) {
-            row[..columns].copy_from_slice(values);
+        let rows = self.data.chunks_exact_mut(stride);
+        match columns {
+            _ if columns == stride => self.data[..values.len()].copy_from_slice(values),
+            1 => rows.zip(values).for_each(|(row, &value)| row[0] = value),
+            _ => rows
+                .zip(values.chunks_exact(columns))
+                .for_each(|(row, values)| row[..columns].copy_from_slice(values)),
         }
     }
 
-    /// Copies the transpose of unpadded rows in, sixteen at a time so that both sides stay in cache.
+    /// Copies the transpose of unpadded rows in.
     pub fn load_transposed(&mut self, values: &[f32]) {
-        let (rows, stride) = (self.rows, self.stride());
-        for (block, values) in values.chunks(16 * rows).enumerate() {
-            for (row, slots) in self.data.chunks_exact_mut(stride).enumerate() {
-                for (slot, source) in slots[16 * block..].iter_mut().zip(values.chunks_exact(rows)) {
-                    *slot = source[row];
-                }
-            }
-        }
+        let stride = self.stride();
+        transpose(values, self.rows, &mut self.data, stride);
     }
 
     /// Copies the rows out, without their padding.

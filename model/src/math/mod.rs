@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use fearless_simd::Level;
 
 pub(crate) use aligned::Aligned;
-pub(crate) use matrix::{Matrix, padded};
-pub(crate) use product::{Strided, dense_product, sparse_product, transpose_bits};
+pub(crate) use matrix::{Matrix, padded, transpose};
+pub(crate) use product::{Strided, dense_product, sparse_product, strided_product, transpose_bits};
 pub(crate) use separable::Separable;
 
 /// Every instruction set that this processor runs, by name, the widest first.

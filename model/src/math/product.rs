@@ -35,14 +35,33 @@ const PANEL_ROWS: usize = 128;
 /// cost more than it saves; and the engine's thread may not allocate.
 pub(crate) fn dense_product(left: Strided, right: &Matrix, out: &mut Matrix, accumulate: bool) {
     assert!(left.columns <= right.rows && left.rows <= out.rows && right.columns == out.columns);
+    let (stride, columns) = (right.stride(), right.columns);
+    strided_product(left, &right.data, &mut out.data, (columns, stride), accumulate);
+}
+
+/// `dense_product` on slices whose rows have `columns` values, padded to whole vectors, every `stride`.
+pub(crate) fn strided_product(
+    left: Strided,
+    right: &[f32],
+    out: &mut [f32],
+    (columns, stride): (usize, usize),
+    accumulate: bool,
+) {
     assert!(left.rows > 0 && left.columns > 0);
     assert!((left.rows - 1) * left.row_step + (left.columns - 1) * left.column_step < left.data.len());
-    dispatch!(level(), simd => dense_panels(simd, left, right, out, accumulate));
+    dispatch!(level(), simd => dense_panels(simd, left, right, out, (columns, stride), accumulate));
 }
 
 #[inline(always)]
-fn dense_panels<S: Simd>(simd: S, left: Strided, right: &Matrix, out: &mut Matrix, accumulate: bool) {
-    let (lanes, stride) = (S::f32s::LEN, right.stride());
+fn dense_panels<S: Simd>(
+    simd: S,
+    left: Strided,
+    right: &[f32],
+    out: &mut [f32],
+    (columns, stride): (usize, usize),
+    accumulate: bool,
+) {
+    let lanes = S::f32s::LEN;
     for first in (0..left.columns).step_by(PANEL_ROWS) {
         let left = Strided {
             data: &left.data[first * left.column_step..],
@@ -51,11 +70,12 @@ fn dense_panels<S: Simd>(simd: S, left: Strided, right: &Matrix, out: &mut Matri
         };
         let accumulate = accumulate || first > 0;
         let mut column = 0;
-        while column < right.columns {
-            let (panel, out) = (&right.data[first * stride + column..], &mut out.data[column..]);
+        while column < columns {
+            let (panel, out) = (&right[first * stride + column..], &mut out[column..]);
             // AVX-512 has 32 registers for accumulators; the others are given 16.
-            let vectors = match (right.columns - column).div_ceil(lanes) {
+            let vectors = match (columns - column).div_ceil(lanes) {
                 4.. if lanes == 16 => dense_panel::<S, 6, 4>(simd, left, panel, out, stride, accumulate),
+                2.. if lanes == 16 => dense_panel::<S, 8, 2>(simd, left, panel, out, stride, accumulate),
                 2.. => dense_panel::<S, 6, 2>(simd, left, panel, out, stride, accumulate),
                 _ => dense_panel::<S, 8, 1>(simd, left, panel, out, stride, accumulate),
             };
@@ -81,6 +101,7 @@ fn dense_panel<S: Simd, const ROWS: usize, const VECTORS: usize>(
                 dense_tile::<S, ROWS, VECTORS>(simd, left, row, panel, out, stride, accumulate)
             }
             4.. => dense_tile::<S, 4, VECTORS>(simd, left, row, panel, out, stride, accumulate),
+            2.. => dense_tile::<S, 2, VECTORS>(simd, left, row, panel, out, stride, accumulate),
             _ => dense_tile::<S, 1, VECTORS>(simd, left, row, panel, out, stride, accumulate),
         };
     }
@@ -104,7 +125,7 @@ fn dense_tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         for (row, sums) in sums.iter_mut().enumerate() {
             let index = (first_row + row) * left.row_step + k * left.column_step;
             // A bounds check for each broadcast would take as many issue slots as a narrow tile's arithmetic.
-            // SAFETY: the row and `k` lie within `left`, whose last element `dense_product` checked.
+            // SAFETY: the row and `k` lie within `left`, whose last element `strided_product` checked.
             #[allow(unsafe_code)]
             let factor = S::f32s::splat(simd, unsafe { *left.data.get_unchecked(index) });
             for (sum, right) in sums.iter_mut().zip(right.chunks_exact(lanes)) {

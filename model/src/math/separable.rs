@@ -31,6 +31,22 @@ impl Separable {
         })
     }
 
+    /// Scales the central `window` of an image: by the mean over each output's area, or if the outputs are the
+    /// finer, by linear interpolation.
+    pub fn resizing(from: [usize; 2], window: [usize; 2], to: [usize; 2]) -> Self {
+        Self::new(from, to, |axis, output, input| {
+            let (first, scale) =
+                (((from[axis] - window[axis]) / 2) as f64, window[axis] as f64 / to[axis] as f64);
+            let (start, input) = (output as f64 * scale, input as f64 - first);
+            let weight = if scale >= 1.0 {
+                ((start + scale).min(input + 1.0) - start.max(input)) / scale
+            } else {
+                1.0 - ((start + 0.5 * scale - 0.5).clamp(0.0, (window[axis] - 1) as f64) - input).abs()
+            };
+            weight.max(0.0) as f32
+        })
+    }
+
     /// The adjoint, which carries a gradient back through this map.
     pub fn transposed(&self) -> Self {
         let (vertical, horizontal) = (&self.vertical, &self.horizontal);

@@ -89,8 +89,32 @@ pub(crate) enum Activation {
     /// LIF with the surrogate's own arctangent for the step, so that finite differences apply.
     #[cfg(test)]
     Smooth,
+    /// The current passes on unchanged.
+    Linear,
     /// The current is an output of the module.
     Readout,
+}
+
+/// Which pixels a convolution joins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stencil {
+    /// 3 x 3 with zero padding.
+    #[default]
+    Square,
+    /// 1 x 1.
+    Point,
+    /// A transposed convolution, 2 x 2 with a stride of 2: each pixel makes four. No activation follows it.
+    Spread,
+}
+
+impl Stencil {
+    pub fn side(self) -> usize {
+        match self {
+            Self::Square => 3,
+            Self::Point => 1,
+            Self::Spread => 2,
+        }
+    }
 }
 
 /// `weights > norm > bias > synapse filter > residual > activation`.
@@ -98,8 +122,9 @@ pub(crate) enum Activation {
 pub(crate) struct Layer {
     pub name: String,
     pub shape: Shape,
-    /// 3 x 3 with zero padding; otherwise the layer is dense, and its shape flat.
+    /// Otherwise the layer is dense, and its shape flat.
     pub convolves: bool,
+    pub stencil: Stencil,
     pub sources: Vec<Source>,
     pub norm: Option<Norm>,
     pub bias: Slot,
@@ -117,7 +142,7 @@ impl Layer {
 
     /// The number of weights that one input value meets.
     pub fn row_len(&self) -> usize {
-        self.shape.channels * if self.convolves { 9 } else { 1 }
+        self.shape.channels * if self.convolves { self.stencil.side().pow(2) } else { 1 }
     }
 
     /// The operations that one value of `source` causes in a dense runtime.
@@ -169,10 +194,23 @@ impl Module {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options {
     pub convolves: bool,
+    pub stencil: Stencil,
     pub normalised: bool,
     pub filtered: bool,
     pub residual: Option<usize>,
     pub readout: bool,
+}
+
+impl Options {
+    /// A 3 x 3 convolution, a norm and the activation.
+    pub const BLOCK: Self = Self {
+        convolves: true,
+        stencil: Stencil::Square,
+        normalised: true,
+        filtered: false,
+        residual: None,
+        readout: false,
+    };
 }
 
 /// Adds layers to a module, and their tensors to the layout.
@@ -196,15 +234,17 @@ impl<'a> Builder<'a> {
     pub fn layer(&mut self, name: &str, feeds: &[Feed], channels: usize, options: Options) -> usize {
         let name = format!("{}.{name}", self.module.name);
         let shapes: Vec<Shape> = feeds.iter().map(|&feed| self.shape_of(feed)).collect();
+        let (side, spreads) = (options.stencil.side(), options.stencil == Stencil::Spread);
         let dimensions = |shape: &Shape| match options.convolves {
-            true => vec![shape.channels, 3, 3, channels],
+            true => vec![shape.channels, side, side, channels],
             false => vec![shape.len(), channels],
         };
-        let fan_in = shapes.iter().map(|shape| dimensions(shape).iter().product::<usize>() / channels).sum();
+        let outputs = if spreads { 4 * channels } else { channels };
+        let fan_in = shapes.iter().map(|shape| dimensions(shape).iter().product::<usize>() / outputs).sum();
         // Spikes are sparse, so a layer without a norm needs larger weights than He's rule gives to fire at all.
         let spread = match options {
             Options { readout: true, .. } => 0.3,
-            Options { normalised: true, .. } => 1.0,
+            Options { normalised: true, .. } | Options { stencil: Stencil::Spread, .. } => 1.0,
             _ => 2.0,
         };
         let mut tensor =
@@ -224,17 +264,19 @@ impl<'a> Builder<'a> {
             mean: tensor("mean", vec![channels], Role::Mean),
             variance: tensor("variance", vec![channels], Role::Variance),
         });
-        let shape = if options.convolves {
-            Shape { channels, ..shapes[shapes.len() - 1] }
-        } else {
-            Shape::flat(channels)
+        let Shape { height, width, .. } = shapes[shapes.len() - 1];
+        let (shape, activation) = match options {
+            _ if spreads => (Shape { height: 2 * height, width: 2 * width, channels }, Activation::Linear),
+            Options { convolves: true, .. } => (Shape { height, width, channels }, self.activation),
+            _ => (Shape::flat(channels), self.activation),
         };
-        let activation = if options.readout { Activation::Readout } else { self.activation };
-        let Options { convolves, filtered, residual, .. } = options;
+        let activation = if options.readout { Activation::Readout } else { activation };
+        let Options { convolves, stencil, filtered, residual, .. } = options;
         self.module.layers.push(Layer {
             name,
             shape,
             convolves,
+            stencil,
             sources,
             norm,
             bias,

@@ -1,10 +1,11 @@
-//! The two networks: their settings, and the description that is built from them.
+//! The networks: their settings, and the description that is built from them.
 
 mod graph;
 mod layout;
 mod membrane;
 mod paper;
 mod pursuit;
+mod u_net;
 
 use goldeye_events::Size;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ pub(crate) use self::layout::{Layout, Role, Slot};
 pub(crate) use self::membrane::Membrane;
 pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
+pub use self::u_net::UNet;
 use crate::error::{Result, require};
 use crate::math::Separable;
 use crate::score::TILE;
@@ -123,25 +125,26 @@ impl Blueprint {
     pub fn new(network: &Network, grid: Size) -> Result<Self> {
         let activation = if network.spiking { Activation::Lif } else { Activation::Relu };
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
-        let mut blueprint = Self {
-            input,
-            layout: Layout::default(),
-            modules: vec![],
-            tracks: network.tracks,
-            whitening: None,
-        };
+        let mut blueprint = Self::empty(input, network.tracks);
         match &network.architecture {
             Architecture::Pursuit(pursuit) => pursuit.build(&mut blueprint, activation)?,
             Architecture::Paper(paper) => paper.build(&mut blueprint, activation)?,
         }
-        let (neurons, weights) =
-            (blueprint.modules.iter().map(Module::neurons).sum::<usize>(), blueprint.layout.len());
+        blueprint.within_limits()
+    }
+
+    fn empty(input: Shape, tracks: bool) -> Self {
+        Self { input, layout: Layout::default(), modules: vec![], tracks, whitening: None }
+    }
+
+    fn within_limits(self) -> Result<Self> {
+        let (neurons, weights) = (self.modules.iter().map(Module::neurons).sum::<usize>(), self.layout.len());
         require!(
             neurons <= MAX_NEURONS && weights <= MAX_WEIGHTS,
             "the network has {neurons} neurons and {weights} weights, and the limits are {MAX_NEURONS} and \
              {MAX_WEIGHTS}; use a smaller grid or narrower layers"
         );
-        Ok(blueprint)
+        Ok(self)
     }
 
     pub fn imagers(&self) -> Slot {

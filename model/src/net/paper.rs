@@ -6,8 +6,6 @@ use super::{Activation, Blueprint, Builder, Feed, Layout, Module, Options, Shape
 use crate::error::{Result, require};
 
 const GRID_SIDES: std::ops::RangeInclusive<usize> = 4..=256;
-const BLOCK: Options =
-    Options { convolves: true, normalised: true, filtered: false, residual: None, readout: false };
 
 /// The widths of the layers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,7 +58,7 @@ impl Paper {
         let mut builder = Builder::new(layout, "tracker", input, activation);
         let mut feed = Feed::Input;
         for (index, &width) in self.tracker[..4].iter().enumerate() {
-            feed = Feed::Pooled(builder.layer(&format!("conv{index}"), &[feed], width, BLOCK));
+            feed = Feed::Pooled(builder.layer(&format!("conv{index}"), &[feed], width, Options::BLOCK));
         }
         for (index, &width) in self.tracker[4..].iter().enumerate() {
             feed = Feed::Same(builder.layer(&format!("dense{index}"), &[feed], width, Options::default()));
@@ -73,12 +71,13 @@ impl Paper {
 /// The paper filters each block's output. The filter is linear, so here it sits on the current after the next
 /// convolution, which then sees only binary spikes.
 fn double(builder: &mut Builder, name: &str, feeds: &[Feed], width: usize, residual: bool) -> usize {
-    let first = builder.layer(&format!("{name}a"), feeds, width, Options { filtered: true, ..BLOCK });
+    let first =
+        builder.layer(&format!("{name}a"), feeds, width, Options { filtered: true, ..Options::BLOCK });
     builder.layer(
         &format!("{name}b"),
         &[Feed::Same(first)],
         width,
-        Options { residual: residual.then_some(first), ..BLOCK },
+        Options { residual: residual.then_some(first), ..Options::BLOCK },
     )
 }
 

@@ -1,17 +1,34 @@
 //! The state of a run. Stored, it is a weights file of the best weights so far, with the rest beside them.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Validation;
 use super::optimiser::Optimiser;
-use crate::card::Card;
+use super::schedule::Flat;
+use super::settings::Settings;
+use crate::data::mix_seeds;
 use crate::error::{ModelError, Result};
-use crate::weights::{Extras, Model};
+use crate::weights::{Description, Extras, ModelOf};
+
+/// The settings and `more`, by name.
+pub(crate) fn terms(
+    settings: &Settings,
+    more: impl IntoIterator<Item = (&'static str, Value)>,
+) -> Map<String, Value> {
+    let Value::Object(mut terms) = json!(settings) else { unreachable!("settings are a struct") };
+    terms.extend(more.into_iter().map(|(name, value)| (name.to_owned(), value)));
+    terms
+}
+
+/// Adds values to a digest of the data.
+pub(crate) fn digest<'a>(digest: u64, values: impl IntoIterator<Item = &'a f32>) -> u64 {
+    values.into_iter().fold(digest, |digest, value| mix_seeds(&[digest, value.to_bits().into()]))
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Place {
+pub(crate) struct Place {
     /// Everything that decides the result, by name.
     pub terms: Map<String, Value>,
     pub stage: usize,
@@ -19,18 +36,20 @@ pub(super) struct Place {
     pub batches: u64,
     /// Of the best weights in each stage that has been validated.
     pub best: Vec<Validation>,
+    #[serde(default, skip_serializing_if = "Flat::is_fresh")]
+    pub flat: Flat,
 }
 
-pub(super) struct State {
-    pub card: Card,
+pub(crate) struct State<C> {
+    pub card: C,
     pub place: Place,
     pub optimiser: Optimiser,
     pub best_weights: Vec<f32>,
 }
 
-impl State {
-    pub fn new(card: Card, weights: Vec<f32>, terms: Map<String, Value>) -> Self {
-        let place = Place { terms, stage: 0, batches: 0, best: vec![] };
+impl<C: Description> State<C> {
+    pub fn new(card: C, weights: Vec<f32>, terms: Map<String, Value>) -> Self {
+        let place = Place { terms, stage: 0, batches: 0, best: vec![], flat: Flat::default() };
         Self { card, place, optimiser: Optimiser::new(weights.clone()), best_weights: weights }
     }
 
@@ -46,16 +65,35 @@ impl State {
         is_best
     }
 
+    /// The next stage starts from the best weights of this one.
+    pub fn end_stage(&mut self) {
+        let Place { stage, batches, flat, .. } = &mut self.place;
+        (*stage, *batches, *flat) = (*stage + 1, 0, Flat::default());
+        self.optimiser.weights.clone_from(&self.best_weights);
+    }
+
+    /// The best weights, and how they did.
+    pub fn finish(self) -> Result<(ModelOf<C>, Validation)> {
+        let best = |field: fn(&Validation) -> Option<f64>| self.place.best.iter().find_map(field);
+        let validation = Validation {
+            iou: best(|best| best.iou),
+            track: best(|best| best.track),
+            mse: best(|best| best.mse),
+            pcc: best(|best| best.pcc),
+        };
+        Ok((ModelOf::new(self.card, self.best_weights)?, validation))
+    }
+
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let Optimiser { weights, first, second } = self.optimiser.clone();
         let vectors = vec![("weights".into(), weights), ("first".into(), first), ("second".into(), second)];
         let checkpoint = Some(serde_json::to_value(&self.place).expect("it has only string keys"));
-        Ok(Model::new(self.card.clone(), self.best_weights.clone())?.write(&Extras { vectors, checkpoint }))
+        Ok(ModelOf::new(self.card.clone(), self.best_weights.clone())?.write(&Extras { vectors, checkpoint }))
     }
 
     /// Fails unless the run that wrote it had these `terms`.
-    pub fn from_bytes(bytes: &[u8], card: &Card, terms: &Map<String, Value>) -> Result<Self> {
-        let (model, Extras { mut vectors, checkpoint }) = Model::read(bytes)?;
+    pub fn from_bytes(bytes: &[u8], card: &C, terms: &Map<String, Value>) -> Result<Self> {
+        let (model, Extras { mut vectors, checkpoint }) = ModelOf::<C>::read(bytes)?;
         let incomplete = || ModelError::Damaged("it is not a whole checkpoint".into());
         let place: Place =
             checkpoint.and_then(|json| serde_json::from_value(json).ok()).ok_or_else(incomplete)?;
@@ -65,9 +103,7 @@ impl State {
                 "the checkpoint is of another run: its {name} was {then}, and is now {now}"
             )));
         }
-        if (&model.card.network, &model.card.recipe, model.card.steps)
-            != (&card.network, &card.recipe, card.steps)
-        {
+        if !model.card.fits(card) {
             return Err(incomplete());
         }
         let mut take = |wanted: &str| {

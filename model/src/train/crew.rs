@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::Stage;
-use super::learner::{Example, Learner, Tally, Wanted};
+use super::optimiser::Optimiser;
 use super::settings::{Device, Settings};
+use super::{Stage, Validation};
 use crate::error::Result;
 use crate::math::vectorised;
 use crate::net::{Blueprint, Slot};
@@ -32,80 +32,136 @@ impl Ranks for Alone {
     fn sum(&self, _: &mut [f64]) {}
 }
 
-struct Hand<'a> {
-    learner: Learner<'a>,
+/// Sums over examples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    pub loss: f64,
+    pub iou: f64,
+    pub track: f64,
+    pub pcc: f64,
+}
+
+/// What a backward pass is asked for.
+pub(crate) struct Wanted<'a> {
+    pub gradient: &'a mut [f32],
+    /// Multiplies each example's loss.
+    pub scale: f32,
+}
+
+/// The loss of a whole network on a group of examples, and its gradient. One instance is one thread's.
+pub(crate) trait Learn: Send {
+    type Example;
+
+    /// Runs a stage's modules. Without `wanted` it only measures, and with the running statistics.
+    fn run(
+        &mut self,
+        weights: &[f32],
+        stage: Stage,
+        examples: &[Self::Example],
+        wanted: Option<Wanted>,
+    ) -> Result<Tally>;
+
+    /// Those of the means by which a stage is judged.
+    fn validation(stage: Stage, means: Tally) -> Validation;
+}
+
+struct Hand<L> {
+    learner: L,
     gradient: Vec<f32>,
     /// A few `f32` add up in `f64` all but exactly, so it does not matter who adds which.
     sums: Vec<f64>,
 }
 
-pub(super) struct Crew<'a> {
-    hands: Vec<Hand<'a>>,
-    ranks: &'a dyn Ranks,
+pub(crate) struct Crew<'a, L> {
+    hands: Vec<Hand<L>>,
+    pub(super) ranks: &'a dyn Ranks,
     blueprint: &'a Blueprint,
-    group: usize,
+    settings: &'a Settings,
 }
 
 /// Makes the example at a place in a batch.
-pub(super) type Supply<'a> = &'a (dyn Fn(usize) -> Result<Example> + Sync);
+pub(crate) type Supply<'a, L> = &'a (dyn Fn(usize) -> Result<<L as Learn>::Example> + Sync);
 
-impl<'a> Crew<'a> {
-    /// One GPU is one hand; so is candle on the CPU, which has threads of its own.
-    pub fn size(settings: &Settings, ranks: &dyn Ranks) -> usize {
-        if settings.device == Device::Cpu {
-            settings.threads.min((settings.batch / settings.group).div_ceil(ranks.size()))
-        } else {
-            1
-        }
+/// One GPU is one hand; so is candle on the CPU, which has threads of its own.
+pub(crate) fn hands(settings: &Settings, ranks: &dyn Ranks) -> usize {
+    if settings.device == Device::Cpu {
+        settings.threads.min((settings.batch / settings.group).div_ceil(ranks.size()))
+    } else {
+        1
     }
+}
 
+impl<'a, L: Learn> Crew<'a, L> {
     pub fn new(
         blueprint: &'a Blueprint,
-        steps: usize,
-        settings: &Settings,
+        settings: &'a Settings,
         ranks: &'a dyn Ranks,
+        learner: impl Fn() -> Result<L>,
     ) -> Result<Self> {
         let len = blueprint.layout.len();
-        let hand = |_| {
-            Ok(Hand {
-                learner: Learner::new(blueprint, steps, settings)?,
-                gradient: vec![0.0; len],
-                sums: vec![0.0; len],
-            })
-        };
+        let hand = |_| Ok(Hand { learner: learner()?, gradient: vec![0.0; len], sums: vec![0.0; len] });
         Ok(Self {
-            hands: (0..Self::size(settings, ranks)).map(hand).collect::<Result<_>>()?,
+            hands: (0..hands(settings, ranks)).map(hand).collect::<Result<_>>()?,
             ranks,
             blueprint,
-            group: settings.group,
+            settings,
         })
     }
 
-    /// Runs `count` examples and returns their means. If `learning`, `gradient` then holds that of the mean loss.
-    pub fn run(
+    /// Makes update `done + 1` from one batch, at this rate. Returns the mean loss, or NaN if the gradient is not
+    /// finite.
+    pub fn learn(
+        &mut self,
+        optimiser: &mut Optimiser,
+        stage: Stage,
+        supply: Supply<L>,
+        (done, rate): (u64, f32),
+    ) -> Result<f64> {
+        let loss = self.run(&optimiser.weights, stage, self.settings.batch, supply, true)?.loss;
+        let Blueprint { layout, modules, .. } = self.blueprint;
+        let finite = modules[stage.modules(self.blueprint)].iter().all(|module| {
+            optimiser.update(layout, &module.slot, &self.hands[0].sums, self.settings, (done, rate))
+        });
+        Ok(if finite { loss } else { f64::NAN })
+    }
+
+    pub fn validate(
         &mut self,
         weights: &[f32],
         stage: Stage,
         count: usize,
-        supply: Supply,
+        supply: Supply<L>,
+    ) -> Result<Validation> {
+        Ok(L::validation(stage, self.run(weights, stage, count, supply, false)?))
+    }
+
+    /// Runs `count` examples and returns their means. If `learning`, the first hand's sums then hold the gradient
+    /// of the mean loss.
+    fn run(
+        &mut self,
+        weights: &[f32],
+        stage: Stage,
+        count: usize,
+        supply: Supply<L>,
         learning: bool,
     ) -> Result<Tally> {
         let modules = stage.modules(self.blueprint);
         let slot: Slot = self.blueprint.modules[modules.start].slot.start
             ..self.blueprint.modules[modules.end - 1].slot.end;
-        let (rank, size, hands, group) = (self.ranks.rank(), self.ranks.size(), self.hands.len(), self.group);
+        let (rank, size, hands, group) =
+            (self.ranks.rank(), self.ranks.size(), self.hands.len(), self.settings.group);
         let work = self.hands.par_iter_mut().enumerate().map(|(number, Hand { learner, gradient, sums })| {
-            let (mut totals, sums) = ([0.0; 3], &mut sums[slot.clone()]);
+            let (mut totals, sums) = ([0.0; 4], &mut sums[slot.clone()]);
             if learning {
                 sums.fill(0.0);
             }
             for first in (0..count).step_by(group).skip(rank + size * number).step_by(size * hands) {
                 let examples = (first..count.min(first + group)).map(supply).collect::<Result<Vec<_>>>()?;
                 let wanted = learning.then_some(Wanted { gradient, scale: 1.0 / count as f32 });
-                let Tally { loss, iou, track } = learner.run(weights, stage, &examples, wanted)?;
+                let Tally { loss, iou, track, pcc } = learner.run(weights, stage, &examples, wanted)?;
                 totals
                     .iter_mut()
-                    .zip([loss, iou, track])
+                    .zip([loss, iou, track, pcc])
                     .for_each(|(total, value)| *total += f64::from(value as f32));
                 if learning {
                     vectorised!(
@@ -117,8 +173,8 @@ impl<'a> Crew<'a> {
             }
             Ok(totals)
         });
-        let totals: Vec<[f64; 3]> = work.collect::<Result<_>>()?;
-        let mut totals = [0, 1, 2].map(|field| totals.iter().map(|totals| totals[field]).sum());
+        let totals: Vec<[f64; 4]> = work.collect::<Result<_>>()?;
+        let mut totals = [0, 1, 2, 3].map(|field| totals.iter().map(|totals| totals[field]).sum());
         self.ranks.sum(&mut totals);
         if learning {
             let (first, others) = self.hands.split_first_mut().expect("a crew has a hand");
@@ -130,11 +186,7 @@ impl<'a> Crew<'a> {
             }
             self.ranks.sum(sums);
         }
-        let [loss, iou, track] = totals.map(|total| total / count as f64);
-        Ok(Tally { loss, iou, track })
-    }
-
-    pub fn gradient(&self) -> &[f64] {
-        &self.hands[0].sums
+        let [loss, iou, track, pcc] = totals.map(|total| total / count as f64);
+        Ok(Tally { loss, iou, track, pcc })
     }
 }

@@ -1,8 +1,9 @@
-//! The loss of a whole network on a group of examples, and its gradient. One instance is one thread's.
+//! The losses of the spiking networks.
 
-use super::Stage;
+use super::crew::{Learn, Tally, Wanted};
 use super::loss::ImageLoss;
 use super::settings::Settings;
+use super::{Stage, Validation};
 use crate::backend::{Backend, Statistics};
 use crate::error::Result;
 use crate::math::{Separable, add_scaled, sigmoid, vectorised};
@@ -26,21 +27,6 @@ pub(super) struct Example {
 /// The values of each readout of a module, or their gradients.
 type Readouts = Vec<Vec<f32>>;
 
-/// Sums over examples.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
-    pub loss: f64,
-    pub iou: f64,
-    pub track: f64,
-}
-
-/// What a backward pass is asked for.
-pub(super) struct Wanted<'a> {
-    pub gradient: &'a mut [f32],
-    /// Multiplies each example's loss.
-    pub scale: f32,
-}
-
 pub(super) struct Learner<'a> {
     blueprint: &'a Blueprint,
     steps: usize,
@@ -49,6 +35,32 @@ pub(super) struct Learner<'a> {
     /// For each readout of each module: the map to the tile, and its adjoint.
     views: Vec<Vec<[Separable; 2]>>,
     loss: ImageLoss,
+}
+
+impl Learn for Learner<'_> {
+    type Example = Example;
+
+    fn run(
+        &mut self,
+        weights: &[f32],
+        stage: Stage,
+        examples: &[Example],
+        mut wanted: Option<Wanted>,
+    ) -> Result<Tally> {
+        let mut tally = Tally::default();
+        match stage {
+            Stage::Track => self.track(weights, examples, &mut tally, wanted.as_mut())?,
+            Stage::Image => self.image(weights, examples, &mut tally, wanted.as_mut())?,
+        }
+        Ok(tally)
+    }
+
+    fn validation(stage: Stage, means: Tally) -> Validation {
+        match stage {
+            Stage::Track => Validation { track: Some(means.track), ..Validation::default() },
+            Stage::Image => Validation { iou: Some(means.iou), ..Validation::default() },
+        }
+    }
 }
 
 impl<'a> Learner<'a> {
@@ -70,22 +82,6 @@ impl<'a> Learner<'a> {
                 .collect(),
             loss: ImageLoss::new(settings.ssim_weight, settings.iou_weight),
         })
-    }
-
-    /// Runs a stage's modules. Without `wanted` it only measures, and with the running statistics.
-    pub fn run(
-        &mut self,
-        weights: &[f32],
-        stage: Stage,
-        examples: &[Example],
-        mut wanted: Option<Wanted>,
-    ) -> Result<Tally> {
-        let mut tally = Tally::default();
-        match stage {
-            Stage::Track => self.track(weights, examples, &mut tally, wanted.as_mut())?,
-            Stage::Image => self.image(weights, examples, &mut tally, wanted.as_mut())?,
-        }
-        Ok(tally)
     }
 
     fn membranes(&self, module: usize) -> impl Iterator<Item = Membrane> + use<'a> {
@@ -111,6 +107,7 @@ impl<'a> Learner<'a> {
     fn backward(
         &mut self,
         module: usize,
+        weights: &[f32],
         mut slopes: Readouts,
         wanted: &mut Wanted,
         to_input: bool,
@@ -120,7 +117,7 @@ impl<'a> Learner<'a> {
             .for_each(|(mut membrane, slope)| membrane.backward(slope, self.steps));
         let spike_cost =
             wanted.scale * self.rate_penalty / (self.steps * self.blueprint.modules[module].neurons()) as f32;
-        self.backends[module].backward(&slopes, spike_cost, wanted.gradient, to_input)
+        self.backends[module].backward(weights, &slopes, spike_cost, wanted.gradient, to_input)
     }
 
     /// The mean squared error of the position, in the tracker's own units.
@@ -143,7 +140,7 @@ impl<'a> Learner<'a> {
                 *output = scale * 2.0 * error / count;
             }
         }
-        wanted.map_or(Ok(()), |wanted| self.backward(0, outputs, wanted, false).map(drop))
+        wanted.map_or(Ok(()), |wanted| self.backward(0, weights, outputs, wanted, false).map(drop))
     }
 
     /// Each imager adds its logits to those of the one before, whose probabilities are its input.
@@ -192,10 +189,10 @@ impl<'a> Learner<'a> {
         for module in imagers.rev() {
             let own = slopes.pop().expect("one for each imager");
             let Some(before) = slopes.len().checked_sub(1) else {
-                return self.backward(module, own, wanted, false).map(drop);
+                return self.backward(module, weights, own, wanted, false).map(drop);
             };
             add_scaled(&mut slopes[before][0], &own[0], 1.0);
-            let by_input = self.backward(module, own, wanted, true)?;
+            let by_input = self.backward(module, weights, own, wanted, true)?;
             for ((slope, by_input), p) in
                 slopes[before][0].iter_mut().zip(by_input).zip(probabilities(&results[before][0]))
             {
@@ -210,7 +207,7 @@ fn inputs(examples: &[Example]) -> Vec<f32> {
     examples.iter().map(|example| &example.input[..]).collect::<Vec<_>>().concat()
 }
 
-fn probabilities(logits: &[f32]) -> Vec<f32> {
+pub(crate) fn probabilities(logits: &[f32]) -> Vec<f32> {
     let mut values = logits.to_vec();
     vectorised!(values.iter_mut().for_each(|value| *value = sigmoid(*value)));
     values

@@ -1,4 +1,4 @@
-//! AdamW with clipping and a schedule. Its whole state is in the open, so that a run can resume exactly.
+//! AdamW with clipping. Its whole state is in the open, so that a run can resume exactly.
 
 use rayon::prelude::*;
 
@@ -13,12 +13,11 @@ const EPSILON: f32 = 1e-8;
 const CLIP: f64 = 1.0;
 /// What a running statistic keeps for each batch, once enough have been seen.
 const MOMENTUM: f32 = 0.95;
-const WARM_UP_SHARE: f32 = 0.03;
 const CHUNK: usize = 1 << 14;
 
 /// The weights, and the moving means of their gradient and its square.
 #[derive(Clone)]
-pub(super) struct Optimiser {
+pub(crate) struct Optimiser {
     pub weights: Vec<f32>,
     pub first: Vec<f32>,
     pub second: Vec<f32>,
@@ -29,7 +28,7 @@ impl Optimiser {
         Self { first: vec![0.0; weights.len()], second: vec![0.0; weights.len()], weights }
     }
 
-    /// Makes update `done + 1` of `total` to one module. `sums` is the model's gradient summed over the groups.
+    /// Makes update `done + 1` to one module. `sums` is the model's gradient summed over the groups.
     /// Returns false, having changed nothing, if it is not finite.
     pub fn update(
         &mut self,
@@ -37,7 +36,7 @@ impl Optimiser {
         module: &Slot,
         sums: &[f64],
         settings: &Settings,
-        (done, total): (u64, u64),
+        (done, rate): (u64, f32),
     ) -> bool {
         let tensors = || layout.tensors.iter().filter(|tensor| module.contains(&tensor.slot.start));
         let is_statistic = |role| matches!(role, Role::Mean | Role::Variance);
@@ -52,11 +51,7 @@ impl Optimiser {
             return false;
         }
 
-        let (count, progress) = ((done + 1) as f32, (done as f32 + 0.5) / total as f32);
-        let rate = settings.learning_rate
-            * (progress / WARM_UP_SHARE).min(1.0)
-            * 0.5
-            * (1.0 + (std::f32::consts::PI * progress).cos());
+        let count = (done + 1) as f32;
         let (step, unbias) = (rate / (1.0 - BETA_1.powf(count)), (1.0 - BETA_2.powf(count)).recip());
         let (clip, groups) = ((CLIP / norm).min(1.0) as f32, (settings.batch / settings.group) as f32);
         for tensor in tensors() {

@@ -2,12 +2,15 @@
 
 use super::Stage;
 use super::crew::{Alone, Crew};
-use super::learner::Example;
+use super::learner::{Example, Learner};
 use super::optimiser::Optimiser;
 use super::settings::Settings;
 use crate::data::Sample;
 use crate::error::Result;
 use crate::weights::Model;
+
+/// Low enough that the firing rates stay as they were set.
+const REHEARSAL_RATE: f32 = 1e-5;
 
 /// Trains on one sample over and over, just as `Job::train` would, for as long as `go_on` says so after a batch.
 /// A dense module's input is taken from the sample's counts.
@@ -20,7 +23,7 @@ pub fn rehearse(
     settings.check()?;
     let (blueprint, steps) = (&model.blueprint, model.card.steps as usize);
     let mut optimiser = Optimiser::new(model.weights.clone());
-    let mut crew = Crew::new(blueprint, steps, settings, &Alone)?;
+    let mut crew = Crew::new(blueprint, settings, &Alone, || Learner::new(blueprint, steps, settings))?;
     for done in 0.. {
         for &stage in Stage::all(blueprint) {
             let modules = stage.modules(blueprint);
@@ -41,16 +44,7 @@ pub fn rehearse(
                     early_step: place % steps,
                 })
             };
-            crew.run(&optimiser.weights, stage, settings.batch, &supply, true)?;
-            for module in &blueprint.modules[modules] {
-                optimiser.update(
-                    &blueprint.layout,
-                    &module.slot,
-                    crew.gradient(),
-                    settings,
-                    (done, done + 10_000),
-                );
-            }
+            crew.learn(&mut optimiser, stage, &supply, (done, REHEARSAL_RATE))?;
         }
         if !go_on() {
             break;

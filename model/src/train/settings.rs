@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
+use super::schedule::Schedule;
 use crate::backend::{Backend, CandleBackend, CpuBackend};
 use crate::data::Storage;
 use crate::error::{ModelError, Result, require};
@@ -17,7 +18,7 @@ const MAX_DRAWS: u64 = 10_000;
 /// What computes the gradients.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum Device {
-    /// Our own sparse kernels.
+    /// Our own kernels.
     #[default]
     Cpu,
     /// candle's operations, on the CPU.
@@ -47,7 +48,7 @@ impl FromStr for Device {
 }
 
 impl Device {
-    pub(super) fn backends(self, modules: &[Module]) -> Result<Vec<Box<dyn Backend>>> {
+    pub(crate) fn backends(self, modules: &[Module]) -> Result<Vec<Box<dyn Backend>>> {
         let candle = match self {
             Self::Cpu => {
                 return Ok(modules.iter().map(|module| Box::new(CpuBackend::new(module)) as _).collect());
@@ -73,8 +74,10 @@ pub struct Settings {
     /// Samples that are normalised together. A group is one thread's work, so the result does not depend on
     /// the number of threads or ranks.
     pub group: usize,
-    /// The peak of a short warm-up followed by a cosine decay.
+    /// The highest that the schedule reaches.
     pub learning_rate: f32,
+    #[serde(skip_serializing_if = "Schedule::is_cosine")]
+    pub schedule: Schedule,
     pub weight_decay: f32,
     /// Multiplies each module's mean firing rate in the loss.
     pub rate_penalty: f32,
@@ -99,23 +102,41 @@ impl Settings {
             "paper-small" => (50, 8, 4, 8e-3, 0.01, 1.0),
             _ => (50, 8, 2, 1e-3, 0.01, 1.0),
         };
+        let plain = Self::plain(threads, storage);
+        Self { epochs, batch, group, learning_rate, weight_decay, ssim_weight: 1.0, iou_weight, ..plain }
+    }
+
+    /// Adam on the bare loss, for each kind of network to adjust.
+    pub(crate) fn plain(threads: usize, storage: Storage) -> Self {
         Self {
             seed: 0,
-            epochs,
+            epochs: 1,
             tracker_epochs: None,
-            batch,
-            group,
-            learning_rate,
-            weight_decay,
+            batch: 1,
+            group: 1,
+            learning_rate: 1e-3,
+            schedule: Schedule::Cosine,
+            weight_decay: 0.0,
             rate_penalty: 0.0,
-            ssim_weight: 1.0,
-            iou_weight,
+            ssim_weight: 0.0,
+            iou_weight: 0.0,
             validation: None,
             draws: None,
             device: Device::Cpu,
             threads,
             storage,
         }
+    }
+
+    /// How many of `count` samples are held out.
+    pub(crate) fn held_out(&self, count: usize) -> Result<usize> {
+        let held_out = self.validation.unwrap_or((count / 10).clamp(1, 500));
+        if count <= held_out {
+            return Err(ModelError::Data(format!(
+                "{count} samples are too few: validation takes {held_out}, and training needs the rest"
+            )));
+        }
+        Ok(held_out)
     }
 
     pub fn check(&self) -> Result<()> {

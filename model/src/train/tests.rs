@@ -2,40 +2,13 @@
 
 use std::sync::{Barrier, Mutex};
 
-use super::learner::{Example, Learner, Wanted};
+use rand::prelude::*;
+
+use super::learner::Example;
 use super::*;
 use crate::net::{Activation, Architecture, Role};
-use crate::testing::{Bars, card, lively_weights, storage, tiny_paper, tiny_pursuit};
-use crate::{Engine, evaluate};
-
-/// Stops after `patience` batches, and keeps the last checkpoint.
-#[derive(Default)]
-struct Script {
-    patience: Option<u64>,
-    batches: u64,
-    checkpoint: Option<Vec<u8>>,
-}
-
-impl Monitor for Script {
-    fn progress(&mut self, progress: &Progress) {
-        self.batches += u64::from(progress.loss.is_some());
-    }
-
-    fn validated(&mut self, _: &Progress, _: Validation, _: bool) {}
-
-    fn wants_stop(&mut self) -> bool {
-        self.patience == Some(self.batches)
-    }
-
-    fn wants_checkpoint(&mut self) -> bool {
-        false
-    }
-
-    fn save(&mut self, checkpoint: &[u8]) -> Result<()> {
-        self.checkpoint = Some(checkpoint.to_vec());
-        Ok(())
-    }
-}
+use crate::testing::{Bars, Script, card, lively_weights, storage, tiny_paper, tiny_pursuit};
+use crate::{Engine, ModelError, evaluate};
 
 fn settings(epochs: u64, draws: u64) -> Settings {
     let usual = Settings::new(&crate::Network::preset("pursuit").unwrap(), 1, storage());

@@ -1,16 +1,45 @@
-//! Back-propagation through time on a CPU, written for spikes. One instance is one thread's.
+//! Back-propagation through time on a CPU, for spikes and for numbers. One instance is one thread's.
 
 mod neurons;
 mod pool;
 mod synapses;
 mod taps;
+mod values;
+mod winograd;
 
 use self::neurons::Neurons;
-use self::synapses::{Input, Sum, Synapses};
+use self::synapses::Synapses;
+use self::values::{Input, RowAffine, Sum};
+use self::winograd::Winograd;
 use super::{Backend, Statistics};
 use crate::error::Result;
 use crate::math::Aligned;
-use crate::net::{Activation, Feed, Module};
+use crate::net::{Activation, Feed, Layer, Module};
+
+/// Runs the body with `$N` as the widest piece that divides the channels, which then compiles to one vector.
+macro_rules! by_pieces {
+    ($channels:expr, $N:ident => $body:expr) => {
+        $crate::math::vectorised!(match $channels.trailing_zeros() {
+            4.. => {
+                const $N: usize = 16;
+                $body
+            }
+            3 => {
+                const $N: usize = 8;
+                $body
+            }
+            2 => {
+                const $N: usize = 4;
+                $body
+            }
+            _ => {
+                const $N: usize = 1;
+                $body
+            }
+        })
+    };
+}
+use by_pieces;
 
 /// What the forward pass keeps of a layer. The memory is reused, since fresh pages cost more than the sums.
 #[derive(Default)]
@@ -19,13 +48,17 @@ struct Kept {
     z: Aligned<f32>,
     /// The membranes before their reset, from which the spikes follow.
     charged: Aligned<f32>,
-    /// The same after pooling, if a later layer takes that.
+    /// In place of the membranes, if they follow from `z` alone.
+    affine: Option<RowAffine>,
+    /// The membranes after pooling, if a later layer takes that.
     pooled: Aligned<f32>,
 }
 
 pub(crate) struct CpuBackend {
     module: Module,
-    synapses: Vec<Vec<Synapses>>,
+    /// For each source of each layer; none if the layer is left to `winograd`.
+    synapses: Vec<Option<Vec<Synapses>>>,
+    winograd: Winograd,
     neurons: Vec<Neurons>,
     input: Vec<f32>,
     steps: usize,
@@ -36,13 +69,20 @@ pub(crate) struct CpuBackend {
 impl CpuBackend {
     pub fn new(module: &Module) -> Self {
         let layers = module.layers.iter();
+        let synapses = |layer: &Layer| {
+            let each = layer.sources.iter().map(|source| Synapses::new(layer, source));
+            (!Winograd::suits(module, layer)).then(|| each.collect())
+        };
+        let is_residual = |index| module.layers.iter().any(|layer| layer.residual == Some(index));
         Self {
             module: module.clone(),
-            synapses: layers
+            synapses: layers.clone().map(synapses).collect(),
+            winograd: Winograd::default(),
+            neurons: layers
                 .clone()
-                .map(|layer| layer.sources.iter().map(|source| Synapses::new(layer, source)).collect())
+                .enumerate()
+                .map(|(index, layer)| Neurons::new(layer, is_residual(index)))
                 .collect(),
-            neurons: layers.clone().map(Neurons::new).collect(),
             input: vec![],
             steps: 0,
             kept: layers.map(|_| Kept::default()).collect(),
@@ -62,15 +102,15 @@ impl CpuBackend {
 }
 
 fn input_of<'a>(module: &Module, feed: Feed, input: &'a [f32], kept: &'a [Kept]) -> Input<'a> {
-    let values = match feed {
-        Feed::Input => input,
-        Feed::Same(layer) | Feed::Doubled(layer) => &kept[layer].charged,
-        Feed::Pooled(layer) => &kept[layer].pooled,
+    let Some(layer) = feed.layer() else {
+        return Input { values: input, affine: None, activation: Activation::Linear };
     };
-    Input {
-        values,
-        activation: feed.layer().map_or(Activation::Readout, |layer| module.layers[layer].activation),
-    }
+    let (values, affine) = match (feed, &kept[layer]) {
+        (Feed::Pooled(_), Kept { pooled, .. }) => (pooled, None),
+        (_, Kept { z, affine: Some(affine), .. }) => (z, Some(affine)),
+        (_, Kept { charged, .. }) => (charged, None),
+    };
+    Input { values, affine, activation: module.layers[layer].activation }
 }
 
 /// The gradients by the outputs of the layers that the backward pass has yet to reach.
@@ -86,9 +126,16 @@ impl Pending<'_> {
         buffer
     }
 
+    /// Takes out the sum of a layer, if one is named and has one, or else a buffer that is fresh.
+    fn take(&mut self, layer: Option<usize>, len: usize) -> (Aligned<f32>, bool) {
+        match layer.and_then(|layer| self.sums[layer].take()) {
+            Some(sum) => (sum, false),
+            None => (self.buffer(len), true),
+        }
+    }
+
     fn sum(&mut self, layer: usize, len: usize) -> Sum<'_> {
-        let fresh = self.sums[layer].is_none();
-        let buffer = self.sums[layer].take().unwrap_or_else(|| self.buffer(len));
+        let (buffer, fresh) = self.take(Some(layer), len);
         Sum { values: self.sums[layer].insert(buffer), fresh }
     }
 }
@@ -105,36 +152,49 @@ impl Backend for CpuBackend {
         let (module, frames) = (&self.module, self.input.len() / self.module.input.len());
         for (index, layer) in module.layers.iter().enumerate() {
             let (earlier, later) = self.kept.split_at_mut(index);
-            let Kept { z, charged, .. } = &mut later[0];
+            for source in &layer.sources {
+                let Feed::Pooled(above) = source.feed else { continue };
+                let mut pooled = std::mem::take(&mut earlier[above].pooled);
+                pooled.reuse(frames * source.shape.len());
+                let cells = input_of(module, Feed::Same(above), &self.input, earlier);
+                pool::forward(module.layers[above].shape, cells, &mut pooled);
+                earlier[above].pooled = pooled;
+            }
+            let inputs: Vec<Input> = layer
+                .sources
+                .iter()
+                .map(|source| input_of(module, source.feed, &self.input, earlier))
+                .collect();
+            let (Kept { z, charged, affine, .. }, neurons) = (&mut later[0], &mut self.neurons[index]);
             z.reuse(frames * layer.shape.len());
-            charged.reuse(z.len());
-            for (number, (source, synapses)) in
-                layer.sources.iter().zip(&mut self.synapses[index]).enumerate()
-            {
-                if let Feed::Pooled(above) = source.feed {
-                    let Kept { charged, pooled, .. } = &mut earlier[above];
-                    pooled.reuse(frames * source.shape.len());
-                    pool::forward(module.layers[above].shape, charged, pooled);
+            match &mut self.synapses[index] {
+                None => self.winograd.forward(layer, weights, &inputs, z),
+                Some(synapses) => {
+                    for (number, synapses) in synapses.iter_mut().enumerate() {
+                        synapses.load(&weights[layer.sources[number].weights.clone()]);
+                        synapses.forward(inputs[number], &mut Sum { values: z, fresh: number == 0 });
+                    }
                 }
-                synapses.load(&weights[source.weights.clone()]);
-                synapses.forward(
-                    input_of(module, source.feed, &self.input, earlier),
-                    &mut Sum { values: z, fresh: number == 0 },
+            }
+            neurons.normalise(weights, z, statistics);
+            if neurons.is_instant {
+                *affine = Some(neurons.affine());
+            } else {
+                charged.reuse(z.len());
+                neurons.forward(
+                    z,
+                    layer.residual.map(|residual| &*earlier[residual].charged),
+                    steps,
+                    charged,
                 );
             }
-            self.neurons[index].normalise(weights, z, statistics);
-            self.neurons[index].forward(
-                z,
-                layer.residual.map(|residual| &*earlier[residual].charged),
-                steps,
-                charged,
-            );
         }
         Ok(self.kept[module.output..].iter().map(|kept| kept.charged.to_vec()).collect())
     }
 
     fn backward(
         &mut self,
+        weights: &[f32],
         readouts: &[Vec<f32>],
         spike_cost: f32,
         gradient: &mut [f32],
@@ -142,7 +202,7 @@ impl Backend for CpuBackend {
     ) -> Result<Vec<f32>> {
         let (module, kept) = (&self.module, &self.kept);
         let mut pending = Pending { sums: kept.iter().map(|_| None).collect(), spare: &mut self.spare };
-        let mut by_input = vec![0.0; if to_input { self.input.len() } else { 0 }];
+        let mut by_input = vec![];
         for (index, layer) in module.layers.iter().enumerate().rev() {
             let Kept { z, charged, .. } = &kept[index];
             if !layer.fires() {
@@ -153,30 +213,42 @@ impl Backend for CpuBackend {
             let cost = if layer.fires() { spike_cost } else { 0.0 };
             self.neurons[index].backward((z, charged), self.steps, cost, &mut own, residual, gradient);
 
-            for (source, synapses) in layer.sources.iter().zip(&mut self.synapses[index]) {
-                let (input, weights) =
-                    (input_of(module, source.feed, &self.input, kept), &mut gradient[source.weights.clone()]);
-                let mut backward = |sum: Option<Sum>| synapses.backward(input, &own, weights, sum);
-                match source.feed {
-                    Feed::Input => backward(to_input.then_some(Sum { values: &mut by_input, fresh: true })),
-                    Feed::Same(above) | Feed::Doubled(above) => {
-                        backward(Some(pending.sum(above, input.values.len())))
-                    }
-                    Feed::Pooled(above) => {
-                        let (mut pooled, charged) =
-                            (pending.buffer(input.values.len()), &*kept[above].charged);
-                        backward(Some(Sum { values: &mut pooled, fresh: true }));
-                        let mut sum = pending.sum(above, charged.len());
-                        pool::backward(
-                            module.layers[above].shape,
-                            input.activation,
-                            (charged, input.values),
-                            &pooled,
-                            &mut sum,
-                        );
-                        pending.spare.push(pooled);
+            let inputs: Vec<Input> =
+                layer.sources.iter().map(|source| input_of(module, source.feed, &self.input, kept)).collect();
+            // The gradient of a source goes straight into its layer's sum, unless pooling lies between.
+            let mut buffers: Vec<_> = (layer.sources.iter().zip(&inputs))
+                .map(|(source, input)| {
+                    let direct = source.feed.layer().filter(|&above| source.feed != Feed::Pooled(above));
+                    pending.take(direct, input.values.len())
+                })
+                .collect();
+            let mut sums: Vec<Sum> =
+                buffers.iter_mut().map(|(values, fresh)| Sum { values, fresh: *fresh }).collect();
+            match &mut self.synapses[index] {
+                None => self.winograd.backward(layer, (weights, &inputs), &own, gradient, &mut sums),
+                Some(synapses) => {
+                    for (number, (source, sum)) in layer.sources.iter().zip(&mut sums).enumerate() {
+                        let (slot, wanted) = (source.weights.clone(), to_input || source.feed != Feed::Input);
+                        let forward = (&weights[slot.clone()], inputs[number]);
+                        synapses[number].backward(forward, &own, &mut gradient[slot], wanted.then_some(sum));
                     }
                 }
+            }
+            for (source, (buffer, _)) in layer.sources.iter().zip(buffers) {
+                match source.feed {
+                    Feed::Same(above) | Feed::Doubled(above) => {
+                        pending.sums[above] = Some(buffer);
+                        continue;
+                    }
+                    Feed::Pooled(above) => {
+                        let cells = input_of(module, Feed::Same(above), &self.input, kept);
+                        let sum = pending.sum(above, cells.values.len());
+                        pool::backward(module.layers[above].shape, cells, &buffer, sum);
+                    }
+                    Feed::Input if to_input => by_input = buffer.to_vec(),
+                    Feed::Input => {}
+                }
+                pending.spare.push(buffer);
             }
             pending.spare.push(own);
         }

@@ -2,10 +2,10 @@
 //!
 //! Time is the inner loop over one row of the layer, so the state stays in the nearest cache.
 
-use super::synapses::Sum;
+use super::values::{RowAffine, Sum};
 use crate::backend::{ALPHA, ARCTANGENT_SCALE, Statistics};
-use crate::math::{add_scaled, vectorised};
-use crate::net::{Activation, BETA, Layer, NORM_EPSILON, THRESHOLD};
+use crate::math::vectorised;
+use crate::net::{Activation, BETA, Layer, NORM_EPSILON, Shape, THRESHOLD};
 
 /// What a neuron sends on, given its charged membrane. It never falls as the membrane rises.
 #[inline(always)]
@@ -15,7 +15,7 @@ pub(super) fn output(activation: Activation, charged: f32) -> f32 {
         Activation::Relu => charged.max(0.0),
         #[cfg(test)]
         Activation::Smooth => (ARCTANGENT_SCALE * (charged - THRESHOLD)).atan() / std::f32::consts::PI + 0.5,
-        Activation::Readout => charged,
+        Activation::Linear | Activation::Readout => charged,
     }
 }
 
@@ -23,7 +23,7 @@ pub(super) fn output(activation: Activation, charged: f32) -> f32 {
 fn slope(activation: Activation, charged: f32) -> f32 {
     match activation {
         Activation::Relu => f32::from(charged > 0.0),
-        Activation::Readout => 1.0,
+        Activation::Linear | Activation::Readout => 1.0,
         _ => 0.5 * ALPHA / (1.0 + (ARCTANGENT_SCALE * (charged - THRESHOLD)).powi(2)),
     }
 }
@@ -36,11 +36,17 @@ macro_rules! specialised {
                 let $activation = Activation::Lif;
                 $body
             }
+            Activation::Relu => {
+                let $activation = Activation::Relu;
+                $body
+            }
             _ => $body,
         })
     };
 }
-pub(super) use specialised;
+
+/// The most values that a layer without memory takes at once.
+const SPAN: usize = 256;
 
 /// Sums of two quantities by channel. Rows add up in `f32` vectors, and are carried to `f64` every few.
 struct Totals {
@@ -50,8 +56,8 @@ struct Totals {
 }
 
 impl Totals {
-    fn new(layer: &Layer) -> Self {
-        let (row, channels) = (vec![0.0; layer.shape.row_len()], vec![0.0; layer.shape.channels]);
+    fn new(row_len: usize, channels: usize) -> Self {
+        let (row, channels) = (vec![0.0; row_len], vec![0.0; channels]);
         Self { rows: [row.clone(), row], channels: [channels.clone(), channels], pending: 0 }
     }
 
@@ -93,18 +99,44 @@ struct Affine {
 pub(super) struct Neurons {
     layer: Layer,
     channels: Vec<Affine>,
+    /// Whether the output follows from `z` alone. No membranes are then kept: whoever reads the layer applies
+    /// `affine` on the way, which saves a pass over memory in each direction.
+    pub is_instant: bool,
+    /// The pixels of a row that are taken at once.
+    span: usize,
 }
 
 impl Neurons {
-    pub fn new(layer: &Layer) -> Self {
-        Self { layer: layer.clone(), channels: vec![Affine::default(); layer.shape.channels] }
+    /// `is_residual` says whether a later layer adds this one's output to its current.
+    pub fn new(layer: &Layer, is_residual: bool) -> Self {
+        let Shape { width, channels, .. } = layer.shape;
+        let is_instant = match layer.activation {
+            _ if layer.filtered || layer.residual.is_some() || is_residual => false,
+            Activation::Relu => layer.norm.is_some(),
+            activation => activation == Activation::Linear,
+        };
+        let longest = if is_instant { SPAN / channels } else { width };
+        let span = (1..=longest).rfind(|&span| width.is_multiple_of(span)).unwrap_or(1);
+        Self { layer: layer.clone(), channels: vec![Affine::default(); channels], is_instant, span }
     }
 
-    /// One value for each channel, repeated along a row.
+    /// One value for each channel, repeated along a span.
     fn along_row(&self, value: impl Fn(usize, &Affine) -> f32) -> Vec<f32> {
         let pixel: Vec<f32> =
             self.channels.iter().enumerate().map(|(channel, affine)| value(channel, affine)).collect();
-        pixel.repeat(self.layer.shape.width)
+        pixel.repeat(self.span)
+    }
+
+    fn span_len(&self) -> usize {
+        self.span * self.channels.len()
+    }
+
+    /// The map from `z` to the current.
+    pub fn affine(&self) -> RowAffine {
+        RowAffine {
+            scale: self.along_row(|_, affine| affine.scale),
+            offset: self.along_row(|_, affine| affine.bias - affine.scale * affine.mean),
+        }
     }
 
     /// For each row of each sample, where it starts in the first step.
@@ -116,9 +148,9 @@ impl Neurons {
     }
 
     pub fn normalise(&mut self, weights: &[f32], z: &[f32], statistics: Statistics) {
-        let (layer, mut totals) = (&self.layer, Totals::new(&self.layer));
+        let (layer, mut totals) = (&self.layer, Totals::new(self.span_len(), self.channels.len()));
         if layer.norm.is_some() && statistics == Statistics::Batch {
-            vectorised!(for row in z.chunks_exact(layer.shape.row_len()) {
+            vectorised!(for row in z.chunks_exact(self.span_len()) {
                 totals.add(row, row);
             });
         }
@@ -148,10 +180,7 @@ impl Neurons {
     /// From the weighted input `z`, and the residual layer's membranes, to the membranes before their reset.
     pub fn forward(&self, z: &[f32], residual: Option<&[f32]>, steps: usize, charged: &mut [f32]) {
         let (shape, activation, len) = (self.layer.shape, self.layer.activation, self.layer.shape.row_len());
-        let (scale, offset) = (
-            self.along_row(|_, affine| affine.scale),
-            self.along_row(|_, affine| affine.bias - affine.scale * affine.mean),
-        );
+        let RowAffine { scale, offset } = self.affine();
         let (filter_beta, beta) = self.retentions();
         let (mut filter, mut membrane) = (vec![0.0; len], vec![0.0; len]);
         specialised!(activation => for first in self.rows(z.len(), steps) {
@@ -173,24 +202,24 @@ impl Neurons {
 
     /// What the filter and the membrane keep.
     fn retentions(&self) -> (f32, f32) {
-        let remembers = !matches!(self.layer.activation, Activation::Relu | Activation::Readout);
+        let remembers =
+            !matches!(self.layer.activation, Activation::Relu | Activation::Linear | Activation::Readout);
         (if self.layer.filtered { BETA } else { 0.0 }, if remembers { BETA } else { 0.0 })
     }
 
-    /// Turns `gradient`, by the layer's output, into that by `z`. Writes the bias's and norm's part of `model`.
-    pub fn backward(
+    /// Turns `gradient`, by the layer's output, into that by its current. Returns its sums, and those times `z`.
+    fn through_time(
         &self,
         (z, charged): (&[f32], &[f32]),
         steps: usize,
         spike_cost: f32,
         gradient: &mut [f32],
         mut residual: Option<Sum>,
-        model: &mut [f32],
-    ) {
+    ) -> Totals {
         let (layer, activation, len) = (&self.layer, self.layer.activation, self.layer.shape.row_len());
         let (filter_beta, beta) = self.retentions();
         let (mut by_filter, mut by_charged, mut totals) =
-            (vec![0.0; len], vec![0.0; len], Totals::new(layer));
+            (vec![0.0; len], vec![0.0; len], Totals::new(len, self.channels.len()));
         specialised!(activation => for first in self.rows(z.len(), steps) {
             by_filter.fill(0.0);
             by_charged.fill(0.0);
@@ -209,7 +238,38 @@ impl Neurons {
                 }
             }
         });
+        totals
+    }
 
+    /// The same sums for an instant layer. It leaves `gradient` as it is.
+    fn through_instant(&self, z: &[f32], spike_cost: f32, gradient: &[f32]) -> Totals {
+        let (activation, len, RowAffine { scale, offset }) =
+            (self.layer.activation, self.span_len(), self.affine());
+        let (mut by_current, mut totals) = (vec![0.0; len], Totals::new(len, self.channels.len()));
+        specialised!(activation => for (gradient, z) in gradient.chunks_exact(len).zip(z.chunks_exact(len)) {
+            for ((by_current, (gradient, z)), (scale, offset)) in by_current.iter_mut().zip(gradient.iter().zip(z)).zip(scale.iter().zip(&offset)) {
+                *by_current = (gradient + spike_cost) * slope(activation, scale * z + offset);
+            }
+            totals.add(&by_current, z);
+        });
+        totals
+    }
+
+    /// Turns `gradient`, by the layer's output, into that by `z`. Writes the bias's and norm's part of `model`.
+    pub fn backward(
+        &self,
+        (z, charged): (&[f32], &[f32]),
+        steps: usize,
+        spike_cost: f32,
+        gradient: &mut [f32],
+        residual: Option<Sum>,
+        model: &mut [f32],
+    ) {
+        let (layer, len) = (&self.layer, self.span_len());
+        let mut totals = match self.is_instant {
+            true => self.through_instant(z, spike_cost, gradient),
+            false => self.through_time((z, charged), steps, spike_cost, gradient, residual),
+        };
         let ([sums, products], count) = (totals.carry(), (z.len() / layer.shape.channels) as f32);
         model[layer.bias.clone()].iter_mut().zip(sums).for_each(|(bias, &sum)| *bias = sum as f32);
         let Some(norm) = &layer.norm else { return };
@@ -224,15 +284,20 @@ impl Neurons {
         let tilt = |channel, affine: &Affine| {
             -affine.scale * centred(channel, affine) / count / (affine.variance + NORM_EPSILON)
         };
-        let offset = self.along_row(|channel, affine| {
+        let shift = self.along_row(|channel, affine| {
             -affine.scale * sums[channel] as f32 / count - tilt(channel, affine) * affine.mean
         });
-        let (scale, tilt) = (self.along_row(|_, affine| affine.scale), self.along_row(tilt));
+        let (RowAffine { scale, offset }, tilt) = (self.affine(), self.along_row(tilt));
+        // An instant layer's gradient has yet to pass the activation.
+        let (activation, cost) =
+            if self.is_instant { (layer.activation, spike_cost) } else { (Activation::Linear, 0.0) };
+        let rectifies = activation == Activation::Relu;
         vectorised!(for (gradient, z) in gradient.chunks_exact_mut(len).zip(z.chunks_exact(len)) {
-            for ((gradient, z), (scale, tilt)) in gradient.iter_mut().zip(z).zip(scale.iter().zip(&tilt)) {
-                *gradient = scale * *gradient + tilt * z;
+            let factors = scale.iter().zip(&offset).zip(tilt.iter().zip(&shift));
+            for ((gradient, z), ((scale, offset), (tilt, shift))) in gradient.iter_mut().zip(z).zip(factors) {
+                let by_current = if rectifies & (scale * z + offset <= 0.0) { 0.0 } else { *gradient + cost };
+                *gradient = scale * by_current + tilt * z + shift;
             }
-            add_scaled(gradient, &offset, 1.0);
         });
     }
 }

@@ -9,33 +9,12 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::neurons::output;
 use super::taps::Geometry;
-use crate::math::{Matrix, add_scaled, dense_product, level, sparse_product, transpose_bits, vectorised};
-use crate::net::{Activation, Feed, Layer, Shape, Source, THRESHOLD};
-
-/// The values of a source before their activation, as `[item][input]`. An item is a pixel, or in a dense layer
-/// a whole frame.
-#[derive(Clone, Copy)]
-pub(super) struct Input<'a> {
-    pub values: &'a [f32],
-    pub activation: Activation,
-}
-
-/// A gradient that sums over consumers. The first overwrites it, which saves a pass to clear it.
-pub(super) struct Sum<'a> {
-    pub values: &'a mut [f32],
-    pub fresh: bool,
-}
-
-impl Sum<'_> {
-    #[inline(always)]
-    pub fn add(&mut self, start: usize, terms: &[f32]) {
-        let sums = &mut self.values[start..][..terms.len()];
-        if self.fresh { sums.copy_from_slice(terms) } else { add_scaled(sums, terms, 1.0) }
-    }
-}
+use super::values::{Input, Sum};
+use crate::math::{Matrix, dense_product, level, sparse_product, transpose_bits, vectorised};
+use crate::net::{Activation, Feed, Layer, Shape, Source, Stencil, THRESHOLD};
 
 pub(super) struct Synapses {
-    /// None in a dense layer.
+    /// None in a dense or 1 x 1 layer. An item is a pixel, or in a dense layer a whole frame.
     geometry: Option<Geometry>,
     /// A whole number of the source's rows.
     tile_items: usize,
@@ -59,7 +38,8 @@ impl Synapses {
         let (weights, doubling) =
             (Matrix::zeros(inputs, layer.row_len()), usize::from(matches!(source.feed, Feed::Doubled(_))));
         Self {
-            geometry: layer.convolves.then(|| Geometry {
+            geometry: (layer.convolves && layer.stencil != Stencil::Point).then(|| Geometry {
+                stencil: layer.stencil,
                 source: source.shape,
                 layer: layer.shape,
                 doubling,
@@ -92,12 +72,10 @@ impl Synapses {
         let values = &input.values[tile.start * len..tile.end * len];
         if input.activation != Activation::Lif {
             let packed = &mut self.packed[..values.len()];
-            vectorised!(
-                packed
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(out, &value)| *out = output(input.activation, value))
-            );
+            vectorised!({
+                input.charged(values, packed);
+                packed.iter_mut().for_each(|value| *value = output(input.activation, *value));
+            });
             return self.inputs.load(packed);
         }
         dispatch!(level(), simd => spikes(simd, values, &mut self.stream));
@@ -136,8 +114,7 @@ impl Synapses {
             {
                 let (start, y) = (row / source.height * layer.len(), row % source.height);
                 if currents.fresh {
-                    let reached =
-                        start + layer.height.min(((y + 1) << geometry.doubling) + 1) * layer.row_len();
+                    let reached = start + geometry.rows_reached(y) * layer.row_len();
                     currents.values[cleared..reached].fill(0.0);
                     cleared = reached;
                 }
@@ -147,10 +124,15 @@ impl Synapses {
     }
 
     /// From the gradient of the currents, writes that of the weights and adds to that of the input.
-    pub fn backward(&mut self, input: Input, currents: &[f32], weights: &mut [f32], mut inputs: Option<Sum>) {
+    pub fn backward(
+        &mut self,
+        (weights, input): (&[f32], Input),
+        currents: &[f32],
+        by_weights: &mut [f32],
+        mut inputs: Option<&mut Sum>,
+    ) {
         let stride = self.weights.stride();
         if inputs.is_some() {
-            self.weights.store(weights);
             self.transposed.load_transposed(weights);
         }
         self.weight_gradient.data.fill(0.0);
@@ -201,7 +183,7 @@ impl Synapses {
                 vectorised!(sum.add(start, terms));
             }
         }
-        self.weight_gradient.store(weights);
+        self.weight_gradient.store(by_weights);
     }
 }
 

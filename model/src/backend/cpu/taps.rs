@@ -1,29 +1,20 @@
 //! A 3 x 3 convolution as a matrix product: each input pixel times the weights gives nine taps, and each tap
 //! belongs to one neighbour. `fold` hands the taps out, and `unfold`, its adjoint, collects their gradients.
+//! A transposed convolution has four taps, each a pixel of its own.
 
-use crate::math::vectorised;
-use crate::net::Shape;
+use super::by_pieces;
+use crate::net::{Shape, Stencil};
 
 #[derive(Clone, Copy)]
 pub(super) struct Geometry {
     pub source: Shape,
     pub layer: Shape,
+    /// `Square` or `Spread`.
+    pub stencil: Stencil,
     /// 1 if each source pixel is repeated 2 x 2, and otherwise 0.
     pub doubling: usize,
     /// The length of a pixel's taps, with their padding.
     pub stride: usize,
-}
-
-/// Calls a method with the widest piece that divides the channels, which then compiles to one vector.
-macro_rules! by_pieces {
-    ($geometry:ident.$method:ident($($argument:expr),*)) => {
-        vectorised!(match $geometry.layer.channels.trailing_zeros() {
-            4.. => $geometry.$method::<16>($($argument),*),
-            3 => $geometry.$method::<8>($($argument),*),
-            2 => $geometry.$method::<4>($($argument),*),
-            _ => $geometry.$method::<1>($($argument),*),
-        })
-    };
 }
 
 #[inline(always)]
@@ -34,12 +25,48 @@ fn add<const N: usize>(sum: &mut [f32; N], value: &[f32; N]) {
 impl Geometry {
     /// Adds the taps of source row `y` to a frame of the layer.
     pub fn fold(self, taps: &[f32], y: usize, frame: &mut [f32]) {
-        by_pieces!(self.fold_pieces(taps, y, frame));
+        by_pieces!(self.layer.channels, N => match self.stencil {
+            Stencil::Spread => {
+                let (taps, frame) = (taps.as_chunks::<N>().0, frame.as_chunks_mut::<N>().0);
+                self.spread::<N>(y, |tap, cell| add(&mut frame[cell], &taps[tap]));
+            }
+            _ => self.fold_pieces::<N>(taps, y, frame),
+        });
     }
 
     /// Sets the taps of source row `y` from a frame of the layer's gradient.
     pub fn unfold(self, frame: &[f32], y: usize, taps: &mut [f32]) {
-        by_pieces!(self.unfold_pieces(frame, y, taps));
+        by_pieces!(self.layer.channels, N => match self.stencil {
+            Stencil::Spread => {
+                let (taps, frame) = (taps.as_chunks_mut::<N>().0, frame.as_chunks::<N>().0);
+                self.spread::<N>(y, |tap, cell| taps[tap] = frame[cell]);
+            }
+            _ => self.unfold_pieces::<N>(frame, y, taps),
+        });
+    }
+
+    /// The number of the layer's rows that source rows up to `y` reach.
+    pub fn rows_reached(self, y: usize) -> usize {
+        match self.stencil {
+            Stencil::Spread => 2 * y + 2,
+            _ => self.layer.height.min(((y + 1) << self.doubling) + 1),
+        }
+    }
+
+    /// Visits each piece of the taps of source row `y`, with its place in a frame of the layer.
+    #[inline(always)]
+    fn spread<const N: usize>(self, y: usize, mut visit: impl FnMut(usize, usize)) {
+        let (pair, stride) = (2 * self.layer.channels / N, self.stride / N);
+        for ky in 0..2 {
+            for x in 0..self.source.width {
+                for piece in 0..pair {
+                    visit(
+                        x * stride + ky * pair + piece,
+                        ((2 * y + ky) * self.source.width + x) * pair + piece,
+                    );
+                }
+            }
+        }
     }
 
     /// The `(ky, row of the layer)` that source row `y` reaches.
