@@ -9,5 +9,6 @@ mod lifecycle;
 mod recordings;
 mod serve;
 mod simulate;
+mod speckle_training;
 mod swap;
 mod train;

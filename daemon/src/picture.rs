@@ -56,6 +56,14 @@ pub fn rgb_png(pixels: &[[u8; 3]], width: usize) -> Vec<u8> {
     png
 }
 
+/// Rows of `width` values in 0..1 as a PNG. There is at least one, and the last is whole.
+pub fn grey_png(image: &[f32], width: usize) -> Vec<u8> {
+    let (mut png, size) = (Vec::new(), Size::new(width as u32, (image.len() / width) as u32));
+    write_png(&mut png, size, ColorType::Grayscale, &grey(image), &[])
+        .expect("the pixels fill the size, and memory takes any write");
+    png
+}
+
 /// One reconstruction, a pixel for each value. The facts become text chunks.
 pub fn write_tile(out: impl Write, tile: &[f32], facts: &[(&str, String)]) -> Result<(), EncodingError> {
     write_png(out, Size::new_equal(TILE as u32), ColorType::Grayscale, &grey(tile), facts)

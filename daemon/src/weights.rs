@@ -42,6 +42,19 @@ pub fn builtin(name: &Path) -> Option<&'static [u8]> {
     Model::builtin(name.to_str()?)
 }
 
+/// Reads a weights file of any kind, and gives it to `parse`.
+pub fn read_file<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T, ModelError>) -> Result<T> {
+    let read = || -> Result<T> {
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        let limit = MAX_FILE_BYTES as u64;
+        let fits =
+            file.metadata()?.len() <= limit && file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit;
+        ensure!(fits, "it is larger than {} MiB, the limit for weights", limit >> 20);
+        Ok(parse(bytes)?)
+    };
+    read().with_context(|| format!("cannot load the model {}", path.display()))
+}
+
 impl Weights {
     /// Loads a built-in model by its name, or else a file.
     pub fn load(name: &Path) -> Result<Self> {
@@ -58,15 +71,7 @@ impl Weights {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || -> Result<Self> {
-            let (file, mut bytes) = (File::open(path)?, Vec::new());
-            let limit = MAX_FILE_BYTES as u64;
-            let fits = file.metadata()?.len() <= limit
-                && file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit;
-            ensure!(fits, "it is larger than {} MiB, the limit for weights", limit >> 20);
-            Ok(Self::from_bytes(bytes.into())?)
-        };
-        read().with_context(|| format!("cannot load the model {}", path.display()))
+        read_file(path, |bytes| Self::from_bytes(bytes.into()))
     }
 
     pub fn from_bytes(bytes: Bytes) -> Result<Self, ModelError> {

@@ -3,9 +3,12 @@
 mod correlate;
 mod curve;
 mod description;
+mod pairs;
+mod reconstruct;
 mod setup_args;
 mod shifts;
 mod simulate;
+mod train;
 
 use anyhow::Result;
 
@@ -20,11 +23,15 @@ pub struct Args {
 enum Command {
     Simulate(simulate::Args),
     Correlate(correlate::Args),
+    Train(train::Args),
+    Reconstruct(reconstruct::Args),
 }
 
 pub fn run(args: Args) -> Result<()> {
     match args.command {
         Command::Simulate(args) => simulate::run(args),
         Command::Correlate(args) => correlate::run(args),
+        Command::Train(args) => train::run(args),
+        Command::Reconstruct(args) => reconstruct::run(args),
     }
 }

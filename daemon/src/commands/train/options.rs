@@ -72,18 +72,16 @@ impl NetworkArgs {
     }
 }
 
+/// Those that `speckle train` has too.
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Optimisation")]
-pub struct SettingsArgs {
+pub struct OptimiserArgs {
     /// Fixes the initial weights, the order of the samples, and the bench
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// Passes over the samples [default: 10 for pursuit, 50 for the paper's network]
     #[arg(long, value_name = "N")]
     epochs: Option<u64>,
-    /// Passes for the tracker, which learns first [default: as --epochs]
-    #[arg(long, value_name = "N")]
-    tracker_epochs: Option<u64>,
     /// Samples for each update, over all threads and ranks [default: 128 for pursuit, otherwise 8]
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
@@ -97,6 +95,44 @@ pub struct SettingsArgs {
     /// [default: 0.05 for pursuit, otherwise 0.01]
     #[arg(long, value_name = "RATE")]
     weight_decay: Option<f32>,
+    /// Hold out the last N samples to choose the best weights [default: a tenth, up to 500]
+    #[arg(long, value_name = "N")]
+    validation: Option<usize>,
+    /// cpu (goldeye's kernels), candle (candle's operations on the CPU), or cuda[:N] in a build with that feature
+    #[arg(long, default_value = "cpu")]
+    device: Device,
+}
+
+impl OptimiserArgs {
+    pub fn apply(&self, base: Settings) -> Result<Settings> {
+        let batch = self.batch.unwrap_or(base.batch);
+        // Two groups at least, so that two threads or ranks have work.
+        let fitting =
+            (1..=base.group.min(batch / 2)).rfind(|&group| batch.is_multiple_of(group)).unwrap_or(1);
+        let settings = Settings {
+            seed: self.seed,
+            epochs: self.epochs.unwrap_or(base.epochs),
+            batch,
+            group: self.group.unwrap_or(fitting),
+            learning_rate: self.learning_rate.unwrap_or(base.learning_rate),
+            weight_decay: self.weight_decay.unwrap_or(base.weight_decay),
+            validation: self.validation,
+            device: self.device,
+            ..base
+        };
+        settings.check()?;
+        Ok(settings)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = "Optimisation")]
+pub struct SettingsArgs {
+    #[command(flatten)]
+    pub optimiser: OptimiserArgs,
+    /// Passes for the tracker, which learns first [default: as --epochs]
+    #[arg(long, value_name = "N")]
+    tracker_epochs: Option<u64>,
     /// Add this times the mean firing rate to the loss [default: 0]
     #[arg(long, value_name = "WEIGHT")]
     rate_penalty: Option<f32>,
@@ -106,40 +142,20 @@ pub struct SettingsArgs {
     /// The weight of IoU in the image loss [default: 0.25 for pursuit, otherwise 1]
     #[arg(long, value_name = "WEIGHT")]
     iou_weight: Option<f32>,
-    /// Hold out the last N samples to choose the best weights [default: a tenth, up to 500]
-    #[arg(long, value_name = "N")]
-    validation: Option<usize>,
     /// How many simulated or jittered samples pursuit makes of each target [default: enough for 60,000]
     #[arg(long, value_name = "N")]
     draws: Option<u64>,
-    /// cpu (sparse kernels), candle (candle's operations on the CPU), or cuda[:N] in a build with that feature
-    #[arg(long, default_value = "cpu")]
-    device: Device,
 }
 
 impl SettingsArgs {
     pub fn apply(&self, base: Settings) -> Result<Settings> {
-        let batch = self.batch.unwrap_or(base.batch);
-        // Two groups at least, so that two threads or ranks have work.
-        let fitting =
-            (1..=base.group.min(batch / 2)).rfind(|&group| batch.is_multiple_of(group)).unwrap_or(1);
-        let settings = Settings {
-            seed: self.seed,
-            epochs: self.epochs.unwrap_or(base.epochs),
+        self.optimiser.apply(Settings {
             tracker_epochs: self.tracker_epochs,
-            batch,
-            group: self.group.unwrap_or(fitting),
-            learning_rate: self.learning_rate.unwrap_or(base.learning_rate),
-            weight_decay: self.weight_decay.unwrap_or(base.weight_decay),
             rate_penalty: self.rate_penalty.unwrap_or(base.rate_penalty),
             ssim_weight: self.ssim_weight.unwrap_or(base.ssim_weight),
             iou_weight: self.iou_weight.unwrap_or(base.iou_weight),
-            validation: self.validation,
             draws: self.draws,
-            device: self.device,
             ..base
-        };
-        settings.check()?;
-        Ok(settings)
+        })
     }
 }

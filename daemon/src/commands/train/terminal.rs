@@ -10,8 +10,10 @@ use goldeye_model::ModelError;
 use goldeye_model::train::{Monitor, Progress, Validation};
 
 use crate::output;
+use crate::progress::clock;
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(60);
+const TIMED_BATCHES: usize = 1000;
 
 pub struct Terminal {
     checkpoint: PathBuf,
@@ -26,16 +28,18 @@ pub struct Terminal {
     spoke: Instant,
     saved: Instant,
     loss: Option<f64>,
+    /// When the last batch ended, unless other work has followed it.
+    batch_ended: Option<Instant>,
+    batch_times: Vec<Duration>,
 }
 
-fn clock(seconds: u64) -> String {
-    format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
-}
-
+/// `region_pixels` is the unit of a track's error.
 pub fn describe(validation: Validation, region_pixels: f64) -> String {
     let iou = validation.iou.map(|iou| format!("IoU {iou:.4}"));
     let track = validation.track.map(|track| format!("track error {:.3} pixels", track * region_pixels));
-    iou.into_iter().chain(track).collect::<Vec<_>>().join(", ")
+    let pcc = validation.pcc.map(|pcc| format!("PCC {pcc:.4}"));
+    let mse = validation.mse.map(|mse| format!("MSE {mse:.5}"));
+    [iou, track, pcc, mse].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 impl Terminal {
@@ -51,7 +55,15 @@ impl Terminal {
             spoke: now,
             saved: now,
             loss: None,
+            batch_ended: None,
+            batch_times: vec![],
         }
+    }
+
+    /// The median time of the first batches, if any followed another directly.
+    pub fn step_ms(&mut self) -> Option<f64> {
+        self.batch_times.sort();
+        self.batch_times.get(self.batch_times.len() / 2).map(|time| time.as_secs_f64() * 1e3)
     }
 
     fn say(&mut self, progress: &Progress, remark: &str, stays: bool) {
@@ -77,6 +89,10 @@ impl Terminal {
 
 impl Monitor for Terminal {
     fn progress(&mut self, progress: &Progress) {
+        if self.batch_times.len() < TIMED_BATCHES {
+            self.batch_times.extend(self.batch_ended.map(|ended| ended.elapsed()));
+        }
+        self.batch_ended = progress.loss.map(|_| Instant::now());
         if self.began.0 != progress.task || progress.done <= self.began.2 {
             (self.began, self.loss) = ((progress.task.to_owned(), Instant::now(), progress.done), None);
         }
@@ -93,6 +109,7 @@ impl Monitor for Terminal {
             if is_best { " (best)" } else { "" }
         );
         self.say(progress, &remark, true);
+        self.batch_ended = None;
     }
 
     fn wants_stop(&mut self) -> bool {

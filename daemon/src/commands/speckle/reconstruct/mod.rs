@@ -1,0 +1,145 @@
+//! `goldeye speckle reconstruct`: from frames to images, and with the truth to scores.
+
+mod summary;
+mod truth;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use goldeye_model::speckle::{Model, Reconstructor};
+use goldeye_model::train::Device;
+
+use self::summary::{SHOWN, Summary};
+use self::truth::Truth;
+use super::pairs::{self, Images, PairArgs, size_text};
+use crate::dataset::start_threads;
+use crate::output::{self, Output};
+use crate::progress::{self, Meter};
+use crate::weights::THREADS;
+use crate::{npy, picture};
+
+const IMAGES: &str = "images.npy";
+const SCORES: &str = "scores.csv";
+const PICTURES: &str = "images";
+
+/// Turns frames of speckle into images, and scores them if their objects are given.
+///
+/// The folder gets images.npy, report.html and, with the objects, scores.csv. Each score stands beside that of the
+/// objects' mean image, which a model has to beat.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pairs: PairArgs,
+    /// A file from `speckle train`
+    #[arg(long, value_name = "FILE")]
+    model: PathBuf,
+    /// The folder to write [default: none; only print the scores]
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Also write each image as images/NUMBER.png
+    #[arg(long, requires = "out")]
+    png: bool,
+    /// Print JSON in place of a table
+    #[arg(long)]
+    json: bool,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+    /// cpu (goldeye's kernels), candle (candle's operations on the CPU), or cuda[:N] in a build with that feature
+    #[arg(long, default_value = "cpu")]
+    device: Device,
+    /// [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    threads: Option<u16>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (model, images) = (pairs::model(&args.model)?, args.pairs.open()?);
+    ensure!(
+        images.frame_size() == model.card().frame,
+        "{} is {} pixels, and the model was trained on frames of {}",
+        images.name(0),
+        size_text(images.frame_size()),
+        size_text(model.card().frame)
+    );
+    ensure!(
+        args.out.is_some() || images.object_size().is_some(),
+        "pass --out to keep the images, or --objects to score them"
+    );
+    let shifts_um = images.shifts_um()?;
+    let mut files =
+        args.out.clone().map(|folder| Files::create(folder, &args, &model, &images)).transpose()?;
+    let mut reconstructor = Reconstructor::new(&model, args.device, start_threads(args.threads)?)?;
+    progress::catch_signals()?;
+    let truth = Truth::survey(&images, model.card().image())?;
+
+    let mut summary = Summary { model: &model, images: &images, shifts_um, scores: vec![], shown: vec![] };
+    let (count, chunk) = (images.count(), reconstructor.appetite());
+    let meter = Meter::new("reconstructing", Some(count as u64), "frames");
+    for first in (0..count).step_by(chunk) {
+        let made = reconstructor.run_with(first..count.min(first + chunk), &|index| images.frame(index))?;
+        if let Some(truth) = &truth {
+            summary.scores.extend(truth.scores(first, &made)?);
+        }
+        for (index, image) in (first..).zip(made) {
+            files.iter_mut().try_for_each(|files| files.add(index, &image))?;
+            // The report's examples are spread over the whole set.
+            if index * SHOWN % count < SHOWN {
+                summary.shown.push((index, image));
+            }
+            meter.advance(1)?;
+        }
+    }
+    drop(meter);
+    files.map_or(Ok(()), |files| files.commit(&summary, truth.as_ref()))?;
+    output::print(&if args.json { format!("{:#}\n", summary.json()) } else { summary.text() })
+}
+
+struct Files {
+    folder: PathBuf,
+    force: bool,
+    stack: Output,
+    /// With `--png`, the width of an image and the digits of its number.
+    pictures: Option<(usize, usize)>,
+}
+
+impl Files {
+    fn create(folder: PathBuf, args: &Args, model: &Model, images: &Images) -> Result<Self> {
+        for name in [IMAGES, SCORES, summary::PAGE] {
+            output::check_free(&folder.join(name), args.force)?;
+        }
+        let (size, pictures) = (model.card().image(), folder.join(PICTURES));
+        ensure!(
+            !args.png || args.force || !pictures.exists(),
+            "{} exists; choose another folder, or pass --force to replace its pictures",
+            pictures.display()
+        );
+        std::fs::create_dir_all(if args.png { &pictures } else { &folder })
+            .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        let mut stack = Output::create(&folder.join(IMAGES), args.force)?;
+        stack.write_all(&npy::header(npy::FLOAT, images.count() as u64, size))?;
+        let pictures = args.png.then_some((size[1], images.count().to_string().len()));
+        Ok(Self { folder, force: args.force, stack, pictures })
+    }
+
+    fn add(&mut self, index: usize, image: &[f32]) -> Result<()> {
+        self.stack.write_all(bytemuck::cast_slice(image)).context("cannot write the images")?;
+        let Some((width, digits)) = self.pictures else { return Ok(()) };
+        let path = self.folder.join(PICTURES).join(format!("{index:0digits$}.png"));
+        output::write(&path, &picture::grey_png(image, width), self.force)
+    }
+
+    fn commit(self, summary: &Summary, truth: Option<&Truth>) -> Result<()> {
+        let (mut files, stale) =
+            (vec![(summary::PAGE.to_owned(), summary.page(truth)?.into_bytes())], self.folder.join(SCORES));
+        if truth.is_some() {
+            files.push((SCORES.into(), summary.csv()?));
+        } else if self.force && stale.exists() {
+            std::fs::remove_file(&stale)
+                .with_context(|| format!("cannot remove the old {}", stale.display()))?;
+        }
+        self.stack.commit()?;
+        output::write_folder(&self.folder, &files, self.force)
+    }
+}

@@ -1,0 +1,150 @@
+//! `goldeye speckle train`: from frames and their objects to a U-Net's weights file.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use goldeye_model::Origin;
+use goldeye_model::data::Storage;
+use goldeye_model::speckle::{Card, Job, Model, PRESETS, Pairs};
+use goldeye_model::train::{Ranks, Schedule};
+use serde_json::json;
+
+use super::pairs::{self, Images, PairArgs, size_text};
+use crate::commands::train::options::OptimiserArgs;
+use crate::commands::train::ranks;
+use crate::commands::train::run_files::{RunFiles, check_memory, command_line};
+use crate::commands::train::terminal::{Terminal, describe};
+use crate::dataset::start_threads;
+use crate::weights::THREADS;
+use crate::{output, progress};
+
+/// Trains a U-Net to turn a frame of speckle into the object behind the diffuser.
+#[derive(Debug, clap::Args)]
+#[command(
+    mut_arg("seed", |arg| arg.help("Fixes the initial weights and the order of the pairs")),
+    mut_arg("epochs", |arg| arg.help("Passes over the pairs [default: 10 for small, up to 50 for paper]")),
+    mut_arg("batch", |arg| arg.help("Pairs for each update, over all threads [default: 32 for small, 8 for paper]")),
+    mut_arg("group", |arg| arg.help(
+        "Pairs that one thread normalises together; it divides the batch [default: up to 16 for small, 4 for paper]"
+    )),
+    mut_arg("learning_rate", |arg| arg.help("AdamW's highest rate [default: 0.004 for small, 0.0002 for paper]")),
+    mut_arg("weight_decay", |arg| arg.help("[default: 0.05 for small, 0 for paper]")),
+    mut_arg("validation", |arg| arg.help("Hold out N pairs to choose the best weights [default: a tenth, up to 500]"))
+)]
+pub struct Args {
+    #[command(flatten)]
+    pairs: PairArgs,
+    #[command(flatten)]
+    files: RunFiles,
+    /// Fine-tune this speckle model
+    #[arg(long, visible_alias = "from", value_name = "FILE", conflicts_with_all = ["preset", "side", "widths"])]
+    model: Option<PathBuf>,
+    /// A note on the diffuser, kept in the weights file
+    #[arg(long, value_name = "TEXT")]
+    medium: Option<String>,
+    /// Scaled pairs beyond this many MiB go to a temporary file beside OUT, and stream from there
+    #[arg(long, value_name = "MIB", default_value_t = 2048)]
+    memory_mib: u32,
+    /// [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    threads: Option<u16>,
+    /// `small` learns in minutes on a CPU; `paper` is the paper's network and schedule at 256x256
+    #[arg(long, default_value = PRESETS[0], value_parser = PossibleValuesParser::new(PRESETS), help_heading = "Network")]
+    preset: String,
+    /// The side of the square to which frames are scaled [default: 32 for small, 256 for paper]
+    #[arg(long, visible_alias = "size", value_name = "PIXELS", help_heading = "Network")]
+    side: Option<usize>,
+    /// Each level's channels, down to the bridge; multiples of 16 are the fastest [default: 16,32,64,128, and 256
+    /// for paper]
+    #[arg(long, value_name = "N,N,..", value_delimiter = ',', help_heading = "Network")]
+    widths: Vec<usize>,
+    /// Use only the central square of each frame, with this side [default: the whole frame]
+    #[arg(long, value_name = "PIXELS", help_heading = "Network")]
+    crop: Option<usize>,
+    #[command(flatten)]
+    optimiser: OptimiserArgs,
+    /// `cosine` warms up and decays to 0. `plateau` divides the rate by 10 after 5 flat epochs, and stops after 10
+    /// [default: cosine for small, plateau for paper]
+    #[arg(long, value_parser = PossibleValuesParser::new(["cosine", "plateau"]).try_map(|name| name.parse::<Schedule>()))]
+    schedule: Option<Schedule>,
+}
+
+impl Args {
+    fn card(&self, images: &Images, parent: Option<&Model>) -> Result<Card> {
+        let object = images.object_size().context(
+            "training needs the object of each frame: put `objects` beside `speckles`, or pass --objects",
+        )?;
+        let frame = images.frame_size();
+        let mut card = match parent {
+            Some(parent) => Card { frame, object, ..parent.card().clone() },
+            None => Card::new(&self.preset, frame, object)?,
+        };
+        card.crop = self.crop.or(card.crop);
+        card.network.side = self.side.unwrap_or(card.network.side);
+        if !self.widths.is_empty() {
+            card.network.widths.clone_from(&self.widths);
+        }
+        card.origin = Origin {
+            simulated: images.are_simulated() && parent.is_none_or(|parent| parent.card().origin.simulated),
+            medium: self.medium.clone(),
+            command: command_line(),
+            parent: parent.map(|parent| parent.id().to_owned()),
+            ..Origin::default()
+        };
+        Ok(card)
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    ranks::run(|ranks| train(&args, ranks))
+}
+
+fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
+    args.files.check(1)?;
+    let (parent, images) = (args.model.as_deref().map(pairs::model).transpose()?, args.pairs.open()?);
+    let card = args.card(&images, parent.as_ref())?;
+    let storage = Storage {
+        memory_bytes: (args.memory_mib as usize) << 20,
+        folder: output::folder_of(&args.files.out).into(),
+    };
+    let mut usual = card.settings(start_threads(args.threads)?, storage);
+    usual.schedule = args.schedule.unwrap_or(usual.schedule);
+    let (settings, leads) = (&args.optimiser.apply(usual)?, ranks.rank() == 0);
+    check_memory(card.memory_bytes(settings, ranks)?, settings.device, "--group, --threads or --side")?;
+    if leads {
+        eprintln!(
+            "training {} on {} {}pairs; frames of {}, seen at {}, and objects of {}",
+            card.preset,
+            images.count(),
+            if images.are_simulated() { "simulated " } else { "" },
+            size_text(card.frame),
+            size_text([card.network.side; 2]),
+            size_text(card.object),
+        );
+    }
+
+    let stop = progress::catch_signals()?;
+    let (model, validation, step_ms) = args.files.attempt(0, |path, resume| {
+        let mut terminal = Terminal::new(path, stop, leads, 1.0);
+        let read = |index| Ok((images.frame(index)?, images.object(index)?));
+        let pairs = &Pairs::gather(&card, settings, images.count(), &read, &mut terminal)?;
+        let job = Job { card, parent: parent.as_ref(), resume, pairs, settings, ranks };
+        job.train(&mut terminal).map(|(model, validation)| (model, validation, terminal.step_ms()))
+    })?;
+    if !leads {
+        return Ok(());
+    }
+    args.files.finish(&model.to_bytes(), 1)?;
+    eprintln!("wrote {}; held out: {}", args.files.out.display(), describe(validation, 1.0));
+    let report = json!({
+        "model": model.id(),
+        "parameters": model.parameters(),
+        "simulated": model.card().origin.simulated,
+        "network": model.card().network,
+        "batch": settings.batch,
+        "step_ms": step_ms,
+        "validation": { "pcc": validation.pcc, "mse": validation.mse },
+    });
+    output::print(&format!("{report:#}\n"))
+}
