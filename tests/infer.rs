@@ -1,14 +1,17 @@
 //! `goldeye infer`.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
+use std::process::Stdio;
 
 use goldeye::recording::Recording;
 use goldeye_events::{Bin, Event, Evt2Writer, Recipe, Segment, Sink, Size, Trigger};
 use goldeye_model::{Engine, Model, Runner};
+use rustix::process::{Pid, Signal, kill_process};
 
-use crate::common::fixtures::{self, Folder, Row, header, recording, rows, weights};
-use crate::common::{fails, goldeye, succeeds};
+use crate::common::fixtures::{self, Folder, Row, header, npy, recording, rows, weights};
+use crate::common::{eventually, fails, goldeye, succeeds};
 
 const IMAGE_BYTES: usize = 4 * 28 * 28;
 
@@ -100,7 +103,9 @@ fn a_glitch_and_a_cut_segment_keep_their_places_among_the_images() {
     assert_eq!(rows.iter().map(|row| row.0).collect::<Vec<_>>(), [1, 1, 1, 1, 1, 1, 2, 2]);
     let black: Vec<_> = images.chunks(IMAGE_BYTES).map(|image| image.iter().all(|&byte| byte == 0)).collect();
     assert_eq!(black, [true, false, false]);
-    assert!(fs::read_to_string(folder.path("out/segments.csv")).unwrap().ends_with(",true,cut,true\n"));
+    let segments = fixtures::table(folder.path("out/segments.csv"));
+    assert_eq!(["damaged", "damage", "unvalidated"].map(|key| &segments[2][key]), ["true", "cut", "true"]);
+    assert_eq!(segments[0]["present"], "false");
 }
 
 #[test]
@@ -141,4 +146,57 @@ fn earlier_results_are_not_replaced_unasked() {
             .contains("--force")
     );
     assert_eq!(rows(folder.path("out/tracks.csv")), before);
+}
+
+#[test]
+fn step_images_and_the_animation_follow_the_rows_of_the_track() {
+    let folder = Folder::default();
+    let (rows, images) = folder.infer(&recording(3), &weights(1));
+    let again = |more: &str| {
+        let (file, model) = (folder.path("infer.raw"), folder.path("infer.safetensors"));
+        let mut command = goldeye();
+        command.args(["infer", &file, "--model", &model, "--force", "--out", &folder.path("out")]);
+        command.args(more.split_whitespace());
+        command
+    };
+    succeeds(&mut again(
+        "--step-images --animation --animation-from 1 --animation-steps 8 --animation-fps 25",
+    ));
+    let steps = npy(folder.path("out/step_images.npy"));
+    let steps: Vec<&[u8]> = bytemuck::cast_slice(&steps).chunks(IMAGE_BYTES).collect();
+    assert_eq!(steps.len(), rows.len());
+    assert!([steps[5], steps[11], steps[17]].concat() == images && steps[4] != steps[5]);
+
+    let frames = gif::Decoder::new(File::open(folder.path("out/animation.gif")).unwrap()).unwrap();
+    let frames: Vec<_> = frames.into_iter().map(Result::unwrap).collect();
+    assert_eq!((frames.len(), frames[0].delay), (8, 4));
+    assert!(frames[0].buffer != frames[1].buffer);
+    assert!(fails(&mut again("--animation --animation-from 3")).contains("lower --animation-from"));
+
+    // A later run takes away the extras of this one, but never a user's own file of that name.
+    let exists = |name: &str| Path::new(&folder.path(name)).exists();
+    succeeds(&mut again(""));
+    assert!(!exists("out/step_images.npy") && !exists("out/animation.gif"));
+    folder.write("out/animation.gif", "mine");
+    succeeds(&mut again(""));
+    assert!(exists("out/animation.gif"));
+}
+
+#[test]
+fn ctrl_c_stops_it_on_a_silent_pipe_and_leaves_nothing() {
+    let folder = Folder::default();
+    let (model, out) = (folder.write("model.safetensors", weights(1)), folder.path("out"));
+    let mut command = goldeye();
+    command
+        .args(["infer", "-", "--model", &model, "--out", &out])
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+    pipe.write_all(&recording(20)).unwrap();
+    eventually("the folder", || Path::new(&out).exists().then_some(()));
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("interrupted") && !Path::new(&out).exists());
 }

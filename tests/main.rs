@@ -12,3 +12,4 @@ mod simulate;
 mod speckle_training;
 mod swap;
 mod train;
+mod trust;

@@ -41,6 +41,9 @@ class Segment:
     present: NDArray[np.bool_]  # (steps,)
     image: NDArray[np.float32]  # (height, width) in 0..1
     info: Json  # the `segment` message: damaged, simulated, unvalidated, model, score, ...
+    xy_mm: NDArray[np.float32] | None = None  # (steps, 2) from the display's centre, if calibrated
+    drift: float | None = None  # how unlike the model's training data it is; 1 is the alarm level
+    drifted: bool = False  # the medium or camera has changed, so the image may be wrong
 
 
 @dataclass(frozen=True)
@@ -111,10 +114,13 @@ class Client:
                     yield Segment(
                         number=message["segment"],
                         t_us=np.array([step["t_us"] for step in steps], np.int64),
-                        xy=np.array([(step["x"], step["y"]) for step in steps], np.float32),
+                        xy=_pairs(steps, "x", "y"),
                         present=np.array([step["present"] for step in steps], np.bool_),
                         image=image,
                         info=message,
+                        xy_mm=_pairs(steps, "x_mm", "y_mm") if "x_mm" in steps[0] else None,
+                        drift=message.get("drift"),
+                        drifted=message.get("drifted", False),
                     )
                 steps, image = [], None
 
@@ -152,6 +158,10 @@ class Client:
 
     def _unreachable(self, error: Exception) -> GoldeyeError:
         return GoldeyeError(f"no connection to {self._url} ({error}); check that `goldeye serve` is running")
+
+
+def _pairs(steps: list[Json], x: str, y: str) -> NDArray[np.float32]:
+    return np.array([(step[x], step[y]) for step in steps], np.float32)
 
 
 def _refusal(status: int, body: bytes) -> GoldeyeError:

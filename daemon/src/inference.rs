@@ -1,6 +1,6 @@
 //! Steps a network on a pipeline's bins. `serve` and `infer` differ only in their [`Observer`].
 
-use goldeye_events::{Bin, Binner, Segment, Sink, Trigger};
+use goldeye_events::{Bin, Binner, Calibration, Segment, Sink, Trigger};
 use goldeye_model::{Estimate, ModelError, Runner};
 use goldeye_proto as proto;
 
@@ -9,12 +9,19 @@ use crate::weights::Weights;
 /// Firing rates are kept for this many layers.
 const MAX_LAYERS: usize = 96;
 
+/// What a drift score of 1 or more means, and what to do about it.
+pub const DRIFTED: &str = "the medium or camera is unlike the model's training data, so its images may be wrong; \
+                           restore the bench, or record and train again";
+
 /// Receives the results. In `serve` it runs on the inference thread, so they own no memory.
 pub trait Observer {
     /// Asked before each step. A step that is refused is counted, and damages its segment.
     fn may_step(&mut self) -> bool {
         true
     }
+
+    /// The counts that the network is about to step on.
+    fn bin(&mut self, _counts: &[u32]) {}
 
     fn step(&mut self, step: &StepResult, runner: &mut Runner);
 
@@ -41,6 +48,13 @@ pub struct StepResult {
 pub struct SegmentResult {
     pub segment: Segment,
     pub tally: Tally,
+    pub drift: Option<Drift>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Drift {
+    pub score: f32,
+    pub drifted: bool,
 }
 
 /// What the network did in a segment, summed over its steps.
@@ -49,6 +63,8 @@ pub struct Tally {
     pub steps: u32,
     pub skipped_steps: u32,
     pub reset: bool,
+    /// At the latest step.
+    pub present: bool,
     pub accumulates: u64,
     pub multiply_accumulates: u64,
     pub energy_j: f64,
@@ -63,6 +79,7 @@ pub struct Provenance {
     pub simulated: bool,
     /// Simulated weights on data that is not known to be simulated.
     pub unvalidated: bool,
+    pub calibration: Option<Calibration>,
 }
 
 /// The pipeline's sink: resets the network at each opening edge and steps it on each bin.
@@ -84,6 +101,7 @@ impl Tally {
         steps: 0,
         skipped_steps: 0,
         reset: false,
+        present: false,
         accumulates: 0,
         multiply_accumulates: 0,
         energy_j: 0.0,
@@ -118,17 +136,33 @@ impl Provenance {
 
     pub fn new(weights: Option<&Weights>, simulated: bool) -> Self {
         let unvalidated = weights.is_some_and(|weights| weights.model.card().origin.simulated) && !simulated;
-        Self { model: weights.map(|weights| weights.model.id().into()), simulated, unvalidated }
+        let calibration = weights.and_then(|weights| weights.model.card().recipe.calibration);
+        Self { model: weights.map(|weights| weights.model.id().into()), simulated, unvalidated, calibration }
     }
 
     pub fn step(&self, result: &StepResult) -> proto::Step {
         let StepResult { segment, step, t_us, estimate: Estimate { x, y, present }, damaged, .. } = *result;
         let (model, unvalidated) = (self.model.clone().unwrap_or_default(), self.unvalidated);
-        proto::Step { segment, step, t_us, x, y, present, damaged, unvalidated, model, truth: None }
+        let in_mm = self.calibration.map(|calibration| calibration.to_mm([x, y]));
+        let [x_mm, y_mm] = [0, 1].map(|axis| in_mm.map(|place| place[axis] as f32));
+        proto::Step {
+            segment,
+            step,
+            t_us,
+            x,
+            y,
+            x_mm,
+            y_mm,
+            present,
+            damaged,
+            unvalidated,
+            model,
+            truth: None,
+        }
     }
 
     pub fn segment(&self, result: &SegmentResult) -> proto::Segment {
-        let SegmentResult { segment, tally } = result;
+        let SegmentResult { segment, tally, drift } = result;
         let reasons = [
             (segment.damage.shed, proto::Damage::Shed),
             (tally.skipped_steps > 0, proto::Damage::Skipped),
@@ -145,6 +179,9 @@ impl Provenance {
             skipped_steps: tally.skipped_steps,
             events: segment.events,
             energy_j: tally.energy_j,
+            present: tally.present,
+            drift: drift.map(|drift| drift.score),
+            drifted: drift.is_some_and(|drift| drift.drifted),
             damaged: result.damaged(),
             damage: reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect(),
             simulated: self.simulated,
@@ -195,9 +232,11 @@ impl<O: Observer> Sink for Inference<O> {
             self.tally.skipped_steps = self.tally.skipped_steps.saturating_add(1);
             return;
         }
+        self.observer.bin(bin.counts);
         match runner.step(bin.counts) {
             Ok(estimate) => {
                 self.tally.add(runner);
+                self.tally.present = estimate.present;
                 let damaged = bin.damage.any() || self.tally.damaged();
                 let step = u32::try_from(bin.step).unwrap_or(u32::MAX);
                 self.observer
@@ -209,7 +248,7 @@ impl<O: Observer> Sink for Inference<O> {
 
     fn close(&mut self, segment: &Segment) {
         let Some((index, _)) = self.open.take() else { return };
-        let result = SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally };
+        let result = SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally, drift: None };
         self.observer.segment(&result, self.runner.as_mut().filter(|_| self.tally.steps > 0));
     }
 

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use tempfile::TempPath;
 
@@ -28,6 +28,26 @@ pub fn check_free(path: &Path, overwrite: bool) -> Result<()> {
         path.display()
     );
     Ok(())
+}
+
+/// Fails if `folder` cannot be one, or if one of these files is in it and may not be replaced.
+pub fn check_folder(
+    folder: &Path,
+    names: impl IntoIterator<Item = impl AsRef<Path>>,
+    overwrite: bool,
+) -> Result<()> {
+    if let Some(file) = folder.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
+        bail!("{} is a file; name a folder for the results", file.display());
+    }
+    names.into_iter().try_for_each(|name| check_free(&folder.join(name), overwrite))
+}
+
+/// Removes an earlier result, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match std::fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result.with_context(|| format!("cannot remove the earlier {}", path.display())),
+    }
 }
 
 /// The folder that holds `path`.

@@ -5,6 +5,7 @@
 import { setToken, token } from "./api.js";
 import { renderControls, startControls } from "./controls.js";
 import { byId, find, setText } from "./dom.js";
+import { DriftView } from "./drift.js";
 import { History } from "./history.js";
 import { Playback } from "./playback.js";
 import { renderEvents, renderScene } from "./scene.js";
@@ -29,6 +30,7 @@ const past = new History();
 const playback = new Playback(past);
 const timeline = new Timeline("trigger", { x: "chart-x", y: "chart-y" });
 const segments = new Segments(playback);
+const drift = new DriftView();
 const setup = new SetupView();
 const stream = new Stream(receive);
 const modes = [...byId("modes").querySelectorAll("input")];
@@ -52,6 +54,7 @@ function receive(message) {
   renderStatus(status);
   renderControls(status);
   renderScores(past);
+  drift.render(status);
 }
 
 /** @param {number} now */

@@ -18,6 +18,8 @@ interface Step extends Point {
   segment: number;
   step: number;
   t_us: number;
+  x_mm?: number;
+  y_mm?: number;
   present: boolean;
   damaged: boolean;
   truth?: Point;
@@ -36,6 +38,9 @@ interface Summary {
   steps: number;
   events: number;
   energy_j: number;
+  present: boolean;
+  drift: number | null;
+  drifted: boolean;
   damaged: boolean;
   damage: string[];
   score?: Score;
@@ -109,6 +114,8 @@ interface Status {
   model: Model | null;
   rollback: string | null;
   unvalidated: boolean;
+  drift: number | null;
+  drifted: boolean;
   rates: { events_per_s: number; steps_per_s: number; edges_per_s: number; load: number };
   totals: { steps: number; segments: number };
   latency: Timing;

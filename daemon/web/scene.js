@@ -112,12 +112,10 @@ export function renderScene({ mode, history, segment, index }, { model }) {
   const step = model ? segment?.steps[index] : undefined;
   const waiting = model ? "Waiting for a trigger edge" : "No model is loaded";
   const ageS = step && mode === "live" ? (history.nowUs - step.t_us) / 1e6 : 0;
-  setText("scene-notice", !step ? waiting : ageS > OLD_S ? `The last step was ${duration(ageS)} ago` : "");
+  const notice = ageS > OLD_S ? `The last step was ${duration(ageS)} ago` : step?.present ? "" : "No target";
+  setText("scene-notice", step ? notice : waiting);
   setText("scene-note", step ? `segment ${step.segment} · step ${step.step}` : "");
-  setText(
-    "position",
-    step?.present ? `x ${fixed(step.x, 3)}  y ${fixed(step.y, 3)}` : step ? "no target" : "",
-  );
+  setText("position", step?.present ? describePosition(step) : "");
   if (!model) return;
 
   const [left, top, across, down] = place(model.region, squareAround(model.region, MARGIN), width);
@@ -140,8 +138,9 @@ export function renderScene({ mode, history, segment, index }, { model }) {
   const steps = segment.steps.slice(Math.max(0, index + 1 - TRACK_STEPS), index + 1);
   const truths = steps.flatMap(({ truth }) => (truth ? [at(truth)] : []));
   drawTrail(pen, truths, TRUTH);
-  drawTrail(pen, steps.filter(({ present }) => present).map(at), TRACK);
-  const image = segment.images.findLast((it) => it.step <= step.step);
+  // Without a target, x and y are only a guess, and the latest image that arrived may be older than the step.
+  if (step.present) drawTrail(pen, steps.slice(steps.findLastIndex((it) => !it.present) + 1).map(at), TRACK);
+  const image = step.present && segment.images.findLast((it) => it.step <= step.step);
   if (image) {
     const [x, y] = at(step);
     const side = model.tile_span * across;
@@ -153,6 +152,13 @@ export function renderScene({ mode, history, segment, index }, { model }) {
   }
   if (step.truth) drawRing(pen, at(step.truth), 6, TRUTH);
   if (step.present) drawRing(pen, at(step), 2.5, TRACK);
+}
+
+/** @param {Step} step */
+function describePosition({ x, y, x_mm, y_mm }) {
+  return x_mm === undefined
+    ? `x ${fixed(x, 3)}  y ${fixed(y, 3)}`
+    : `x ${fixed(x_mm, 2)} mm  y ${fixed(y_mm, 2)} mm`;
 }
 
 /**

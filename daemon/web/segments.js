@@ -29,8 +29,18 @@ function describe(segment) {
   const parts = [`segment ${segment.number}`];
   if (summary) parts.push(`${summary.steps} steps`, `${si(summary.events)} events`);
   if (summary?.score) parts.push(`IoU ${fixed(summary.score.iou, 2)}`);
+  if (summary && !summary.present) parts.push("no target");
+  if (summary?.drift != null) parts.push(`drift ${fixed(summary.drift, 2)}`);
   if (summary?.damaged) parts.push(`damaged: ${summary.damage.join(", ")}`);
   return parts.join(" · ");
+}
+
+/** The one word or number on a segment's card. @param {Summary} summary */
+function judge({ damaged, drifted, present, score }) {
+  if (damaged) return "damaged";
+  if (drifted) return "drifted";
+  if (!present) return "empty";
+  return score ? fixed(score.iou, 2) : "";
 }
 
 /**
@@ -84,7 +94,7 @@ export class Segments {
       const step = steps[index]?.step;
       // Images that a slow page missed stay blank, unless a neighbour lies within the same tile.
       const image = segment?.images.findLast((it) => it.step <= step && it.step > step - stride);
-      paintTile(canvasIn(tile), image);
+      paintTile(canvasIn(tile), steps[index]?.present ? image : undefined);
       setText(captionIn(tile), model && step != null ? si(((step + 1) * model.bin_us) / 1e6, "s") : "");
       tile.dataset.index = String(index);
       tile.classList.toggle("later", index - stride >= shown);
@@ -118,14 +128,16 @@ export class Segments {
       const segment = recent.findLast(({ number }) => number % RECENT_SEGMENTS === slot);
       const summary = segment?.summary;
       const [name, verdict] = /** @type {HTMLElement[]} */ ([...captionIn(card).children]);
-      paintTile(canvasIn(card), segment?.images.at(-1));
+      paintTile(canvasIn(card), summary?.present ? segment?.images.at(-1) : undefined);
       paintTile(canvasIn(card, 1), segment?.truth, true);
       setText(name, segment ? `#${segment.number}` : "");
-      setText(verdict, summary?.damaged ? "damaged" : summary?.score ? fixed(summary.score.iou, 2) : "");
+      setText(verdict, summary ? judge(summary) : "");
       card.dataset.segment = String(segment?.number ?? "");
       card.title = card.ariaLabel = describe(segment) || "no segment yet";
       card.toggleAttribute("disabled", !segment);
       card.classList.toggle("current", segment !== undefined && segment === current);
+      card.classList.toggle("empty", summary?.present === false);
+      card.classList.toggle("drifted", summary?.drifted ?? false);
       card.classList.toggle("damaged", summary?.damaged ?? false);
     });
   }

@@ -60,6 +60,11 @@ pub struct Step {
     pub t_us: u64,
     pub x: f32,
     pub y: f32,
+    /// Millimetres from the display's centre. Only a calibrated model gives them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub x_mm: Option<f32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub y_mm: Option<f32>,
     /// Whether a target is in view. `x` and `y` hold the best estimate either way.
     pub present: bool,
     /// Whether the segment has lost data, skipped a step or been reset so far.
@@ -93,6 +98,16 @@ pub struct Segment {
     pub events: u64,
     /// The estimated energy of all its steps, at 0.9 pJ an accumulate and 4.6 pJ a multiply-accumulate.
     pub energy_j: f64,
+    /// Whether a target was in view at the last step. If not, the image is blank.
+    #[serde(default)]
+    pub present: bool,
+    /// How unlike the model's training data this and the last few segments are; 1 is the alarm level. Null
+    /// without a target, or if the model has no record of its training data.
+    #[serde(default)]
+    pub drift: Option<f32>,
+    /// The medium or the camera has changed, so the image may be wrong however sharp it looks.
+    #[serde(default)]
+    pub drifted: bool,
     pub damaged: bool,
     /// Why it is damaged.
     pub damage: Vec<Damage>,

@@ -20,6 +20,12 @@ pub struct Status {
     pub rollback: Option<String>,
     /// Simulated weights are running on data that is not known to be simulated.
     pub unvalidated: bool,
+    /// The running model's latest drift score; 1 is the alarm level. Null until a segment has had one.
+    #[serde(default)]
+    pub drift: Option<f32>,
+    /// Whether that segment had drifted.
+    #[serde(default)]
+    pub drifted: bool,
     pub rates: Rates,
     pub totals: Totals,
     /// From the arrival of a bin's last byte until its message is handed to the websockets.
@@ -143,6 +149,8 @@ pub struct Totals {
     pub edges: u64,
     pub steps: u64,
     pub segments: u64,
+    #[serde(default)]
+    pub drifted_segments: u64,
     pub swaps: u64,
     pub resets: u64,
 }

@@ -1,5 +1,6 @@
 //! Small models and recordings, for tests of the plumbing around the network.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -47,14 +48,22 @@ impl Folder {
     pub fn infer(&self, recording: &[u8], weights: &[u8]) -> (Vec<Row>, Vec<u8>) {
         let (file, model) = (self.write("infer.raw", recording), self.write("infer.safetensors", weights));
         succeeds(goldeye().args(["infer", &file, "--model", &model, "--out", &self.path("out"), "--force"]));
-        let images = fs::read(self.path("out/images.npy")).unwrap();
-        let images: Vec<f32> = npyz::NpyFile::new(images.as_slice()).unwrap().into_vec().unwrap();
+        let images = npy(self.path("out/images.npy"));
         (rows(self.path("out/tracks.csv")), bytemuck::cast_slice(&images).into())
     }
 }
 
 pub fn rows(tracks: impl AsRef<Path>) -> Vec<Row> {
     csv::Reader::from_path(tracks).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+/// Any CSV file, as rows of text by column.
+pub fn table(path: impl AsRef<Path>) -> Vec<BTreeMap<String, String>> {
+    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+pub fn npy(path: impl AsRef<Path>) -> Vec<f32> {
+    npyz::NpyFile::new(fs::read(path).unwrap().as_slice()).unwrap().into_vec().unwrap()
 }
 
 pub fn row(step: &Step) -> Row {

@@ -88,6 +88,8 @@ pub async fn image(
     let facts = [
         ("goldeye-segment", header.segment.to_string()),
         ("goldeye-step", header.step.to_string()),
+        ("goldeye-present", latest.present.to_string()),
+        ("goldeye-drifted", latest.drifted.to_string()),
         ("goldeye-damaged", header.flags.damaged.to_string()),
         ("goldeye-simulated", header.flags.simulated.to_string()),
         ("goldeye-unvalidated", header.flags.unvalidated.to_string()),

@@ -33,6 +33,7 @@ const FILES: &[(&str, &str, &str)] = &[
     asset!("charts.js", SCRIPT),
     asset!("controls.js", SCRIPT),
     asset!("dom.js", SCRIPT),
+    asset!("drift.js", SCRIPT),
     asset!("format.js", SCRIPT),
     asset!("history.js", SCRIPT),
     asset!("main.js", SCRIPT),

@@ -33,6 +33,7 @@ fn registry_of(status: &Status) -> Registry {
         ("trigger_edges", "Trigger edges", totals.edges),
         ("steps", "Steps of the network", totals.steps),
         ("segments", "Trigger segments that closed", totals.segments),
+        ("drifted_segments", "Segments unlike the model's training data", totals.drifted_segments),
         ("swaps", "Swaps and rollbacks of the weights", totals.swaps),
         ("resets", "Resets on request", totals.resets),
         ("shed_events", "Events dropped because the ring was full", losses.shed_events),
@@ -61,9 +62,18 @@ fn registry_of(status: &Status) -> Registry {
         ),
         ("source_simulated", "Whether the source is simulated", status.source.simulated.into()),
         ("unvalidated", "Whether simulated weights run on real data", status.unvalidated.into()),
+        (
+            "drifted",
+            "Whether the medium or camera is unlike the model's training data",
+            status.drifted.into(),
+        ),
         ("recording", "Whether a recording is being made", status.recording.on.into()),
     ] {
         registry.register(name, help, ConstGauge::new(value));
+    }
+    if let Some(score) = status.drift {
+        let help = "The latest drift score, whose alarm level is 1";
+        registry.register("drift_score", help, ConstGauge::new(f64::from(score)));
     }
     if let Some(model) = &status.model {
         let labels = [("id", &model.id), ("network", &model.network), ("engine", &model.engine)];

@@ -101,6 +101,7 @@ pub struct Counters {
     pub shed_events: Counter,
     pub skipped_steps: Counter,
     pub damaged_segments: Counter,
+    pub drifted_segments: Counter,
     pub trigger_faults: Counter,
     pub clock_faults: Counter,
     pub disconnects: Counter,

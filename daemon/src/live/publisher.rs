@@ -27,6 +27,9 @@ const BATCH: usize = 32;
 pub struct Image {
     pub header: Header,
     pub tile: Tile,
+    pub present: bool,
+    /// As of the latest segment that had a drift score.
+    pub drifted: bool,
 }
 
 pub struct Publisher {
@@ -81,7 +84,7 @@ impl Publisher {
                 if let Some(label) = ticket.label.filter(|_| !outcome.refused) {
                     let mut board = lock(&self.live.board);
                     (board.engine, board.trigger) = (label.engine, label.recipe.trigger);
-                    board.activity = Activity::default();
+                    (board.activity, board.drift) = (Activity::default(), None);
                     self.label = Some(label);
                 }
                 let _ = ticket.reply.send(outcome);
@@ -110,14 +113,19 @@ impl Publisher {
             step.truth = Some(position);
         }
         if open.track.len() < MAX_LOGGED_STEPS {
-            let goldeye_proto::Step { step, t_us, x, y, present, .. } = step;
-            open.track.push(TrackPoint { step, t_us, x, y, present });
+            let goldeye_proto::Step { step, t_us, x, y, x_mm, y_mm, present, .. } = step;
+            open.track.push(TrackPoint { step, t_us, x, y, x_mm, y_mm, present });
         }
 
         // Whoever reacts to the message finds the image and the counts already there.
-        let image = open.image.insert(Arc::new(Image { header, tile }));
         link.counters.steps.add(1);
         let mut board = lock(&self.live.board);
+        let image = open.image.insert(Arc::new(Image {
+            header,
+            tile,
+            present: step.present,
+            drifted: board.drifted(),
+        }));
         board.step_image = Some(image.clone());
         board.step_time.record(took);
         board.latency.record(arrived.elapsed());
@@ -135,8 +143,9 @@ impl Publisher {
         let OpenSegment { image, track, truth, error_mm } = std::mem::take(&mut self.open);
         let mut segment = label.provenance.segment(result);
         link.counters.segments.add(1);
+        link.counters.drifted_segments.add(segment.drifted.into());
         link.counters.damaged_segments.add(segment.damaged.into());
-        if let Some(Image { header: last, tile }) = image.as_deref() {
+        if let Some(Image { header: last, tile, .. }) = image.as_deref() {
             segment.score = truth.map(|truth| {
                 let scores = image_scores(tile, &truth.target.to_f32());
                 let track_mm = error_mm / f64::from(segment.steps);
@@ -150,7 +159,9 @@ impl Publisher {
             let header =
                 header(label, Kind::SegmentImage, segment.damaged, last.segment, last.step, last.t_us);
             let mut board = lock(&self.live.board);
-            board.segment_image = Some(Arc::new(Image { header, tile: *tile }));
+            board.drift = result.drift.or(board.drift);
+            let (present, drifted) = (segment.present, board.drifted());
+            board.segment_image = Some(Arc::new(Image { header, tile: *tile, present, drifted }));
             board.activity = mean_activity(label, &result.tally);
             drop(board);
             hub.push_binary(Topic::Images, header.with_image(tile));

@@ -37,6 +37,10 @@ pub struct TrackPoint {
     pub t_us: u64,
     pub x: f32,
     pub y: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub x_mm: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub y_mm: Option<f32>,
     pub present: bool,
 }
 

@@ -17,7 +17,7 @@ use super::publisher::Image;
 use super::store::History;
 use super::timing::Timer;
 use super::{Live, lock};
-use crate::inference::Provenance;
+use crate::inference::{DRIFTED, Drift, Provenance};
 use crate::weights::Weights;
 
 /// How often [`Live::tick`] is to be called.
@@ -44,6 +44,8 @@ pub struct Board {
     /// The region of the set-up view, if the user has chosen one.
     pub studied: Option<Region>,
     pub activity: Activity,
+    /// The latest that the running model gave.
+    pub drift: Option<Drift>,
     pub step_image: Option<Arc<Image>>,
     pub segment_image: Option<Arc<Image>>,
     pub latency: Timer,
@@ -101,6 +103,7 @@ impl Board {
             history: models.history.clone(),
             studied: None,
             activity: Activity::default(),
+            drift: None,
             step_image: None,
             segment_image: None,
             latency: Timer::default(),
@@ -125,6 +128,10 @@ impl Board {
         })
     }
 
+    pub fn drifted(&self) -> bool {
+        self.drift.is_some_and(|drift| drift.drifted)
+    }
+
     fn unvalidated(&self) -> bool {
         // A pipe has not yet said whether it is simulated, and nothing has run on it.
         self.sensor.is_some() && Provenance::new(self.weights().map(Arc::as_ref), self.simulated).unvalidated
@@ -142,6 +149,7 @@ impl Board {
                 || !hardware.contains(wanted.x + wanted.width - 1, wanted.y + wanted.height - 1)
         });
         let warnings = [
+            (self.drifted(), &*format!("drift: {DRIFTED}")),
             (blinded, "the camera's hardware region hides part of the model's; widen it"),
             (self.unvalidated(), &*format!("{}; train a model on this bench", Provenance::UNVALIDATED)),
             (
@@ -212,6 +220,8 @@ impl Live {
             model: board.weights().map(|weights| describe(weights, board.engine.name())),
             rollback: board.history.previous.as_ref().map(|slot| slot.weights.model.id().into()),
             unvalidated: board.unvalidated(),
+            drift: board.drift.map(|drift| drift.score),
+            drifted: board.drifted(),
             rates: board.rates(),
             totals: self.totals(),
             latency: board.latency.recent(),
@@ -244,6 +254,7 @@ impl Live {
             edges: counters.edges.get(),
             steps: counters.steps.get(),
             segments: counters.segments.get(),
+            drifted_segments: counters.drifted_segments.get(),
             swaps: counters.swaps.get(),
             resets: counters.resets.get(),
         }

@@ -1,22 +1,32 @@
 //! The files that `infer` writes, streamed so that memory does not grow with the recording.
 
-use std::io::{self, Seek, Write};
-use std::path::Path;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use goldeye_model::Runner;
-use goldeye_model::score::TILE;
+use anyhow::{Context, Result, ensure};
+use goldeye_model::{Card, Runner, TILE};
+use goldeye_proto::{Segment, Step};
 use serde::Serialize;
 
-use crate::inference::{Observer, Provenance, SegmentResult, StepResult};
-use crate::npy;
-use crate::output::Output;
-use crate::picture::{self, Panel};
+use super::OutputArgs;
+use super::images::Images;
+use crate::inference::{DRIFTED, Observer, Provenance, SegmentResult, StepResult};
+use crate::output::{self, Output};
+use crate::picture::{self, Animation, Panel};
 
-pub const NAMES: [&str; 5] = ["tracks.csv", "segments.csv", "images.npy", "overview.png", "summary.json"];
+const TRACKS: &str = "tracks.csv";
+const SEGMENTS: &str = "segments.csv";
+const IMAGES: &str = "images.npy";
+pub const OVERVIEW: &str = "overview.png";
+const SUMMARY: &str = "summary.json";
+const STEP_IMAGES: &str = "step_images.npy";
+const ANIMATION: &str = "animation.gif";
+
 const SUMMARY_VERSION: u32 = 1;
 const MAX_PANELS: usize = 30;
 const MAX_PANEL_STEPS: usize = 2000;
+const CANNOT_WRITE: &str = "cannot write the results";
 
 /// The whole run in figures, as in `summary.json`.
 #[derive(Default, Serialize)]
@@ -30,111 +40,194 @@ pub struct Summary {
     pub unvalidated: bool,
     pub segments: u64,
     pub damaged_segments: u64,
+    /// Those whose last step showed no target.
+    pub empty_segments: u64,
+    pub drifted_segments: u64,
+    pub first_drifted_segment: Option<u64>,
+    pub max_drift: Option<f32>,
     pub steps: u64,
     /// From the first opening edge to the last closing edge, without jumps back of the clock.
     pub duration_us: u64,
     pub energy_j: f64,
+    pub animation_frames: u64,
+    files: Vec<&'static str>,
+}
+
+/// The animation, and the steps that it is to show.
+struct Film {
+    animation: Animation<Output>,
+    first_segment: u64,
+    frames: Range<u32>,
+    /// Of the bin that is about to be stepped on.
+    counts: Vec<u32>,
 }
 
 /// Every field is a number, a hash or a word of ours, so the CSV needs no quoting.
 pub struct Files {
+    folder: PathBuf,
+    overwrite: bool,
     provenance: Provenance,
-    outputs: [Output; NAMES.len()],
+    tracks: Output,
+    segments: Output,
+    images: Images,
+    step_images: Option<Images>,
+    film: Option<Film>,
     panels: Vec<Panel>,
-    track: Vec<[f32; 2]>,
+    track: Vec<Option<[f32; 2]>>,
     last_end_us: Option<u64>,
+    /// The latest verdict.
+    drifted: bool,
     pub summary: Summary,
     error: Option<io::Error>,
 }
 
+/// The files of a run with these options.
+pub fn names(args: &OutputArgs) -> Vec<&'static str> {
+    let extras = [args.step_images.then_some(STEP_IMAGES), args.animation.then_some(ANIMATION)];
+    [TRACKS, SEGMENTS, IMAGES, OVERVIEW, SUMMARY].into_iter().chain(extras.into_iter().flatten()).collect()
+}
+
+impl Summary {
+    pub fn drift_warning(&self) -> Option<String> {
+        let (count, first) = (self.drifted_segments, self.first_drifted_segment?);
+        Some(format!("drift in {count} segments, from {first} on: {DRIFTED}"))
+    }
+}
+
 impl Files {
     pub fn create(
-        folder: &Path,
-        overwrite: bool,
+        args: &OutputArgs,
+        card: &Card,
         provenance: Provenance,
         recording: String,
         engine: &'static str,
     ) -> Result<Self> {
-        let [a, b, c, d, e] = NAMES.map(|name| Output::create(&folder.join(name), overwrite));
-        let mut outputs = [a?, b?, c?, d?, e?];
-        let [tracks, segments, images, ..] = &mut outputs;
-        writeln!(tracks, "segment,step,t_us,x,y,present,damaged,unvalidated")?;
-        writeln!(segments, "segment,start_us,end_us,steps,events,energy_j,damaged,damage,unvalidated")?;
-        images.write_all(&npy::header(npy::FLOAT, 0, [TILE; 2]))?;
-        let Provenance { model, simulated, unvalidated } = provenance.clone();
-        let model = model.unwrap_or_default();
+        let create = |name| Output::create(&args.out.join(name), args.force);
+        let (mut tracks, mut segments) = (create(TRACKS)?, create(SEGMENTS)?);
+        let in_mm = if provenance.calibration.is_some() { ",x_mm,y_mm" } else { "" };
+        writeln!(tracks, "segment,step,t_us,x,y,present,damaged,unvalidated{in_mm}")?;
+        writeln!(
+            segments,
+            "segment,start_us,end_us,steps,events,energy_j,damaged,damage,unvalidated,present,drift,drifted"
+        )?;
+        let Provenance { simulated, unvalidated, .. } = provenance;
+        let film = || -> Result<Film> {
+            let label = if unvalidated {
+                "unvalidated"
+            } else if simulated {
+                "simulated"
+            } else {
+                ""
+            };
+            let animation = Animation::new(create(ANIMATION)?, card, args.animation_fps, label)?;
+            Ok(Film {
+                animation,
+                first_segment: args.animation_from,
+                frames: 0..args.animation_steps,
+                counts: vec![],
+            })
+        };
         let summary = Summary {
             version: SUMMARY_VERSION,
             recording,
             simulated,
-            model,
+            model: provenance.model.clone().unwrap_or_default(),
             engine,
             unvalidated,
+            files: names(args),
             ..Summary::default()
         };
         Ok(Self {
+            folder: args.out.clone(),
+            overwrite: args.force,
             provenance,
-            outputs,
+            tracks,
+            segments,
+            images: Images::new(create(IMAGES)?)?,
+            step_images: args
+                .step_images
+                .then(|| anyhow::Ok(Images::new(create(STEP_IMAGES)?)?))
+                .transpose()?,
+            film: args.animation.then(film).transpose()?,
             panels: Vec::new(),
             track: Vec::new(),
             last_end_us: None,
+            drifted: false,
             summary,
             error: None,
         })
     }
 
     pub fn check(&mut self) -> Result<()> {
-        self.error.take().map_or(Ok(()), Err).context("cannot write the results")
+        self.error.take().map_or(Ok(()), Err).context(CANNOT_WRITE)
     }
 
     /// Completes every file, and only then gives any its name.
-    pub fn commit(mut self) -> Result<Summary> {
-        self.complete().context("cannot write the results")?;
-        self.outputs.into_iter().try_for_each(Output::commit)?;
-        Ok(self.summary)
+    pub fn commit(self) -> Result<Summary> {
+        if let Some(Film { first_segment, .. }) = &self.film {
+            ensure!(
+                self.summary.animation_frames > 0,
+                "no step ran in segment {first_segment} or later, of {} counted from 0; lower --animation-from",
+                self.summary.segments
+            );
+        }
+        let stale = stale_extras(&self.folder, &self.summary.files);
+        let (outputs, summary) = self.complete().context(CANNOT_WRITE)?;
+        outputs.into_iter().try_for_each(Output::commit)?;
+        stale.iter().try_for_each(|path| output::remove(path))?;
+        Ok(summary)
     }
 
-    fn complete(&mut self) -> Result<()> {
-        let [_, _, images, overview, summary] = &mut self.outputs;
+    fn complete(self) -> Result<(Vec<Output>, Summary)> {
+        let create = |name| Output::create(&self.folder.join(name), self.overwrite);
+        let (mut overview, mut summary) = (create(OVERVIEW)?, create(SUMMARY)?);
+        self.write_overview(&mut overview)?;
+        writeln!(summary, "{}", serde_json::to_string_pretty(&self.summary)?)?;
+        let mut outputs = vec![self.tracks, self.segments, self.images.finish()?, overview, summary];
+        outputs.extend(self.step_images.map(Images::finish).transpose()?);
+        outputs.extend(self.film.map(|film| film.animation.finish()).transpose()?);
+        outputs.iter_mut().try_for_each(Write::flush)?;
+        Ok((outputs, self.summary))
+    }
+
+    fn write_overview(&self, out: &mut Output) -> Result<()> {
         let Summary { recording, simulated, model, unvalidated, segments, .. } = &self.summary;
-        images.rewind()?;
-        images.write_all(&npy::header(npy::FLOAT, *segments, [TILE; 2]))?;
         let title = format!("{recording}{}", if *simulated { " (simulated)" } else { "" });
         let caption = format!(
             "Segments 0 to {} of {segments}. Left: the reconstruction. Right: the track across the region, \
              from blue to yellow. Model {model:.16}.",
             self.panels.len().saturating_sub(1)
         );
-        picture::write_overview(
-            overview,
-            &title,
-            &caption,
-            unvalidated.then_some(Provenance::UNVALIDATED),
-            &self.panels,
-        )?;
-        writeln!(summary, "{}", serde_json::to_string_pretty(&self.summary)?)?;
-        Ok(self.outputs.iter_mut().try_for_each(Write::flush)?)
+        let unvalidated = unvalidated.then(|| Provenance::UNVALIDATED.to_owned());
+        let warnings: Vec<String> = unvalidated.into_iter().chain(self.summary.drift_warning()).collect();
+        Ok(picture::write_overview(out, &title, &caption, &warnings, &self.panels)?)
     }
 
-    fn keep_error(&mut self, outcome: io::Result<()>) {
-        self.error = self.error.take().or(outcome.err());
-    }
-}
-
-impl Observer for Files {
-    fn step(&mut self, result: &StepResult, _: &mut Runner) {
-        let goldeye_proto::Step { segment, step, t_us, x, y, present, damaged, unvalidated, .. } =
-            self.provenance.step(result);
-        let written =
-            writeln!(self.outputs[0], "{segment},{step},{t_us},{x},{y},{present},{damaged},{unvalidated}");
-        self.keep_error(written);
-        if self.panels.len() < MAX_PANELS && self.track.len() < MAX_PANEL_STEPS {
-            self.track.push([x, y]);
+    fn write_step(&mut self, step: &Step, image: &[f32]) -> io::Result<()> {
+        let Step { segment, step: number, t_us, x, y, present, damaged, unvalidated, .. } = *step;
+        write!(self.tracks, "{segment},{number},{t_us},{x},{y},{present},{damaged},{unvalidated}")?;
+        match step.x_mm.zip(step.y_mm) {
+            Some((x_mm, y_mm)) => writeln!(self.tracks, ",{x_mm},{y_mm}")?,
+            None => writeln!(self.tracks)?,
         }
+        if let Some(images) = &mut self.step_images {
+            images.add(image)?;
+        }
+        if let Some(film) = &mut self.film
+            && segment >= film.first_segment
+            && film.frames.next().is_some()
+        {
+            film.animation.add(step, &film.counts, image, self.drifted)?;
+            self.summary.animation_frames += 1;
+        }
+        Ok(())
     }
 
-    fn segment(&mut self, result: &SegmentResult, runner: Option<&mut Runner>) {
-        let goldeye_proto::Segment {
+    fn write_segment(&mut self, segment: &Segment, image: &[f32]) -> io::Result<()> {
+        let damage = segment.damage.iter().map(|reason| format!("{reason:?}").to_lowercase());
+        let damage = damage.collect::<Vec<_>>().join(" ");
+        let drift = segment.drift.map(|score| score.to_string()).unwrap_or_default();
+        let Segment {
             segment,
             start_us,
             end_us,
@@ -142,35 +235,80 @@ impl Observer for Files {
             events,
             energy_j,
             damaged,
-            damage,
             unvalidated,
+            present,
+            drifted,
             ..
-        } = self.provenance.segment(result);
-        let damage =
-            damage.iter().map(|reason| format!("{reason:?}").to_lowercase()).collect::<Vec<_>>().join(" ");
-        // A segment too short for a step is black, so that image i is always that of segment i.
-        let image = runner.map_or(&[0.0; TILE * TILE][..], |runner| runner.image());
-        let [_, segments, images, ..] = &mut self.outputs;
-        let written = writeln!(
-            segments,
-            "{segment},{start_us},{end_us},{steps},{events},{energy_j:e},{damaged},{damage},{unvalidated}"
-        )
-        .and_then(|()| images.write_all(bytemuck::cast_slice(image)));
-        self.keep_error(written);
-        if self.panels.len() < MAX_PANELS {
-            self.panels.push(Panel {
-                segment,
-                damaged,
-                image: image.into(),
-                track: std::mem::take(&mut self.track),
-            });
-        }
-        let summary = &mut self.summary;
+        } = *segment;
+        writeln!(
+            self.segments,
+            "{segment},{start_us},{end_us},{steps},{events},{energy_j:e},{damaged},{damage},{unvalidated},\
+             {present},{drift},{drifted}"
+        )?;
+        self.images.add(image)
+    }
+
+    fn count(&mut self, segment: &Segment) {
+        let (summary, &Segment { start_us, end_us, .. }) = (&mut self.summary, segment);
         summary.segments += 1;
-        summary.damaged_segments += u64::from(damaged);
-        summary.steps += u64::from(steps);
+        summary.damaged_segments += u64::from(segment.damaged);
+        summary.empty_segments += u64::from(!segment.present);
+        if segment.drifted {
+            summary.drifted_segments += 1;
+            summary.first_drifted_segment.get_or_insert(segment.segment);
+        }
+        summary.max_drift = summary.max_drift.into_iter().chain(segment.drift).reduce(f32::max);
+        summary.steps += u64::from(segment.steps);
         summary.duration_us +=
             end_us - self.last_end_us.replace(end_us).map_or(start_us, |last| last.min(start_us));
-        summary.energy_j += energy_j;
+        summary.energy_j += segment.energy_j;
+    }
+
+    fn keep_error(&mut self, outcome: io::Result<()>) {
+        self.error = self.error.take().or(outcome.err());
+    }
+}
+
+/// Files that the summary of an earlier run lists and this run does not write. They would pass for this run's.
+fn stale_extras(folder: &Path, written: &[&str]) -> Vec<PathBuf> {
+    let earlier = std::fs::read(folder.join(SUMMARY)).unwrap_or_default();
+    let earlier: serde_json::Value = serde_json::from_slice(&earlier).unwrap_or_default();
+    let listed =
+        |name: &&str| earlier["files"].as_array().is_some_and(|files| files.contains(&(*name).into()));
+    let stale = [STEP_IMAGES, ANIMATION].into_iter().filter(listed).filter(|name| !written.contains(name));
+    stale.map(|name| folder.join(name)).collect()
+}
+
+impl Observer for Files {
+    fn bin(&mut self, counts: &[u32]) {
+        if let Some(film) = self.film.as_mut().filter(|film| !film.frames.is_empty()) {
+            counts.clone_into(&mut film.counts);
+        }
+    }
+
+    fn step(&mut self, result: &StepResult, runner: &mut Runner) {
+        let step = self.provenance.step(result);
+        let written = self.write_step(&step, runner.image());
+        self.keep_error(written);
+        if self.panels.len() < MAX_PANELS {
+            // The image is that of the last step, so it is the end of a long track that belongs beside it.
+            if self.track.len() == 2 * MAX_PANEL_STEPS {
+                self.track.drain(..MAX_PANEL_STEPS);
+            }
+            self.track.push(step.present.then_some([step.x, step.y]));
+        }
+    }
+
+    fn segment(&mut self, result: &SegmentResult, runner: Option<&mut Runner>) {
+        let segment = self.provenance.segment(result);
+        // A segment too short for a step is black, so that image i is always that of segment i.
+        let image = runner.map_or(&[0.0; TILE * TILE][..], |runner| runner.image());
+        let written = self.write_segment(&segment, image);
+        self.keep_error(written);
+        self.count(&segment);
+        self.drifted = result.drift.map_or(self.drifted, |drift| drift.drifted);
+        if self.panels.len() < MAX_PANELS {
+            self.panels.push(Panel { segment, image: image.into(), track: std::mem::take(&mut self.track) });
+        }
     }
 }

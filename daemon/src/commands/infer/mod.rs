@@ -1,6 +1,7 @@
 //! `goldeye infer`: a recording through the live pipeline's decoder and network, at full speed.
 
 mod files;
+mod images;
 mod relay;
 
 use std::fs;
@@ -8,13 +9,14 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use goldeye_events::{Counters, Pipeline};
+use goldeye_events::{Counters, Format, Pipeline};
 use goldeye_model::{Engine, Runner};
 
 use self::files::{Files, Summary};
 use crate::inference::{Inference, Provenance};
 use crate::live::replay::short_name;
 use crate::output;
+use crate::progress::{self, Meter};
 use crate::recipe_args::TriggerArgs;
 use crate::recording::Recording;
 use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
@@ -27,24 +29,46 @@ use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
 pub struct Args {
     /// The recording, or - for standard input
     file: PathBuf,
-    /// The folder for the results; it is made if need be
-    #[arg(long, short, value_name = "DIR")]
-    out: PathBuf,
-    /// Replace the results of an earlier run
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
     trigger: TriggerArgs,
 }
 
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+struct OutputArgs {
+    /// The folder for the results; it is made if need be
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// Replace the results of an earlier run
+    #[arg(long)]
+    force: bool,
+    /// Also write step_images.npy: the image at every step, one for each row of tracks.csv (3 kB each)
+    #[arg(long)]
+    step_images: bool,
+    /// Also write animation.gif: each step's events, beside the image at its tracked position
+    #[arg(long)]
+    animation: bool,
+    /// The segment at which the animation starts
+    #[arg(long, value_name = "SEGMENT", default_value_t = 0, requires = "animation")]
+    animation_from: u64,
+    /// The most steps that the animation shows
+    #[arg(long, value_name = "N", default_value_t = 500, requires = "animation", value_parser = clap::value_parser!(u32).range(1..))]
+    animation_steps: u32,
+    /// The steps that the animation shows in a second
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "animation", value_parser = clap::value_parser!(u16).range(1..=50))]
+    animation_fps: u16,
+}
+
 pub fn run(args: Args) -> Result<()> {
     let start = Instant::now();
-    let was_there = args.out.exists();
+    let (folder, was_there) = (&args.output.out, args.output.out.exists());
     let summary = infer(&args).inspect_err(|_| {
         if !was_there {
-            let _ = fs::remove_dir(&args.out);
+            let _ = fs::remove_dir(folder);
         }
     })?;
     let Summary { segments, damaged_segments, steps, .. } = summary;
@@ -55,18 +79,29 @@ pub fn run(args: Args) -> Result<()> {
     if damaged_segments > 0 {
         eprintln!("warning: {damaged_segments} of the segments are damaged; segments.csv says why");
     }
+    if let Some(warning) = summary.drift_warning() {
+        eprintln!("warning: {warning}");
+    }
+    if summary.empty_segments > 0 {
+        eprintln!("{} of the segments show no target, and their images are blank", summary.empty_segments);
+    }
+    if (1..steps).contains(&summary.animation_frames) {
+        eprintln!(
+            "the animation shows {} of the {steps} steps; --animation-from and --animation-steps choose them",
+            summary.animation_frames
+        );
+    }
     output::print(&format!(
         "{segments} segments, {steps} steps, {sensor_s:.1} s of {} in {wall_s:.2} s ({:.1} times real time); see {}\n",
         if summary.simulated { "simulated events" } else { "events" },
         sensor_s / wall_s,
-        args.out.join("overview.png").display()
+        folder.join(files::OVERVIEW).display()
     ))
 }
 
 fn infer(args: &Args) -> Result<Summary> {
-    for name in files::NAMES {
-        output::check_free(&args.out.join(name), args.force)?;
-    }
+    let OutputArgs { out, force, .. } = &args.output;
+    output::check_folder(out, files::names(&args.output), *force)?;
     let ModelArgs { model, engine, threads } = &args.model;
     let weights = Weights::load(model.as_deref().unwrap_or(Path::new(DEFAULT_MODEL)))?;
     let recipe = weights.recipe(&args.trigger)?;
@@ -76,13 +111,18 @@ fn infer(args: &Args) -> Result<Summary> {
         Pipeline::new(recording.stream(), &recipe).with_context(|| format!("cannot use {name}"))?;
     let runner = Runner::new(&weights.model, engine.unwrap_or(Engine::Spike), threads.unwrap_or(1).into())?;
 
-    fs::create_dir_all(&args.out)
-        .with_context(|| format!("cannot make the folder {}", args.out.display()))?;
+    // Until now a signal could simply end the process, and it may have had to, while a pipe was silent.
+    progress::catch_signals()?;
+    fs::create_dir_all(out).with_context(|| format!("cannot make the folder {}", out.display()))?;
     let provenance = Provenance::new(Some(&weights), recording.header().simulated());
-    let files =
-        Files::create(&args.out, args.force, provenance, short_name(&args.file), runner.engine().name())?;
+    let (card, engine) = (weights.model.card(), runner.engine().name());
+    let files = Files::create(&args.output, card, provenance, short_name(&args.file), engine)?;
+    // Other formats are read as the bytes that a camera would send, whose number is not known beforehand.
+    let sized = recording.is_file() && matches!(recording.format(), Format::Raw(_));
+    let megabytes = args.file.metadata().ok().filter(|_| sized).map(|file| file.len() / relay::MEGABYTE);
+    let meter = Meter::new(format!("reading {name}"), megabytes, "MB");
     let mut inference = Inference::new(Some(runner), files);
-    let counters = relay::run(recording, pipeline, &mut inference, |inference| {
+    let counters = relay::run(recording, pipeline, &mut inference, meter, |inference| {
         inference.check().context("the network failed")?;
         inference.observer.check()
     })?;

@@ -1,16 +1,23 @@
 //! Reads, decodes and bins on a second thread, while the first steps the network.
 
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use goldeye_events::{Bin, Counters, Pipeline, Segment, Sink};
 
+use crate::progress::{self, Meter};
 use crate::recording::Recording;
 
 /// Batches keep the wake-ups rare, and are small enough to stay in the cache.
 const BATCH_COUNTS: usize = 1 << 16;
 const BATCH_CALLS: usize = 256;
 const BATCHES_AHEAD: usize = 8;
+/// Progress and signals are attended to this often, also while no segment comes or a pipe is silent.
+const ATTEND_EVERY: Duration = Duration::from_millis(100);
+pub const MEGABYTE: u64 = 1_000_000;
 
 /// One call to a sink.
 enum Call {
@@ -33,19 +40,24 @@ struct Relay {
     is_heard: bool,
 }
 
-/// Gives `sink` what the pipeline would, and stops at the first error that `check` finds in it.
+/// Gives `sink` what the pipeline would, and stops at the first error that `check` finds in it, or on a
+/// signal. `meter` counts megabytes.
 pub fn run<S: Sink>(
     mut recording: Recording,
     mut pipeline: Pipeline,
     sink: &mut S,
+    meter: Meter,
     check: impl Fn(&mut S) -> Result<()>,
 ) -> Result<Counters> {
     let (ready, batches) = mpsc::sync_channel(BATCHES_AHEAD);
     let (recycle, used) = mpsc::channel();
+    let (bytes_read, mut counted) = (Arc::new(AtomicU64::new(0)), 0);
+    let read = bytes_read.clone();
     let decode = move || {
         let mut relay = Relay { batch: Batch::default(), ready, used, is_heard: true };
         recording.for_each_block(|bytes| {
             pipeline.feed(bytes, &mut relay);
+            read.fetch_add(bytes.len() as u64, Relaxed);
             ensure!(relay.is_heard, "the results are no longer wanted");
             Ok(())
         })?;
@@ -55,11 +67,21 @@ pub fn run<S: Sink>(
     };
     let decoder =
         std::thread::Builder::new().name("decoder".into()).spawn(decode).context("cannot start a thread")?;
-    for mut batch in batches {
-        batch.replay(sink);
-        check(sink)?;
-        let _ = recycle.send(batch);
+    loop {
+        match batches.recv_timeout(ATTEND_EVERY) {
+            Ok(mut batch) => {
+                batch.replay(sink);
+                check(sink)?;
+                let _ = recycle.send(batch);
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+        let megabytes = bytes_read.load(Relaxed) / MEGABYTE;
+        meter.advance(megabytes - std::mem::replace(&mut counted, megabytes))?;
     }
+    // Ctrl-C also ends the program that feeds a pipe, which must not pass for the end of the recording.
+    progress::check()?;
     decoder.join().map_err(|_| anyhow!("the decoder crashed"))?
 }
 

@@ -1,16 +1,24 @@
-//! Results as PNG pictures.
+//! Results as pictures.
 
-use std::convert::Infallible;
+mod animation;
+mod canvas;
+mod scene;
+
 use std::io::Write;
 
 use embedded_graphics::mono_font::MonoTextStyle;
-use embedded_graphics::mono_font::iso_8859_1::{FONT_7X13, FONT_9X15_BOLD};
+use embedded_graphics::mono_font::iso_8859_1::FONT_9X15_BOLD;
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{Circle, Line, PrimitiveStyle, Rectangle};
 use embedded_graphics::text::{Baseline, Text};
 use goldeye_model::score::TILE;
+use goldeye_proto::Segment;
 use png::{ColorType, EncodingError};
+
+pub use self::animation::Animation;
+use self::canvas::Canvas;
+pub use self::scene::{Scene, event_colour, event_levels, full_scale};
 
 const ZOOM: usize = 4;
 const SIDE: i32 = (TILE * ZOOM) as i32;
@@ -29,10 +37,10 @@ const TRACK_END: [u8; 3] = [255, 205, 70];
 
 /// One segment on the overview.
 pub struct Panel {
-    pub segment: u64,
-    pub damaged: bool,
+    pub segment: Segment,
     pub image: Vec<f32>,
-    pub track: Vec<[f32; 2]>,
+    /// None at a step that showed no target.
+    pub track: Vec<Option<[f32; 2]>>,
 }
 
 /// An image in 0..1 as grey levels.
@@ -69,28 +77,31 @@ pub fn write_tile(out: impl Write, tile: &[f32], facts: &[(&str, String)]) -> Re
     write_png(out, Size::new_equal(TILE as u32), ColorType::Grayscale, &grey(tile), facts)
 }
 
-/// Each segment's image beside its track, under a title, a caption and perhaps a warning.
+/// Each segment's image beside its track, under a title, a caption and any warnings.
 pub fn write_overview(
     out: impl Write,
     title: &str,
     caption: &str,
-    warning: Option<&str>,
+    warnings: &[String],
     panels: &[Panel],
 ) -> Result<(), EncodingError> {
-    let top = MARGIN + LINE * (2 + i32::from(warning.is_some())) + MARGIN / 2;
+    let top = MARGIN + LINE * (2 + warnings.len() as i32) + MARGIN / 2;
     let rows = panels.len().div_ceil(COLUMNS) as i32;
     let size =
         Size::new((MARGIN + COLUMNS as i32 * CELL.x) as u32, (top + rows * CELL.y + MARGIN / 2) as u32);
-    let mut canvas = Canvas { size, rgb: rgb(PAPER).repeat((size.width * size.height) as usize) };
+    let mut canvas = Canvas::new(size, PAPER);
     let bold = MonoTextStyle::new(&FONT_9X15_BOLD, INK);
     canvas.add(Text::with_baseline(title, Point::new_equal(MARGIN), bold, Baseline::Top));
     canvas.write(caption, Point::new(MARGIN, MARGIN + LINE + 2), INK);
-    canvas.write(warning.unwrap_or_default(), Point::new(MARGIN, MARGIN + 2 * LINE), WARNING);
+    for (line, warning) in (2..).zip(warnings) {
+        canvas.write(warning, Point::new(MARGIN, MARGIN + line * LINE), WARNING);
+    }
     for (index, panel) in panels.iter().enumerate() {
         let (column, row) = ((index % COLUMNS) as i32, (index / COLUMNS) as i32);
         canvas.panel(panel, Point::new(MARGIN + column * CELL.x, top + row * CELL.y));
     }
-    write_png(out, size, ColorType::Rgb, &canvas.rgb, &[])
+    let pixels: Vec<[u8; 3]> = canvas.pixels.into_iter().map(rgb).collect();
+    write_png(out, size, ColorType::Rgb, pixels.as_flattened(), &[])
 }
 
 fn write_png(
@@ -115,23 +126,13 @@ fn rgb(colour: Rgb888) -> [u8; 3] {
     [colour.r(), colour.g(), colour.b()]
 }
 
-struct Canvas {
-    size: Size,
-    rgb: Vec<u8>,
-}
-
-impl Canvas {
-    fn add(&mut self, shape: impl Drawable<Color = Rgb888>) {
-        let Ok(_) = shape.draw(self);
-    }
-
-    fn write(&mut self, text: &str, at: Point, colour: Rgb888) {
-        self.add(Text::with_baseline(text, at, MonoTextStyle::new(&FONT_7X13, colour), Baseline::Top));
-    }
-
+impl Canvas<Rgb888> {
     fn panel(&mut self, panel: &Panel, corner: Point) {
-        let (note, colour) = if panel.damaged { (", damaged", WARNING) } else { ("", INK) };
-        self.write(&format!("segment {}{note}", panel.segment), corner + Point::new(0, 2), colour);
+        let Segment { segment, present, damaged, drifted, .. } = panel.segment;
+        let notes = [(!present, ", no target"), (damaged, ", damaged"), (drifted, ", drifted")];
+        let notes: String = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
+        let colour = if damaged || drifted { WARNING } else { INK };
+        self.write(&format!("segment {segment}{notes}"), corner + Point::new(0, 2), colour);
         let corner = corner + Point::new(0, LINE);
         for (index, level) in grey(&panel.image).into_iter().enumerate() {
             let at = corner + Point::new((index % TILE * ZOOM) as i32, (index / TILE * ZOOM) as i32);
@@ -153,30 +154,12 @@ impl Canvas {
         self.add(line([0.5, 0.0], [0.5, 1.0], AXES));
         self.add(line([0.0, 0.5], [1.0, 0.5], AXES));
         for (index, &position) in panel.track.iter().enumerate() {
+            let Some(position) = position else { continue };
             let late = (index + 1) as f32 / panel.track.len() as f32;
             let [r, g, b] = blend(TRACK_START, TRACK_END, late);
             let colour = Rgb888::new(r, g, b);
-            self.add(line(panel.track[index.saturating_sub(1)], position, colour));
+            self.add(line(panel.track[index.saturating_sub(1)].unwrap_or(position), position, colour));
             self.add(Circle::with_center(place(position), 3).into_styled(PrimitiveStyle::with_fill(colour)));
         }
-    }
-}
-
-impl OriginDimensions for Canvas {
-    fn size(&self) -> Size {
-        self.size
-    }
-}
-
-impl DrawTarget for Canvas {
-    type Color = Rgb888;
-    type Error = Infallible;
-
-    fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(&mut self, pixels: I) -> Result<(), Infallible> {
-        let bounds = self.bounding_box();
-        for Pixel(Point { x, y }, colour) in pixels.into_iter().filter(|pixel| bounds.contains(pixel.0)) {
-            self.rgb.as_chunks_mut().0[(y as u32 * self.size.width + x as u32) as usize] = rgb(colour);
-        }
-        Ok(())
     }
 }
