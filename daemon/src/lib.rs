@@ -1,6 +1,7 @@
 //! The `goldeye` binary: commands, the live pipeline, HTTP and the dashboard.
 
 pub mod bench_args;
+pub mod calibration;
 pub mod camera_args;
 pub mod commands;
 pub mod config;
@@ -19,4 +20,6 @@ pub mod recording;
 pub mod report;
 pub mod service;
 pub mod sheet;
+pub mod stimulus;
+pub mod versioned;
 pub mod weights;

@@ -106,6 +106,11 @@ impl Calibration {
         Some(Affine::centred(self.field_mm).then(&self.region_to_mm.inverse()?).then(&Affine::onto(region)))
     }
 
+    /// What a sensor pixel spans on the display.
+    pub fn mm_per_pixel(&self, region: Region) -> f64 {
+        Affine::across(region).then(&self.region_to_mm).scale()
+    }
+
     /// The same bench, seen through another region.
     pub fn moved(self, from: Region, to: Region) -> Self {
         let change = Affine::onto(to).then(&Affine::across(from));

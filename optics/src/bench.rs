@@ -1,16 +1,15 @@
 //! The whole bench: shows one target after another, and records each between two trigger edges.
 
-use std::f64::consts::{PI, TAU};
-
 use goldeye_events::{Encoding, Header, Region, evt2};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::blur::Blur;
+use crate::blur::{Blur, Patch};
 use crate::camera::{Camera, Lighting};
+use crate::fault::{self, EdgeFault};
 use crate::math::Noise;
 use crate::readout::Readout;
-use crate::{Geometry, Settings, SettingsError, Target};
+use crate::{Geometry, Settings, SettingsError, Target, Walk, fade};
 
 /// The first rising edge, on the sensor's clock.
 const START_US: u64 = 64_000;
@@ -58,6 +57,7 @@ pub struct Bench {
     rng: SmallRng,
     noise: Noise,
     shown: Shown,
+    faults: Vec<EdgeFault>,
 }
 
 impl Bench {
@@ -77,6 +77,7 @@ impl Bench {
             noise: Noise::new(&mut rng),
             rng,
             shown: Shown::default(),
+            faults: Vec::new(),
         })
     }
 
@@ -101,29 +102,58 @@ impl Bench {
         header.set("integrator_name", "simulated");
         header.set("plugin_name", "goldeye_virtual_bench");
         header.set("medium", &self.settings.medium());
+        if self.settings.pixel_mm != Settings::default().pixel_mm {
+            header.set("pixel_mm", &self.settings.pixel_mm.to_string());
+        }
         header.to_bytes()
+    }
+
+    /// Spoils the edges of the next target.
+    pub fn spoil(&mut self, fault: EdgeFault) {
+        self.faults.push(fault);
     }
 
     /// Appends the EVT2 words of one target and of the dark gap after it.
     pub fn record(&mut self, target: &Target, out: &mut Vec<u8>) -> &Shown {
-        self.plan();
         self.blur.load(target);
+        self.show(None, out);
+        &self.shown
+    }
+
+    /// As [`record`](Self::record), for a display's pictures, one for each frame.
+    pub fn play(&mut self, pictures: &[Vec<Patch>], out: &mut Vec<u8>) {
+        self.show(Some(pictures), out);
+    }
+
+    fn show(&mut self, pictures: Option<&[Vec<Patch>]>, out: &mut Vec<u8>) {
+        self.plan();
         let Settings { lead_us, frames, gap_frames, frame_us, .. } = self.settings;
-        self.readout.push(0, evt2::trigger_word(TRIGGER_ID, true, 0));
+        let mut edges = fault::edges(&self.shown, &self.faults).peekable();
+        self.faults.clear();
+        let mut push_edges = |readout: &mut Readout, window_us: u32| {
+            while let Some((t_us, rising)) =
+                edges.next_if(|edge| edge.0 < readout.now_us + u64::from(window_us))
+            {
+                readout.push((t_us - readout.now_us) as u32, evt2::trigger_word(TRIGGER_ID, rising, 0));
+            }
+        };
         if lead_us > 0 {
+            push_edges(&mut self.readout, lead_us);
             self.write_window(lead_us, out);
         }
         for frame in 0..frames + gap_frames {
-            let until_stop_us = self.shown.stop_us.checked_sub(self.readout.now_us);
-            if let Some(delay_us) = until_stop_us.filter(|&delay_us| delay_us < frame_us.into()) {
-                self.readout.push(delay_us as u32, evt2::trigger_word(TRIGGER_ID, false, 0));
-            }
-            let light = self.shown.centres.get(frame as usize).map(|&centre| self.blur.picture(centre));
-            let lighting = light.map_or(Lighting::Rest, |light| lighting(&self.settings, frame, light));
-            self.camera.expose(lighting, &mut self.noise, &mut self.readout);
+            push_edges(&mut self.readout, frame_us);
+            let Self { settings, blur, shown, .. } = self;
+            let lighting = match pictures {
+                None => (shown.centres.get(frame as usize))
+                    .map(|&centre| lighting(settings, fade(frame, frames), blur.picture(centre))),
+                Some(pictures) => {
+                    pictures.get(frame as usize).map(|patches| lighting(settings, 1.0, blur.spread(patches)))
+                }
+            };
+            self.camera.expose(lighting.unwrap_or(Lighting::Rest), &mut self.noise, &mut self.readout);
             self.write_window(frame_us, out);
         }
-        &self.shown
     }
 
     fn write_window(&mut self, length_us: u32, out: &mut Vec<u8>) {
@@ -131,7 +161,7 @@ impl Bench {
         self.readout.write_window(length_us, out);
     }
 
-    /// Draws the edges, and a walk of jumps in any direction that is mirrored back into its range.
+    /// Draws the edges and the path.
     fn plan(&mut self) {
         let Self { settings, shown, motion, rng, .. } = self;
         let lit_us = u64::from(settings.lead_us + settings.frames * settings.frame_us);
@@ -142,32 +172,23 @@ impl Bench {
         shown.stop_us = shown.start_us + lit_us - jitter_us + rng.random_range(0..=2 * jitter_us);
         shown.end_us = shown.start_us + settings.period_us();
 
-        let (range, region_mm) = (settings.range_mm, settings.region_mm());
-        let mirror = |mm: f64| match range {
-            0.0 => 0.0,
-            _ => ((mm - range).rem_euclid(4.0 * range) - 2.0 * range).abs() - range,
-        };
-        let mut free_mm = [(); 2].map(|()| motion.random_range(-range..=range));
+        let Settings { range_mm, min_jump_mm, max_jump_mm, .. } = *settings;
+        let region_mm = settings.region_mm();
+        let walk = Walk { range_mm, min_jump_mm, max_jump_mm };
+        let path = walk.path(motion).take(settings.frames as usize);
         shown.centres.clear();
-        for _ in 0..settings.frames {
-            let (sin, cos) = motion.random_range(0.0..TAU).sin_cos();
-            let length = motion.random_range(settings.min_jump_mm..=settings.max_jump_mm);
-            free_mm = [free_mm[0] + length * cos, free_mm[1] + length * sin];
-            shown.centres.push([0, 1].map(|axis| (0.5 + mirror(free_mm[axis]) / region_mm[axis]) as f32));
-        }
+        shown.centres.extend(path.map(|mm| [0, 1].map(|axis| (0.5 + mm[axis] / region_mm[axis]) as f32)));
     }
 }
 
-fn lighting<'a>(settings: &Settings, frame: u32, light: &'a [f32]) -> Lighting<'a> {
+/// In reflection, the target has appeared by the share `fade`.
+fn lighting<'a>(settings: &Settings, fade: f64, light: &'a [f32]) -> Lighting<'a> {
     match settings.geometry {
         Geometry::Transmission => Lighting::Laser {
             light,
             speckle_contrast: settings.speckle_contrast as f32,
             stray_light: settings.stray_light as f32,
         },
-        Geometry::Reflection => {
-            let fade = (PI * f64::from(frame + 1) / f64::from(settings.frames)).sin().powi(2);
-            Lighting::Shadow { light, depth: (settings.depth * fade) as f32 }
-        }
+        Geometry::Reflection => Lighting::Shadow { light, depth: (settings.depth * fade) as f32 },
     }
 }

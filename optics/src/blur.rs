@@ -30,6 +30,40 @@ struct Axis {
     shifted: Matrix,
 }
 
+/// A small lit area of a display, as it lands on the slab.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Patch {
+    /// From the axis.
+    pub mm: [f64; 2],
+    /// Its area, times how fully it is lit.
+    pub lit_mm2: f64,
+}
+
+/// Patches are gathered in cells like the camera's pixels, over one and a half times the region.
+struct Canvas {
+    size: [usize; 2],
+    /// As `Axis::at_tile`, along x and y.
+    coefficients: [Matrix; 2],
+    cells: Matrix,
+}
+
+fn wave(fundamental: f64, function: usize, mm: f64) -> f64 {
+    let phase = (function / 2) as f64 * fundamental * mm;
+    if function.is_multiple_of(2) { phase.cos() } else { phase.sin() }
+}
+
+/// The Fourier coefficients of each of a centred row of cells: `[cell][function]`.
+fn boxes(period_mm: f64, functions: usize, cells: usize, cell_mm: f64) -> Matrix {
+    let fundamental = TAU / period_mm;
+    Matrix::from_fn(cells, functions, |cell, function| {
+        // A cell is a box, whose spectrum is a sinc. Each harmonic but the first stands for +k and -k.
+        let half = (function / 2) as f64 * fundamental * cell_mm / 2.0;
+        let weight = if function < 2 { 1.0 } else { 2.0 * half.sin() / half };
+        let mm = (cell as f64 + 0.5 - cells as f64 / 2.0) * cell_mm;
+        weight * cell_mm / period_mm * wave(fundamental, function, mm)
+    })
+}
+
 impl Axis {
     fn new(settings: &Settings, slab: &Slab, pixels: u16) -> Result<Self, SettingsError> {
         let (pixels, pixel_mm) = (usize::from(pixels), settings.pixel_mm);
@@ -47,20 +81,10 @@ impl Axis {
             ));
         }
 
-        let frequency = |function: usize| (function / 2) as f64 * fundamental;
-        let wave = |function: usize, mm: f64| {
-            let phase = frequency(function) * mm;
-            if function.is_multiple_of(2) { phase.cos() } else { phase.sin() }
-        };
-        let (functions, cell_mm) = (2 * harmonics, settings.tile_mm / TILE as f64);
-        let at_tile = Matrix::from_fn(TILE, functions, |cell, function| {
-            // A cell is a box, whose spectrum is a sinc. Each harmonic but the first stands for +k and -k.
-            let half = frequency(function) * cell_mm / 2.0;
-            let weight = if function < 2 { 1.0 } else { 2.0 * half.sin() / half };
-            weight * cell_mm / period_mm * wave(function, (cell as f64 + 0.5 - TILE as f64 / 2.0) * cell_mm)
-        });
+        let functions = 2 * harmonics;
+        let at_tile = boxes(period_mm, functions, TILE, settings.tile_mm / TILE as f64);
         let at_camera = Matrix::from_fn(functions, pixels, |function, pixel| {
-            wave(function, (pixel as f64 + 0.5) * pixel_mm)
+            wave(fundamental, function, (pixel as f64 + 0.5) * pixel_mm)
         });
         let shifted = Matrix::zeros(functions, pixels);
         Ok(Self { fundamental, functions, extent_mm, at_tile, at_camera, shifted })
@@ -93,6 +117,9 @@ pub struct Blur {
     picture: Matrix,
     /// Where the target is in `picture`.
     centre: Option<[f32; 2]>,
+    pixel_mm: f64,
+    /// Made when it is first needed.
+    canvas: Option<Canvas>,
 }
 
 impl Blur {
@@ -104,7 +131,8 @@ impl Blur {
             slab.transfer(((fx / 2) as f64 * x.fundamental).hypot((fy / 2) as f64 * y.fundamental))
         });
         let [spectrum, halfway, picture] = [(); 3].map(|()| Matrix::zeros(0, 1));
-        Ok(Self { x, y, transfer, spectrum, tile: Matrix::zeros(TILE, TILE), halfway, picture, centre: None })
+        let (tile, pixel_mm) = (Matrix::zeros(TILE, TILE), settings.pixel_mm);
+        Ok(Self { x, y, transfer, spectrum, tile, halfway, picture, centre: None, pixel_mm, canvas: None })
     }
 
     /// Chooses the target of the pictures that follow.
@@ -116,6 +144,38 @@ impl Blur {
         }
         self.halfway.set_product(&self.tile, &self.y.at_tile);
         self.spectrum.set_product(&self.x.at_tile, &self.halfway);
+        self.pass_slab();
+    }
+
+    /// The light of these patches on the region, as [`picture`](Self::picture) gives it. The target is unloaded.
+    pub fn spread(&mut self, patches: &[Patch]) -> &[f32] {
+        let (axes, cell_mm) = ([&self.x, &self.y], self.pixel_mm);
+        let Canvas { size, coefficients, cells } = self.canvas.get_or_insert_with(|| {
+            let size = axes.map(|axis| (1.5 * axis.extent_mm / cell_mm) as usize + 2);
+            let coefficients =
+                [0, 1].map(|i| boxes(TAU / axes[i].fundamental, axes[i].functions, size[i], cell_mm));
+            Canvas { size, coefficients, cells: Matrix::zeros(size[1], size[0]) }
+        });
+        cells.values.fill(0.0);
+        for patch in patches {
+            let [x, y] = [0, 1].map(|axis| patch.mm[axis] / cell_mm + (size[axis] - 1) as f64 / 2.0);
+            if (0.0..(size[0] - 1) as f64).contains(&x) && (0.0..(size[1] - 1) as f64).contains(&y) {
+                // Shared among the four nearest cells, which keeps its centre of mass.
+                let (left, top, level) = (x as usize, y as usize, patch.lit_mm2 / (cell_mm * cell_mm));
+                let (right, down) = (x - left as f64, y - top as f64);
+                for (row, share) in [(top, 1.0 - down), (top + 1, down)] {
+                    cells.values[row * cells.width + left] += (level * share * (1.0 - right)) as f32;
+                    cells.values[row * cells.width + left + 1] += (level * share * right) as f32;
+                }
+            }
+        }
+        self.halfway.set_product(cells, &coefficients[1]);
+        self.spectrum.set_product(&coefficients[0], &self.halfway);
+        self.pass_slab();
+        self.picture([0.5; 2])
+    }
+
+    fn pass_slab(&mut self) {
         self.spectrum
             .values
             .iter_mut()
@@ -154,6 +214,21 @@ mod tests {
         };
         frequencies().flat_map(|kx| frequencies().map(move |ky| term(kx, ky))).sum::<f64>()
             / period_mm.powi(2)
+    }
+
+    #[test]
+    fn a_target_drawn_in_patches_gives_the_same_light() {
+        let (mut blur, target) = (Blur::new(&Settings::default()).unwrap(), crate::Targets::demo()[0]);
+        blur.load(&target);
+        let expected = blur.picture([0.5 + 4.0 / 64.0, 0.5 - 2.0 / 64.0]).to_vec();
+        let fine =
+            (0..112 * 112).map(|at| [at % 112, at / 112]).filter(|&[x, y]| target.is_lit(x / 4, y / 4));
+        let patch = |[x, y]: [usize; 2]| Patch {
+            mm: [(x as f64 + 0.5) / 4.0 - 10.0, (y as f64 + 0.5) / 4.0 - 16.0],
+            lit_mm2: 1.0 / 16.0,
+        };
+        let light = blur.spread(&fine.map(patch).collect::<Vec<_>>());
+        assert!(light.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 2e-4) && expected[64 * 129] > 0.02);
     }
 
     #[test]

@@ -16,7 +16,9 @@
 mod bench;
 mod blur;
 mod camera;
+mod fault;
 mod math;
+mod motion;
 mod readout;
 mod settings;
 mod slab;
@@ -25,5 +27,8 @@ mod targets;
 pub mod waves;
 
 pub use bench::{Bench, Shown};
+pub use blur::Patch;
+pub use fault::EdgeFault;
+pub use motion::{Walk, fade};
 pub use settings::{Geometry, Setting, Settings, SettingsError};
-pub use targets::{TILE, Target, TargetError, Targets};
+pub use targets::{TILE, Target, TargetError, Targets, to_idx};

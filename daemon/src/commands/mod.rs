@@ -1,10 +1,12 @@
 //! The command line: one module for each command.
 
 mod bench;
+mod calibrate;
 mod camera;
 mod check_config;
 mod completions;
 mod convert;
+mod dataset;
 mod eval;
 mod hot_pixels;
 mod infer;
@@ -14,6 +16,7 @@ mod record;
 mod serve;
 mod simulate;
 mod speckle;
+mod stimulus;
 mod train;
 
 use clap::{Parser, Subcommand};
@@ -31,10 +34,12 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Bench(bench::Args),
+    Calibrate(calibrate::Args),
     Camera(camera::Args),
     CheckConfig(check_config::Args),
     Completions(completions::Args),
     Convert(convert::Args),
+    Dataset(Box<dataset::Args>),
     Eval(eval::Args),
     HotPixels(hot_pixels::Args),
     Infer(infer::Args),
@@ -44,6 +49,7 @@ enum Command {
     Serve(serve::Args),
     Simulate(simulate::Args),
     Speckle(Box<speckle::Args>),
+    Stimulus(stimulus::Args),
     Train(Box<train::Args>),
 }
 
@@ -52,10 +58,12 @@ impl Cli {
     pub fn run(self) -> anyhow::Result<()> {
         match self.command {
             Command::Bench(args) => bench::run(args),
+            Command::Calibrate(args) => calibrate::run(args),
             Command::Camera(args) => camera::run(args),
             Command::CheckConfig(args) => check_config::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Convert(args) => convert::run(args),
+            Command::Dataset(args) => dataset::run(*args),
             Command::Eval(args) => eval::run(args),
             Command::HotPixels(args) => hot_pixels::run(args),
             Command::Infer(args) => infer::run(args),
@@ -65,6 +73,7 @@ impl Cli {
             Command::Serve(args) => serve::run(args),
             Command::Simulate(args) => simulate::run(args),
             Command::Speckle(args) => speckle::run(*args),
+            Command::Stimulus(args) => stimulus::run(args),
             Command::Train(args) => train::run(*args),
         }
     }

@@ -4,10 +4,15 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use goldeye_optics::{Bench, Target};
+use goldeye_events::Affine;
+use goldeye_lab::stimulus::Device;
+use goldeye_optics::{Bench, EdgeFault, Geometry, Settings, Targets};
+use rayon::prelude::*;
 
 use crate::bench_args::{self, BenchArgs};
 use crate::output::Output;
+use crate::progress::{self, Meter};
+use crate::stimulus::{Batch, Stimulus};
 
 const DEFAULT_COUNT: usize = 100;
 
@@ -17,7 +22,7 @@ pub struct Args {
     /// The .raw file to write, or - for standard output
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// Where the labels go [default: beside the recording, as .csv; none with `--out -`]
+    /// Where the labels go [default: beside the recording, as .csv; none with `--out -` or --stimulus]
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     /// An IDX file, an .npy file or a folder of pictures [default: the 500 demo digits]
@@ -38,23 +43,107 @@ pub struct Args {
     /// The first rising edge on the sensor's clock, which wraps at 2^34 us
     #[arg(long, value_name = "US", default_value_t = 64_000, value_parser = clap::value_parser!(u64).range(..1 << 34))]
     start_us: u64,
+    /// Spoil a segment's edges: lose-opening, lose-closing, add-opening, add-closing or add-pulse. May be repeated
+    #[arg(long, value_name = "KIND:SEGMENT", value_parser = fault)]
+    fault: Vec<(EdgeFault, usize)>,
     /// Replace files that exist
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    display: DisplayArgs,
+    #[command(flatten)]
     bench: BenchArgs,
 }
 
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = "Playing a stimulus")]
+struct DisplayArgs {
+    /// Show the pictures in this folder from `goldeye stimulus`
+    #[arg(long, value_name = "DIR", conflicts_with_all = [
+        "targets", "first", "count", "labels", "frames", "tile-mm", "range-mm", "min-jump-mm", "max-jump-mm"
+    ])]
+    stimulus: Option<PathBuf>,
+    /// Which batch, from 0 [default: the one that OUT is named after, or the only one]
+    #[arg(long, value_name = "N", requires = "stimulus")]
+    batch: Option<usize>,
+    /// The camera sees the display mirrored left to right
+    #[arg(long, requires = "stimulus")]
+    mirror: bool,
+    /// ... and then turned clockwise
+    #[arg(
+        long,
+        value_name = "DEGREES",
+        default_value_t = 0.0,
+        allow_negative_numbers = true,
+        requires = "stimulus"
+    )]
+    turn_deg: f64,
+    /// ... and enlarged
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, requires = "stimulus")]
+    scale: f64,
+}
+
+fn fault(text: &str) -> Result<(EdgeFault, usize), &'static str> {
+    const FORM: &str = "expected KIND:SEGMENT, such as lose-closing:7";
+    let (kind, segment) = text.split_once(':').ok_or(FORM)?;
+    Ok((kind.parse()?, segment.parse().map_err(|_| FORM)?))
+}
+
+/// What the bench shows.
+enum Programme {
+    /// From the index of the first.
+    Targets(Targets, usize),
+    /// With the map from the display to the slab, in millimetres.
+    Pictures(Stimulus, Batch, Affine),
+}
+
+impl Args {
+    /// The bench, what it shows, and for how many segments.
+    fn programme(&self) -> Result<(Settings, Programme, usize)> {
+        let DisplayArgs { stimulus: Some(folder), batch, mirror, turn_deg, scale } = &self.display else {
+            let (settings, targets) = (self.bench.settings()?, bench_args::targets(self.targets.as_deref())?);
+            ensure!(
+                self.first < targets.len(),
+                "--first must be below {}, the number of targets",
+                targets.len()
+            );
+            let count =
+                self.count.map_or(DEFAULT_COUNT.min(targets.len() - self.first), |count| count as usize);
+            return Ok((settings, Programme::Targets(targets, self.first), count));
+        };
+        ensure!(
+            turn_deg.is_finite() && (0.01..=100.0).contains(scale),
+            "--turn-deg must be finite, and --scale from 0.01 to 100"
+        );
+        let stimulus = Stimulus::open(folder)?;
+        let manifest = &stimulus.manifest;
+        let batch = match batch {
+            None => {
+                stimulus.batch_of(&self.out).context("cannot tell which batch to play without --batch")?
+            }
+            Some(index) => (manifest.batches.get(*index)).with_context(|| {
+                format!("--batch must be below {}, the number of batches", manifest.batches.len())
+            })?,
+        };
+        let geometry =
+            if manifest.screen.device == Device::Dmd { Geometry::Transmission } else { Geometry::Reflection };
+        let mut settings =
+            self.bench.settings_over(Settings { frame_us: manifest.frame_us, ..Settings::new(geometry) })?;
+        settings.frames = manifest.frames;
+        let (batch, count) = (batch.clone(), batch.segments);
+        Ok((settings, Programme::Pictures(stimulus, batch, Affine::pose(*mirror, *turn_deg, *scale)), count))
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
-    let mut bench = Bench::new(&args.bench.settings()?, args.camera_seed, args.seed)?;
+    let (settings, programme, count) = args.programme()?;
+    ensure!(args.fault.iter().all(|fault| fault.1 < count), "a --fault's segment must be below {count}");
+    let mut bench = Bench::new(&settings, args.camera_seed, args.seed)?;
     bench.set_time_us(args.start_us);
-    let targets = bench_args::targets(args.targets.as_deref())?;
-    ensure!(args.first < targets.len(), "--first must be below {}, the number of targets", targets.len());
-    let count = args.count.map_or(DEFAULT_COUNT.min(targets.len() - args.first), |count| count as usize);
-    let shown = targets.iter().enumerate().cycle().skip(args.first).take(count);
 
     let to_file = args.out != Path::new("-");
-    let labels_path = args.labels.or_else(|| to_file.then(|| args.out.with_extension("csv")));
+    let beside = to_file && args.display.stimulus.is_none();
+    let labels_path = args.labels.or_else(|| beside.then(|| args.out.with_extension("csv")));
     if let Some(path) = &labels_path {
         ensure!(path != Path::new("-"), "--labels needs the name of a file");
         ensure!(
@@ -66,40 +155,59 @@ pub fn run(args: Args) -> Result<()> {
     let mut nowhere = io::sink();
     let rows: &mut dyn Write = labels.as_mut().map_or(&mut nowhere, |labels| labels);
 
+    let mut record = |raw: &mut dyn Write| write(&mut bench, (&programme, count), &args.fault, raw, rows);
     if to_file {
         let mut raw = Output::create(&args.out, args.force)?;
-        write(&mut bench, shown, &mut raw, rows)
-            .with_context(|| format!("cannot write {}", args.out.display()))?;
+        progress::catch_signals()?;
+        record(&mut raw).with_context(|| format!("cannot write {}", args.out.display()))?;
         raw.commit()?;
     } else {
         ensure!(!io::stdout().is_terminal(), "a recording is binary; pipe it, or give --out a file name");
-        match write(&mut bench, shown, &mut io::stdout().lock(), rows) {
+        let closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+        match record(&mut io::stdout().lock()) {
             // The reader has had enough, and the labels cover all that it got.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            Err(error) if error.downcast_ref().is_some_and(closed) => {}
             result => result.context("cannot write the recording")?,
         }
     }
     labels.map(Output::commit).transpose()?;
-    if let Some(path) = labels_path.filter(|_| to_file) {
-        eprintln!("simulated {count} targets: {} and {}", args.out.display(), path.display());
+    if to_file {
+        let labels = labels_path.map(|path| format!(" and {}", path.display())).unwrap_or_default();
+        eprintln!("simulated {count} targets: {}{labels}", args.out.display());
     }
     Ok(())
 }
 
-fn write<'a>(
+fn write(
     bench: &mut Bench,
-    targets: impl Iterator<Item = (usize, &'a Target)>,
+    (programme, count): (&Programme, usize),
+    faults: &[(EdgeFault, usize)],
     raw: &mut dyn Write,
     labels: &mut dyn Write,
-) -> io::Result<()> {
-    let mut bytes = bench.header();
+) -> Result<()> {
+    let (mut bytes, meter) = (bench.header(), Meter::new("simulating", Some(count as u64), "targets"));
     writeln!(labels, "segment,step,target,x,y")?;
-    for (segment, (index, target)) in targets.enumerate() {
-        for (step, [x, y]) in bench.record(target, &mut bytes).centres.iter().enumerate() {
-            writeln!(labels, "{segment},{step},{index},{x:.6},{y:.6}")?;
+    for segment in 0..count {
+        faults.iter().filter(|fault| fault.1 == segment).for_each(|fault| bench.spoil(fault.0));
+        match programme {
+            Programme::Targets(targets, first) => {
+                let index = (first + segment) % targets.len();
+                for (step, [x, y]) in bench.record(&targets[index], &mut bytes).centres.iter().enumerate() {
+                    writeln!(labels, "{segment},{step},{index},{x:.6},{y:.6}")?;
+                }
+            }
+            Programme::Pictures(stimulus, batch, pose) => {
+                let pictures = (0..stimulus.manifest.frames as usize).into_par_iter().map(|frame| {
+                    let path = stimulus.picture(batch, segment, frame);
+                    let read = || anyhow::Ok(stimulus.manifest.screen.light(&std::fs::read(&path)?, pose)?);
+                    read().with_context(|| format!("cannot read {}", path.display()))
+                });
+                bench.play(&pictures.collect::<Result<Vec<_>>>()?, &mut bytes);
+            }
         }
         raw.write_all(&bytes)?;
         bytes.clear();
+        meter.advance(1)?;
     }
-    raw.flush()
+    Ok(raw.flush()?)
 }

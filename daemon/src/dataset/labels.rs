@@ -4,18 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use goldeye_lab::Label;
 
 use crate::sheet::{Sheet, whole};
 
 /// A million segments of 18 steps take about 600 MB.
 const MAX_BYTES: u64 = 1 << 30;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Label {
-    pub target: usize,
-    /// By step. Empty if the file has no positions.
-    pub centres: Vec<[f32; 2]>,
-}
 
 #[derive(Debug, PartialEq)]
 pub struct Labels {
@@ -39,6 +33,11 @@ impl Labels {
             Self::parse(&std::fs::read_to_string(path)?)
         };
         read().with_context(|| format!("cannot read the labels {}", path.display()))
+    }
+
+    /// How many segments they span, from 0 to the last that has one.
+    pub fn count(&self) -> u64 {
+        self.segments.keys().next_back().map_or(0, |last| last.saturating_add(1))
     }
 
     fn parse(text: &str) -> Result<Self> {

@@ -1,21 +1,32 @@
-//! Labelled data for `train` and `eval`: recordings with their labels, or the virtual bench.
+//! Labelled data for `dataset`, `train` and `eval`: recordings with their labels, data sets, or the virtual bench.
 
+pub mod describe;
+mod examine;
+mod input;
+mod keeper;
 mod labels;
 mod recordings;
+pub mod set;
 mod simulated;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
-use goldeye_events::{Recipe, Region, Size};
+use anyhow::{Result, ensure};
+use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
+use goldeye_lab::{activity, packing};
 use goldeye_model::data::{Samples, Storage};
-use goldeye_model::{MAX_THREADS, Origin};
+use goldeye_model::{Card, MAX_THREADS, Origin};
 use goldeye_optics::{Settings, Target, Targets};
 
+pub use self::examine::Terms;
+pub use self::recordings::Labelled;
 use self::recordings::Recordings;
+use self::set::Sets;
 pub use self::simulated::Simulated;
 use crate::bench_args::{self, BenchArgs};
+use crate::recipe_args::RecipeArgs;
 use crate::weights::THREADS;
 
 /// Where the samples come from.
@@ -23,7 +34,7 @@ use crate::weights::THREADS;
 #[command(about = None, long_about = None)]
 #[group(id = "data")]
 pub struct DataArgs {
-    /// Labelled recordings [default: none, which means the virtual bench]
+    /// Labelled recordings, or sets from `goldeye dataset` [default: none, which means the virtual bench]
     #[arg(value_name = "RECORDING")]
     pub recordings: Vec<PathBuf>,
     /// The labels of each recording, in the same order [default: beside it, as .csv]
@@ -48,7 +59,28 @@ pub struct DataArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
     pub threads: Option<u16>,
     #[command(flatten)]
+    pub lab: LabArgs,
+    #[command(flatten)]
     pub bench: BenchArgs,
+}
+
+/// What is known of the bench that made the recordings.
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct LabArgs {
+    /// The folder from `goldeye stimulus` that was shown. It has the targets, and the labels of each recording
+    /// that is named after a batch
+    #[arg(long, value_name = "DIR")]
+    pub stimulus: Option<PathBuf>,
+    /// A file from `goldeye calibrate` [default: the timing and the map are found from the recordings]
+    #[arg(long, value_name = "FILE")]
+    pub calibration: Option<PathBuf>,
+    /// What the labels' 0 to 1 span on the display, for tracks in millimetres [default: by --stimulus]
+    #[arg(long, value_name = "MM", conflicts_with = "calibration")]
+    pub field_mm: Option<f64>,
+    /// Take edges and labels as they are, with a row for each bin: find, check and repair nothing
+    #[arg(long)]
+    pub trust_labels: bool,
 }
 
 /// Starts rayon's pool, and returns its size.
@@ -59,12 +91,26 @@ pub fn start_threads(threads: Option<u16>) -> Result<usize> {
 
 /// The data before it is binned, which needs a recipe that in turn depends on the sensor.
 pub enum Source {
-    Bench(Settings, Vec<Target>),
-    Recordings(Recordings, Targets),
+    /// With the index of each target.
+    Bench(Settings, Vec<(usize, Target)>),
+    Recordings(Box<Recordings>),
+    Sets(Sets),
+}
+
+/// Where a sample came from.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The file's name.
+    pub recording: Arc<str>,
+    pub segment: u64,
+    /// The index into the target images.
+    pub target: usize,
 }
 
 pub struct Dataset {
     pub samples: Box<dyn Samples>,
+    /// One for each sample.
+    pub identities: Vec<Identity>,
     pub steps: u32,
     pub has_positions: bool,
     pub origin: Origin,
@@ -74,28 +120,36 @@ impl DataArgs {
     /// `model` is the origin and recipe of the model at hand, if any. With `for_training`, the bench withholds
     /// the demo digits.
     pub fn open(&self, model: Option<(&Origin, &Recipe)>, for_training: bool) -> Result<Source> {
-        if self.targets.is_none() && for_training {
-            bail!(
-                "training needs the target images: pass --targets with an IDX file, an .npy file or a folder"
-            );
+        let are_sets = self.recordings.iter().any(|path| set::is_set(path));
+        ensure!(
+            self.recordings.is_empty() || self.bench.is_default(),
+            "the virtual bench's options do not apply to recordings"
+        );
+        if !self.recordings.is_empty() && !are_sets {
+            let recordings = Recordings::open(self, model.map(|(_, recipe)| recipe.sensor))?;
+            return Ok(Source::Recordings(Box::new(recordings)));
         }
+        ensure!(
+            self.labels.is_empty() && self.lab == LabArgs::default(),
+            "--labels, --stimulus, --calibration, --field-mm and --trust-labels each needs a recording"
+        );
+        if are_sets {
+            return Ok(Source::Sets(Sets::open(&self.recordings)?));
+        }
+        ensure!(
+            self.targets.is_some() || !for_training,
+            "name a recording or a data set, or for the virtual bench pass --targets with an IDX file, an .npy file \
+             or a folder"
+        );
         let targets = bench_args::targets(self.targets.as_deref())?;
-        if !self.recordings.is_empty() {
-            ensure!(self.bench.is_default(), "the virtual bench's options do not apply to recordings");
-            let recordings =
-                Recordings::open(&self.recordings, &self.labels, model.map(|(_, recipe)| recipe.sensor))?;
-            ensure!(
-                self.targets.is_some(),
-                "pass --targets with the images that the labels refer to, or `demo` for the demo digits"
-            );
-            return Ok(Source::Recordings(recordings, targets));
-        }
-        ensure!(self.labels.is_empty(), "--labels needs a recording");
         let geometry = model.and_then(|(origin, _)| origin.bench.as_ref()?.parse().ok()).unwrap_or_default();
         let withheld: HashSet<Target> =
             if for_training { Targets::demo().iter().copied().collect() } else { HashSet::new() };
-        let shown = targets.iter().filter(|target| !withheld.contains(target)).take(self.limit());
-        Ok(Source::Bench(self.bench.settings_over(Settings::new(geometry))?, shown.copied().collect()))
+        let shown = targets.iter().copied().enumerate().filter(|(_, target)| !withheld.contains(target));
+        Ok(Source::Bench(
+            self.bench.settings_over(Settings::new(geometry))?,
+            shown.take(self.limit()).collect(),
+        ))
     }
 
     fn limit(&self) -> usize {
@@ -109,60 +163,93 @@ impl DataArgs {
     /// Bins the source. `seed` fixes the bench's cameras, paths and noise.
     pub fn load(&self, source: Source, recipe: &Recipe, seed: u64, storage: &Storage) -> Result<Dataset> {
         match source {
-            Source::Recordings(recordings, targets) => {
-                recordings.bin(recipe, &targets, self.steps, self.limit(), storage)
-            }
-            Source::Bench(settings, targets) => {
-                let origin = Simulated::origin(&settings);
+            Source::Recordings(recordings) => recordings.bin(recipe, self.steps, storage),
+            Source::Sets(sets) => sets.load(recipe, self.steps, self.limit()),
+            Source::Bench(settings, shown) => {
+                let (origin, recording) = (Simulated::origin(&settings), Arc::<str>::from("virtual bench"));
+                let identity =
+                    |(segment, &(target, _))| Identity { recording: recording.clone(), segment, target };
+                let identities = (0..).zip(&shown).map(identity).collect();
+                let targets = shown.into_iter().map(|(_, target)| target).collect();
                 let samples =
                     Simulated::new(settings, targets, recipe, self.steps, (seed, self.camera_seed))?;
-                Ok(Dataset {
-                    steps: samples.steps(),
-                    samples: Box::new(samples),
-                    has_positions: true,
-                    origin,
-                })
+                let steps = samples.steps();
+                Ok(Dataset { samples: Box::new(samples), identities, steps, has_positions: true, origin })
             }
         }
     }
 }
 
+/// That of the virtual bench and the built-in models on a sensor of their size; otherwise the whole sensor.
+pub fn usual_region(sensor: Size) -> Region {
+    let bench = Settings::default();
+    if sensor == bench.sensor { bench.region } else { Region::whole(sensor) }
+}
+
+/// A region that is close to the network's usual grid is taken pixel by pixel. Cells stay square.
+fn usual_recipe(sensor: Size, region: Region, usual_grid: u16) -> Recipe {
+    let longer = u32::from(region.width.max(region.height)).max(1);
+    let cells = if longer < 2 * u32::from(usual_grid) && longer <= 64 { longer } else { usual_grid.into() };
+    let side = |pixels: u16| ((u32::from(pixels) * cells + longer / 2) / longer) as u16;
+    let grid = Size { width: side(region.width), height: side(region.height) };
+    Recipe::new(sensor, region, grid, Settings::default().frame_us)
+}
+
 impl Source {
-    /// The bench's own region, also on recordings from a sensor of its size; otherwise the whole sensor. A
-    /// region that is close to the network's usual grid is taken pixel by pixel.
-    pub fn usual_recipe(&self, region: Option<Region>, usual_grid: u16) -> Recipe {
-        let (bench, sensor) = match self {
-            Self::Bench(settings, _) => (settings.clone(), settings.sensor),
-            Self::Recordings(recordings, _) => (Settings::default(), recordings.sensor()),
-        };
-        let whole = Region { x: 0, y: 0, width: sensor.width, height: sensor.height };
-        let region = region.unwrap_or(if sensor == bench.sensor { bench.region } else { whole });
-        // Cells stay square.
-        let longer = u32::from(region.width.max(region.height)).max(1);
-        let cells =
-            if longer < 2 * u32::from(usual_grid) && longer <= 64 { longer } else { usual_grid.into() };
-        let side = |pixels: u16| ((u32::from(pixels) * cells + longer / 2) / longer) as u16;
-        Recipe::new(
-            sensor,
-            region,
-            Size { width: side(region.width), height: side(region.height) },
-            bench.frame_us,
-        )
+    /// The recipe of a new model or data set. What is `given` comes first, and then what the `model` to start from
+    /// needs. The rest is found from the source.
+    pub fn recipe(&mut self, given: &RecipeArgs, model: Option<&Card>, usual_grid: u16) -> Result<Recipe> {
+        match self {
+            Self::Recordings(recordings) => recordings.recipe(given, model, usual_grid),
+            Self::Sets(sets) => {
+                let own = &sets.about().recipe;
+                let usual = usual_recipe(own.sensor, own.region, usual_grid).grid;
+                let pooled = packing::pools(own.grid, usual) && own.downsampling == Default::default();
+                let grid = model.map_or(if pooled { usual } else { own.grid }, |card| card.recipe.grid);
+                ensure!(
+                    given.delay_us.is_none_or(|delay_us| delay_us == own.delay_us),
+                    "the data set was binned with a delay of {} us; give --delay-us to `goldeye dataset`",
+                    own.delay_us
+                );
+                given.apply(Recipe { grid, ..own.clone() })
+            }
+            Self::Bench(bench, _) => {
+                let usual = usual_recipe(bench.sensor, given.region.unwrap_or(bench.region), usual_grid);
+                let base =
+                    model.map_or(Recipe { bin_us: bench.frame_us, ..usual }, |card| card.recipe.clone());
+                let (recipe, width) = (given.apply(base)?, f64::from(bench.region.width));
+                let field =
+                    Affine::centred(width).then(&Affine::scaling([1.0; 2], activity::centre(bench.region)));
+                Ok(Recipe {
+                    calibration: Calibration::new(&field, bench.region_mm()[0], recipe.region),
+                    ..recipe
+                })
+            }
+        }
     }
 
-    /// The tile's width in sensor pixels, where the source knows it.
-    pub fn tile_pixels(&self) -> Option<f32> {
-        match self {
-            Self::Bench(settings, _) => Some(settings.tile_span() * f32::from(settings.region.width)),
-            Self::Recordings(..) => None,
-        }
+    /// The tile's width as a share of the recipe's region: as `given` in pixels, or as the source or the `model`
+    /// knows it.
+    pub fn tile_span(&self, given: Option<f32>, model: Option<&Card>, recipe: &Recipe) -> Option<f32> {
+        let pixels = |span: f32, region: Region| span * f32::from(region.width);
+        let known = match self {
+            Self::Bench(settings, _) => Some(pixels(settings.tile_span(), settings.region)),
+            Self::Recordings(recordings) => recordings.tile_pixels(),
+            Self::Sets(sets) => sets.about().tile_span.map(|span| pixels(span, sets.about().recipe.region)),
+        };
+        let inherited = model.map(|card| pixels(card.tile_span, card.recipe.region));
+        given.or(known).or(inherited).map(|pixels| pixels / f32::from(recipe.region.width))
     }
 
     /// The scale of the image on the sensor, where the source knows it.
     pub fn mm_per_pixel(&self) -> Option<f64> {
         match self {
             Self::Bench(settings, _) => Some(settings.pixel_mm),
-            Self::Recordings(..) => None,
+            Self::Recordings(recordings) => recordings.mm_per_pixel(),
+            Self::Sets(sets) => {
+                let recipe = &sets.about().recipe;
+                recipe.calibration.map(|calibration| calibration.mm_per_pixel(recipe.region))
+            }
         }
     }
 }

@@ -1,177 +1,286 @@
-//! Recordings and their labels, binned into samples.
+//! Recordings and their labels: examined, and then binned into samples.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use goldeye_camera::bias_file;
-use goldeye_events::{Bin, Recipe, Segment, Sink, Size};
+use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
+use goldeye_lab::activity;
+use goldeye_lab::timing::Clock;
 use goldeye_model::data::{Recorded, Samples, Storage};
-use goldeye_model::{MAX_STEPS, ModelError, Origin};
-use goldeye_optics::Targets;
+use goldeye_model::{Card, Origin};
+use goldeye_optics::{Settings, Targets};
 
-use super::Dataset;
+use super::examine::{Findings, Terms, examine};
+use super::input::Input;
+use super::keeper::Keeper;
 use super::labels::Labels;
-use crate::recording::Recording;
+use super::{DataArgs, Dataset, Identity, describe, usual_recipe, usual_region};
+use crate::bench_args;
+use crate::calibration::CalibrationFile;
+use crate::recipe_args::RecipeArgs;
+use crate::stimulus::Stimulus;
 
-struct Labelled {
-    path: PathBuf,
-    recording: Recording,
-    labels_path: PathBuf,
-    labels: Labels,
+/// A calibration from a grid is right even where a blob is pulled aside, so only a gross difference refutes it.
+const CALIBRATION_LEEWAY: f64 = 3.0;
+
+pub struct Labelled {
+    pub input: Input,
+    pub labels: Labels,
+    biases: PathBuf,
 }
 
-/// At least one.
-pub struct Recordings(Vec<Labelled>);
-
-/// Keeps each whole, labelled segment.
-struct Keeper<'a> {
-    labels: &'a Labels,
-    targets: &'a Targets,
-    recorded: &'a mut Recorded,
+pub struct Recordings {
+    /// At least one.
+    each: Vec<Labelled>,
+    /// Of each, once they are examined.
+    findings: Vec<Findings>,
+    targets: Targets,
+    calibration: Option<CalibrationFile>,
+    field_mm: Option<f64>,
+    /// The tile's side as a share of the labels' field.
+    tile_share: Option<f64>,
+    /// In sensor pixels, once the map is settled.
+    tile_pixels: Option<f32>,
     limit: usize,
-    counts: Vec<u16>,
-    segments: u64,
-    damaged: usize,
-    outcome: Result<(), ModelError>,
+    trusting: bool,
 }
 
-impl Sink for Keeper<'_> {
-    fn bin(&mut self, bin: &Bin<'_>) {
-        if bin.step < MAX_STEPS.into() {
-            self.counts.extend(bin.counts.iter().map(|&count| u16::try_from(count).unwrap_or(u16::MAX)));
-        }
+impl Labelled {
+    /// The labels are `named`, or lie beside the recording, or are those of its batch of the `stimulus`.
+    pub fn open(
+        path: &Path,
+        named: Option<&Path>,
+        stimulus: Option<&Stimulus>,
+        assumed_sensor: Option<Size>,
+    ) -> Result<Self> {
+        // A pipe's labels may be written along with it, so they are read after it has ended.
+        let input = Input::open(path, assumed_sensor, &std::env::temp_dir())?;
+        let beside = Some(path.with_extension("csv")).filter(|beside| beside != path && beside.exists());
+        let labels = match (named.map(PathBuf::from).or(beside), stimulus) {
+            (Some(labels), _) => labels,
+            (None, Some(stimulus)) => stimulus.labels(stimulus.batch_of(path)?),
+            (None, None) => bail!("there are no labels beside {}; name them with --labels", input.name),
+        };
+        Ok(Self { input, labels: Labels::read(&labels)?, biases: path.with_extension("bias") })
     }
 
-    fn close(&mut self, segment: &Segment) {
-        self.segments += 1;
-        let wanted = self.outcome.is_ok() && self.recorded.count() < self.limit;
-        match self.labels.segments.get(&segment.index).filter(|_| wanted) {
-            Some(_) if segment.damage.any() => self.damaged += 1,
-            Some(label) => {
-                self.outcome =
-                    self.recorded.push(&self.counts, &self.targets[label.target].to_f32(), &label.centres)
-            }
-            None => {}
+    pub fn examine(&self, targets: &Targets, terms: Terms) -> Result<Findings> {
+        let Self { input, labels, .. } = self;
+        if let Some((segment, label)) =
+            labels.segments.iter().find(|(_, label)| label.target >= targets.len())
+        {
+            let (name, target, count) = (&input.name, label.target, targets.len());
+            bail!(
+                "the labels of {name}: segment {segment} shows target {target}, but there are only {count} targets"
+            );
         }
-        self.counts.clear();
+        let findings = examine(input, labels, targets, terms)?;
+        eprintln!(
+            "DEBUG {:?} {:?}",
+            findings.region,
+            findings.agreement.fit.map(|f| (f.map.scale(), f.scale_error, f.explained()))
+        );
+        describe::edges(&input.name, &findings);
+        Ok(findings)
     }
 }
 
 impl Recordings {
-    pub fn open(paths: &[PathBuf], labels: &[PathBuf], assumed_sensor: Option<Size>) -> Result<Self> {
+    pub fn open(args: &DataArgs, assumed_sensor: Option<Size>) -> Result<Self> {
+        let DataArgs { recordings, labels, lab, .. } = args;
         ensure!(
-            labels.is_empty() || labels.len() == paths.len(),
+            labels.is_empty() || labels.len() == recordings.len(),
             "there are {} recordings and {} --labels; give one for each, or none",
-            paths.len(),
+            recordings.len(),
             labels.len()
         );
-        let open = |(index, path): (usize, &PathBuf)| {
-            let recording = Recording::open(path, assumed_sensor)?;
-            let labels_path = labels.get(index).cloned().unwrap_or_else(|| path.with_extension("csv"));
-            ensure!(
-                !labels.is_empty() || (labels_path != *path && labels_path.exists()),
-                "there are no labels beside {}; name them with --labels",
-                recording.name()
-            );
-            Ok(Labelled { path: path.clone(), recording, labels: Labels::read(&labels_path)?, labels_path })
+        ensure!(lab.field_mm.is_none_or(|mm| mm > 0.0 && mm.is_finite()), "--field-mm must be above 0");
+        let stimulus = lab.stimulus.as_deref().map(Stimulus::open).transpose()?;
+        let calibration = lab.calibration.as_deref().map(CalibrationFile::read).transpose()?;
+        let targets = match (&args.targets, &stimulus) {
+            (Some(path), _) => bench_args::targets(Some(path))?,
+            (None, Some(stimulus)) => stimulus.targets()?,
+            (None, None) => {
+                bail!(
+                    "pass --targets with the images that the labels refer to, or `demo` for the demo digits"
+                )
+            }
         };
-        Ok(Self(paths.iter().enumerate().map(open).collect::<Result<_>>()?))
+        let open = |(index, path): (usize, &PathBuf)| {
+            Labelled::open(path, labels.get(index).map(PathBuf::as_path), stimulus.as_ref(), assumed_sensor)
+        };
+        let each: Vec<Labelled> = recordings.iter().enumerate().map(open).collect::<Result<_>>()?;
+        if let Some(other) =
+            each.iter().find(|other| other.labels.has_positions != each[0].labels.has_positions)
+        {
+            bail!("either all labels have positions or none has, and those of {} differ", other.input.name);
+        }
+        if let Some(file) = calibration.as_ref().filter(|file| file.sensor != each[0].input.stream.sensor) {
+            bail!("the calibration is for a {} sensor; run `goldeye calibrate` on this camera", file.sensor);
+        }
+        let screen = stimulus.map(|stimulus| stimulus.manifest.screen);
+        Ok(Self {
+            each,
+            findings: vec![],
+            targets,
+            calibration,
+            field_mm: lab.field_mm.or(screen.map(|screen| screen.field_mm)),
+            tile_share: screen.map(|screen| screen.tile_mm() / screen.field_mm),
+            tile_pixels: None,
+            limit: args.limit(),
+            trusting: lab.trust_labels,
+        })
     }
 
-    pub fn sensor(&self) -> Size {
-        self.0[0].recording.stream().sensor
+    fn sensor(&self) -> Size {
+        self.each[0].input.stream.sensor
+    }
+
+    pub fn tile_pixels(&self) -> Option<f32> {
+        self.tile_pixels
+    }
+
+    /// By the calibration, or by what a simulated recording states.
+    pub fn mm_per_pixel(&self) -> Option<f64> {
+        let stated = || self.each[0].input.header.get("pixel_mm")?.parse().ok().filter(|&mm: &f64| mm > 0.0);
+        self.calibration.as_ref().map(CalibrationFile::mm_per_pixel).or_else(stated)
+    }
+
+    fn examine(&mut self, recipe: &Recipe) -> Result<()> {
+        let (limit, trusting) = (self.limit, self.trusting);
+        let terms = Terms { trigger: recipe.trigger, bins: Clock::of(recipe), limit, trusting };
+        for labelled in &self.each[self.findings.len()..] {
+            self.findings.push(labelled.examine(&self.targets, terms)?);
+        }
+        Ok(())
+    }
+
+    /// From a recording's label positions to sensor pixels.
+    fn map(&self, index: usize, recipe: &Recipe) -> Result<Affine> {
+        let fit = self.findings[index].agreement.fit;
+        if let Some(map) = self.calibration.as_ref().map(CalibrationFile::labels_to_pixels) {
+            ensure!(
+                fit.is_none_or(|fit| fit.agrees(&map, CALIBRATION_LEEWAY)),
+                "in {} the blob is not where the calibration puts the labels; if the bench has moved, calibrate \
+                 again or leave out --calibration",
+                self.each[index].input.name
+            );
+            return Ok(map);
+        }
+        let known = recipe.calibration.and_then(|calibration| calibration.labels_to_pixels(recipe.region));
+        let regions = [recipe.region, usual_region(recipe.sensor)];
+        Ok(fit.map_or(Affine::onto(recipe.region), |fit| fit.settle(known.as_slice(), &regions)))
+    }
+
+    /// The recipe for a new model: what is `given`, else the region of the `model` to start from, else what the
+    /// calibration and the recordings show.
+    pub fn recipe(&mut self, given: &RecipeArgs, model: Option<&Card>, usual_grid: u16) -> Result<Recipe> {
+        let (sensor, file) = (self.sensor(), self.calibration.clone());
+        let own = model.filter(|card| card.recipe.sensor == sensor);
+        let with_region = |region: Region, Clock { delay_us, period_us: bin_us }: Clock| {
+            let mut recipe =
+                own.map_or_else(|| usual_recipe(sensor, region, usual_grid), |card| card.recipe.clone());
+            // The scale of the virtual bench is not that of a real one.
+            recipe.calibration =
+                recipe.calibration.filter(|_| own.is_some_and(|card| card.origin.bench.is_none()));
+            recipe.grid = model.map_or(recipe.grid, |card| card.recipe.grid);
+            given.apply(Recipe { delay_us, bin_us, ..recipe })
+        };
+        let usual = usual_region(sensor);
+        let plain = Clock { delay_us: 0, period_us: Settings::default().frame_us };
+        let clock = file.as_ref().map(CalibrationFile::clock).or(model.map(|card| Clock::of(&card.recipe)));
+        self.examine(&with_region(given.region.unwrap_or(usual), clock.unwrap_or(plain))?)?;
+
+        let proposed = self.findings[0].region.map(|proposed| activity::prefer(usual, proposed));
+        let region = given.region.or(file.as_ref().map(|file| file.region)).or(proposed).unwrap_or(usual);
+        let mut recipe = with_region(region, self.findings[0].rows)?;
+        if let Some(proposed) = proposed.filter(|_| own.is_some() && given.region.is_none()) {
+            let [x, y] = activity::centre(proposed);
+            ensure!(
+                recipe.region.contains(x as u16, y as u16),
+                "the events are outside the model's region {}; pass --region {proposed}",
+                recipe.region
+            );
+        }
+
+        let map = self.map(0, &recipe)?;
+        let simulated_mm = self.mm_per_pixel().unwrap_or(Settings::default().pixel_mm) * map.scale();
+        let field_mm = (self.field_mm.or(recipe.calibration.map(|calibration| calibration.field_mm)))
+            .or(self.each[0].input.header.simulated().then_some(simulated_mm));
+        if let Some(file) = file {
+            recipe.calibration = Some(file.calibration.moved(file.region, recipe.region));
+        } else if self.findings[0].agreement.fit.is_some_and(|fit| fit.moves) {
+            recipe.calibration =
+                field_mm.and_then(|field_mm| Calibration::new(&map, field_mm, recipe.region));
+        }
+        let scaled = recipe.calibration.is_some() && map.inverse().is_some();
+        self.tile_pixels = self.tile_share.filter(|_| scaled).map(|share| (share * map.scale()) as f32);
+        Ok(recipe)
     }
 
     fn origin(&self) -> Result<Origin> {
-        let (first, biases) = (self.0[0].recording.header(), self.0[0].path.with_extension("bias"));
-        let simulated = self.0.iter().all(|each| each.recording.header().simulated());
+        let Labelled { input, biases, .. } = &self.each[0];
+        let simulated = self.each.iter().all(|each| each.input.header.simulated());
         Ok(Origin {
             simulated,
-            camera: first.get("serial_number").filter(|_| !simulated).map(str::to_owned),
-            biases: if biases.exists() { bias_file::read(&biases)? } else { Default::default() },
+            camera: input.header.get("serial_number").filter(|_| !simulated).map(str::to_owned),
+            biases: if biases.exists() { bias_file::read(biases)? } else { Default::default() },
+            medium: input.header.get("medium").map(str::to_owned),
             ..Origin::default()
         })
     }
 
-    pub fn bin(
-        self,
-        recipe: &Recipe,
-        targets: &Targets,
-        steps: Option<u32>,
-        limit: usize,
-        storage: &Storage,
-    ) -> Result<Dataset> {
-        let (origin, has_positions) = (self.origin()?, self.0[0].labels.has_positions);
-        let mut recorded = Recorded::new(recipe.bin_len(), storage);
-        for Labelled { mut recording, labels_path, labels, .. } in self.0 {
-            let file = labels_path.display();
-            ensure!(
-                labels.has_positions == has_positions,
-                "either all labels have positions or none has, and {file} differs"
-            );
-            if let Some((segment, label)) =
-                labels.segments.iter().find(|(_, label)| label.target >= targets.len())
-            {
-                anyhow::bail!(
-                    "{file}: segment {segment} shows target {}, but there are only {} targets",
-                    label.target,
-                    targets.len()
+    pub fn bin(mut self, recipe: &Recipe, steps: Option<u32>, storage: &Storage) -> Result<Dataset> {
+        self.examine(recipe)?;
+        let (mut recorded, mut kept) = (Recorded::new(recipe.bin_len(), storage), vec![]);
+        for (index, (Labelled { input, labels, .. }, findings)) in
+            self.each.iter().zip(&self.findings).enumerate()
+        {
+            let map = self.map(index, recipe)?;
+            describe::bench(&input.name, findings, labels.has_positions.then_some(&map), recipe);
+            let room = self.limit - recorded.count();
+            let mut keeper =
+                Keeper::new((labels, &self.targets), findings, &map, recipe, &mut recorded, room);
+            input.pass("binning", (recipe, findings.gates.as_deref()), &mut keeper, |_, keeper, _| {
+                keeper.wants_more()
+            })?;
+            let (segments, damaged) = keeper.finish()?;
+            let recording: Arc<str> =
+                Path::new(&input.name).file_name().unwrap_or_default().to_string_lossy().into();
+            kept.extend(segments.into_iter().map(|(segment, steps)| {
+                (
+                    Identity {
+                        recording: recording.clone(),
+                        segment,
+                        target: labels.segments[&segment].target,
+                    },
+                    steps,
+                )
+            }));
+            let unlabelled = findings.segments - labels.segments.len() as u64;
+            if unlabelled > 0 || damaged > 0 {
+                eprintln!(
+                    "{}: left out {unlabelled} segments without a label and {damaged} damaged ones",
+                    input.name
                 );
             }
-            let recorded = &mut recorded;
-            let mut keeper = Keeper {
-                labels: &labels,
-                targets,
-                recorded,
-                limit,
-                counts: vec![],
-                segments: 0,
-                damaged: 0,
-                outcome: Ok(()),
-            };
-            recording.run(recipe, &mut keeper)?;
-            keeper.outcome?;
-            report(&recording, &labels_path, &labels, keeper.segments, keeper.damaged)?;
         }
         let steps = steps.unwrap_or(recorded.usual_steps() as u32);
         let short = recorded.fix_steps(steps as usize);
-        let usable = recorded.count();
-        (usable > 0 && steps > 0).then_some(()).with_context(|| {
-            format!(
-                "no labelled segment is whole and has {} steps of {} us; check --bin-us and --steps",
-                steps.max(1),
-                recipe.bin_us
-            )
-        })?;
+        ensure!(
+            recorded.count() > 0 && steps > 0,
+            "no labelled segment is whole and has {} steps of {} us; check --bin-us and --steps",
+            steps.max(1),
+            recipe.bin_us
+        );
         if short > 0 {
             eprintln!("left out {short} segments with fewer than {steps} steps");
         }
-        Ok(Dataset { samples: Box::new(recorded), steps, has_positions, origin })
+        let identities =
+            kept.into_iter().filter(|kept| kept.1 >= steps as usize).map(|kept| kept.0).collect();
+        let (origin, has_positions) = (self.origin()?, self.each[0].labels.has_positions);
+        Ok(Dataset { samples: Box::new(recorded), identities, steps, has_positions, origin })
     }
-}
-
-/// Labels that outnumber the segments mean that an edge was lost, after which every label would be wrong.
-fn report(
-    recording: &Recording,
-    labels_path: &Path,
-    labels: &Labels,
-    segments: u64,
-    damaged: usize,
-) -> Result<()> {
-    let (name, last) = (recording.name(), labels.segments.keys().next_back().copied().unwrap_or(0));
-    ensure!(
-        segments > 0,
-        "{name} has no trigger segment; `goldeye info` shows its edges, and --segments sets the rule"
-    );
-    ensure!(
-        last < segments,
-        "{} labels segment {last}, but {name} has only {segments} segments, counted from 0; if it was cut short, \
-         delete the surplus labels",
-        labels_path.display()
-    );
-    let unlabelled = segments - labels.segments.len() as u64;
-    if unlabelled > 0 || damaged > 0 {
-        eprintln!("{name}: left out {unlabelled} segments without a label and {damaged} damaged ones");
-    }
-    Ok(())
 }

@@ -4,11 +4,13 @@ pub(crate) mod arrays;
 pub(crate) mod pictures;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
+use flate2::Compression;
 use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
 
 /// The side of a target, in pixels.
 pub const TILE: usize = 28;
@@ -34,6 +36,18 @@ impl Target {
     /// Whether the pixel in column `x` of row `y` is lit.
     pub fn is_lit(&self, x: usize, y: usize) -> bool {
         self.rows[y] >> x & 1 == 1
+    }
+
+    /// How many pixels are lit.
+    pub fn area(&self) -> u32 {
+        self.rows.iter().map(|row| row.count_ones()).sum()
+    }
+
+    /// The centre of mass, in pixels from the top left corner, if any is lit.
+    pub fn centre(&self) -> Option<[f64; 2]> {
+        let lit = (0..TILE * TILE).map(|at| [at % TILE, at / TILE]).filter(|&[x, y]| self.is_lit(x, y));
+        let sums = lit.fold([0; 2], |sums, [x, y]| [sums[0] + x, sums[1] + y]);
+        (self.area() > 0).then(|| sums.map(|sum| sum as f64 / f64::from(self.area()) + 0.5))
     }
 
     /// The pixels as 0 and 1, row by row.
@@ -114,6 +128,18 @@ impl Targets {
         };
         open().map_err(|fault| TargetError { path: path.into(), fault })
     }
+}
+
+/// An IDX file that [`Targets::load`] reads back as these targets, gzipped.
+pub fn to_idx(targets: &[Target]) -> io::Result<Vec<u8>> {
+    let mut file = GzEncoder::new(Vec::new(), Compression::fast());
+    file.write_all(
+        [0x803, targets.len(), TILE, TILE].map(|word| (word as u32).to_be_bytes()).as_flattened(),
+    )?;
+    for target in targets {
+        file.write_all(&target.to_f32().map(|pixel| 255 * pixel as u8))?;
+    }
+    file.finish()
 }
 
 impl Deref for Targets {

@@ -21,7 +21,7 @@ use crate::recipe_args::RecipeArgs;
 use crate::weights::Weights;
 use crate::{output, progress};
 
-/// Trains a model on labelled recordings, or straight from the virtual bench.
+/// Trains a model on a data set or labelled recordings, or straight from the virtual bench.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -35,7 +35,7 @@ pub struct Args {
     /// How strongly samples without positions are shifted, turned and stretched; 0 is not at all
     #[arg(long, value_name = "STRENGTH", default_value_t = 1.0)]
     jitter: f32,
-    /// The width of the target's tile on the sensor [default: 28 of every 64 pixels of the region, at least 28]
+    /// The width of the target's tile on the sensor [default: as the data or the model says; otherwise 28 of every 64 pixels of the region, at least 28]
     #[arg(long, value_name = "PIXELS")]
     tile_pixels: Option<f32>,
     /// A note on the scattering medium, kept in the weights file
@@ -63,19 +63,13 @@ impl Args {
             dataset::start_threads(self.data.threads)?,
             storage,
         ))?;
-        let source = self.data.open(inherited.map(|card| (&card.origin, &card.recipe)), true)?;
-        let usual = || source.usual_recipe(self.recipe.region, network.usual_grid());
-        let recipe = self.recipe.apply(inherited.map_or_else(usual, |card| card.recipe.clone()))?;
-
-        let width = f32::from(recipe.region.width);
-        let tile_pixels = self
-            .tile_pixels
-            .or(source.tile_pixels())
-            .or(inherited.map(|card| card.tile_span * f32::from(card.recipe.region.width)));
-        let tile_span = tile_pixels.unwrap_or(TILE as f32 * (width / 64.0).max(1.0)) / width;
+        let mut source = self.data.open(inherited.map(|card| (&card.origin, &card.recipe)), true)?;
+        let recipe = source.recipe(&self.recipe, inherited, network.usual_grid())?;
+        let usual_span = TILE as f32 / f32::from(recipe.region.width.min(64));
+        let tile_span = source.tile_span(self.tile_pixels, inherited, &recipe).unwrap_or(usual_span);
         Card::new(network.clone(), recipe.clone(), 1, tile_span, Origin::default()).check()?;
 
-        let Dataset { samples, steps, has_positions, origin } =
+        let Dataset { samples, steps, has_positions, origin, .. } =
             self.data.load(source, &recipe, settings.seed, &settings.storage)?;
         ensure!(
             parent.is_none() || has_positions || !network.tracks,

@@ -1,0 +1,53 @@
+//! The file that `goldeye calibrate` writes.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
+use goldeye_lab::timing::Clock;
+use serde::{Deserialize, Serialize};
+
+use crate::versioned;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CalibrationFile {
+    pub version: u32,
+    pub simulated: bool,
+    pub sensor: Size,
+    /// The pixels that see the display's field.
+    pub region: Region,
+    /// From the opening edge to the first frame.
+    pub delay_us: u32,
+    pub frame_us: u32,
+    /// Of `region`.
+    pub calibration: Calibration,
+}
+
+impl CalibrationFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            let file: Self = versioned::read(path, VERSION, "calibrate")?;
+            let (region, delay_us, bin_us, calibration) =
+                (file.region, file.delay_us, file.frame_us, Some(file.calibration));
+            Recipe { region, delay_us, bin_us, calibration, ..Recipe::whole(file.sensor) }.validate()?;
+            ensure!(file.calibration.labels_to_pixels(region).is_some(), "its map cannot be undone");
+            Ok(file)
+        };
+        read().with_context(|| format!("cannot read the calibration {}", path.display()))
+    }
+
+    pub fn clock(&self) -> Clock {
+        Clock { delay_us: self.delay_us, period_us: self.frame_us }
+    }
+
+    pub fn labels_to_pixels(&self) -> Affine {
+        self.calibration.labels_to_pixels(self.region).expect("reading has checked it")
+    }
+
+    pub fn mm_per_pixel(&self) -> f64 {
+        self.calibration.mm_per_pixel(self.region)
+    }
+}

@@ -1,0 +1,105 @@
+//! `goldeye calibrate`: a bench's geometry and timing, from a recording of the dot grid.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use goldeye_events::{Affine, Calibration};
+use goldeye_lab::activity;
+use goldeye_lab::timing::Clock;
+use serde_json::json;
+
+use crate::calibration::{CalibrationFile, VERSION};
+use crate::dataset::{Labelled, Terms, describe, usual_region};
+use crate::recipe_args::TriggerArgs;
+use crate::stimulus::Stimulus;
+use crate::{output, progress};
+
+/// The share of the dot's motion that the map must explain.
+const MIN_EXPLAINED: f64 = 0.9;
+
+/// Fits how the display is mirrored, turned and scaled, its delay and its frame period, from a recording of the grid.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A recording of `goldeye stimulus --pattern grid`, or - for standard input
+    #[arg(value_name = "RECORDING")]
+    recording: PathBuf,
+    /// The folder that was shown
+    #[arg(long, value_name = "DIR")]
+    stimulus: PathBuf,
+    /// The JSON file to write, for the --calibration of `dataset`, `train` and `eval`
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// Replace OUT
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    trigger: TriggerArgs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    output::check_free(&args.out, args.force)?;
+    progress::catch_signals()?;
+    let stimulus = Stimulus::open(&args.stimulus)?;
+    let labels = stimulus.labels(stimulus.batch_of(&args.recording)?);
+    let labelled = Labelled::open(&args.recording, Some(&labels), None, None)?;
+    let bins = Clock { delay_us: 0, period_us: stimulus.manifest.frame_us };
+    let terms =
+        Terms { trigger: args.trigger.apply(Default::default()), bins, limit: usize::MAX, trusting: false };
+    let findings = labelled.examine(&stimulus.targets()?, terms)?;
+
+    let (name, sensor) = (&labelled.input.name, labelled.input.stream.sensor);
+    let fit = findings.agreement.fit.with_context(|| {
+        format!("{name} shows no blob; give it more light, or make the dots larger with --tile-mm")
+    })?;
+    ensure!(
+        fit.moves,
+        "nothing moves in {}; record `goldeye stimulus --pattern grid`",
+        args.stimulus.display()
+    );
+    let (map, field_mm) = (fit.map, stimulus.manifest.screen.field_mm);
+    let explained = fit.explained();
+    let region =
+        activity::prefer(usual_region(sensor), activity::square(sensor, map.apply([0.5; 2]), map.scale()));
+    let calibration = Calibration::new(&map, field_mm, region).filter(|_| explained >= MIN_EXPLAINED);
+    let calibration = calibration.with_context(|| {
+        format!(
+            "the dots' places explain only {:.0}% of the blob's motion in {name}; check that the camera sees them \
+             all, or widen the grid with --range-mm",
+            100.0 * explained
+        )
+    })?;
+    let (Clock { delay_us, period_us: frame_us }, simulated) =
+        (findings.rows, labelled.input.header.simulated());
+    if findings.frames.is_none() {
+        eprintln!(
+            "{name}: the frames make no sharp bursts, so the delay is taken as 0 and the period from the edges"
+        );
+    }
+    let file =
+        CalibrationFile { version: VERSION, simulated, sensor, region, delay_us, frame_us, calibration };
+    output::write(&args.out, format!("{:#}\n", json!(file)).as_bytes(), args.force)?;
+
+    let mm_per_pixel = file.mm_per_pixel();
+    let (residual_mm, shape) =
+        (fit.residual() * mm_per_pixel, Affine::pose(map.is_mirrored(), map.turn_deg(), 1.0));
+    eprintln!(
+        "wrote {}: the camera sees the display {}, at {mm_per_pixel:.4} mm a pixel, in the region {region}; frames of \
+         {frame_us} us start {delay_us} us after the edge; the dots fit within {residual_mm:.2} mm",
+        args.out.display(),
+        describe::pose(&shape)
+    );
+    let report = json!({
+        "simulated": simulated,
+        "mirrored": map.is_mirrored(),
+        "turn_deg": map.turn_deg(),
+        "mm_per_pixel": mm_per_pixel,
+        "centre_pixels": map.apply([0.5; 2]),
+        "region": region,
+        "delay_us": delay_us,
+        "frame_us": frame_us,
+        "residual_mm": residual_mm,
+        "dots": fit.count(),
+    "scale_error": fit.scale_error,
+    });
+    output::print(&format!("{report:#}\n"))
+}

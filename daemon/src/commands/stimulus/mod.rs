@@ -1,0 +1,193 @@
+//! `goldeye stimulus`: the pictures for a display, with their labels and a manifest.
+
+mod folder;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
+use goldeye_events::Size;
+use goldeye_lab::stimulus::{Device, GRID_SIDE, Pattern, Screen};
+use goldeye_optics::{Geometry, Settings, TILE, Walk};
+use serde::de::DeserializeOwned;
+
+use crate::stimulus::{Batch, MAX_DISPLAY_SIDE, Manifest, VERSION};
+use crate::{bench_args, progress};
+
+/// Three digits number a batch.
+const MAX_BATCHES: usize = 1000;
+const DEFAULT_COUNT: usize = 2000;
+const GRID_PASSES: usize = 8;
+const BLINK_US: u32 = 100_000;
+
+/// Makes the frames for a DMD or an E-ink display, with their labels; also a dot grid and an alignment target.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The folder to make
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// move: each target jumps about at random. fade: it fades in and out. grid: a dot visits a 5 x 5 grid, for
+    /// `goldeye calibrate`. blink: a letter F blinks, for alignment [default: move; on E-ink, fade]
+    #[arg(long, value_parser = word::<Pattern>(&["move", "fade", "grid", "blink"]))]
+    pattern: Option<Pattern>,
+    /// dmd: 1-bit, white on black. eink: 8-bit, black on white
+    #[arg(long, default_value = "dmd", value_parser = word::<Device>(&["dmd", "eink"]))]
+    display: Device,
+    /// The display's size in pixels
+    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1024x768", value_parser = display_size)]
+    size: Size,
+    /// The length of the display's shorter side, where its image meets the medium. Every length, and every track
+    /// in millimetres, is by this measure
+    #[arg(long, value_name = "MM", default_value_t = 64.0)]
+    field_mm: f64,
+    /// An IDX file, an .npy file or a folder of pictures [default: the 500 demo digits]
+    #[arg(long, value_name = "PATH")]
+    targets: Option<PathBuf>,
+    /// Index of the first target
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    first: usize,
+    /// How many targets, starting over at the end of the set [default: 2000, or all that are left; 8 passes of the
+    /// grid; 1 of blink]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    count: Option<u32>,
+    /// Targets in a batch, which is recorded in one go
+    #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u32).range(1..=100_000))]
+    batch_size: u32,
+    /// Frames for each target [default: 18; the grid has 25]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=1000))]
+    frames: Option<u32>,
+    /// How long each frame is to be shown; it is only noted in the manifest [default: 10000; on E-ink 22000; for
+    /// blink 100000]
+    #[arg(long, value_name = "US", value_parser = value_parser!(u32).range(100..=1_000_000))]
+    frame_us: Option<u32>,
+    /// The width of a target's tile; a dot is half as wide [default: 28/64 of the field; on E-ink 42/64]
+    #[arg(long, value_name = "MM")]
+    tile_mm: Option<f64>,
+    /// How far the tile's centre strays from the display's, in x and in y [default: 10/64 of the field]
+    #[arg(long, value_name = "MM")]
+    range_mm: Option<f64>,
+    /// The shortest jump between two frames [default: 1/64 of the field]
+    #[arg(long, value_name = "MM")]
+    min_jump_mm: Option<f64>,
+    /// The longest jump between two frames [default: 6/64 of the field]
+    #[arg(long, value_name = "MM")]
+    max_jump_mm: Option<f64>,
+    /// Fixes the paths
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Replace an earlier stimulus in OUT. Other files there are kept
+    #[arg(long)]
+    force: bool,
+}
+
+/// An option that is spelt as in the manifest.
+fn word<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    words: &[&'static str],
+) -> impl TypedValueParser<Value = T> + use<T> {
+    PossibleValuesParser::new(words.to_vec()).try_map(|word| serde_json::from_value::<T>(word.into()))
+}
+
+/// A display may be larger than a sensor.
+fn display_size(text: &str) -> Result<Size, String> {
+    let side =
+        |side: &str| side.trim().parse().ok().filter(|side| (TILE as u16..=MAX_DISPLAY_SIDE).contains(side));
+    let size =
+        text.split_once(['x', 'X', ',']).and_then(|(w, h)| Some(Size { width: side(w)?, height: side(h)? }));
+    size.ok_or(format!("expected WIDTHxHEIGHT, each from {TILE} to {MAX_DISPLAY_SIDE}, such as 1920x1080"))
+}
+
+impl Args {
+    /// The virtual bench's proportions, changed by the options.
+    fn layout(&self, bench: &Settings, pattern: Pattern) -> Result<(Screen, Walk)> {
+        let field_mm = self.field_mm;
+        ensure!(
+            (0.01..=10_000.0).contains(&field_mm),
+            "--field-mm must be from 0.01 to 10000, not {field_mm}"
+        );
+        let length =
+            |given: Option<f64>, usual: f64| given.unwrap_or(usual * field_mm / bench.region_mm()[0]);
+        let (tile_mm, moving) = (length(self.tile_mm, bench.tile_mm), Settings::default());
+        let walk = Walk {
+            range_mm: length(self.range_mm, moving.range_mm),
+            min_jump_mm: length(self.min_jump_mm, moving.min_jump_mm),
+            max_jump_mm: length(self.max_jump_mm, moving.max_jump_mm),
+        };
+        ensure!(
+            (0.0..=walk.max_jump_mm).contains(&walk.min_jump_mm) && walk.max_jump_mm <= field_mm,
+            "the jumps must be from 0 to --field-mm, and --min-jump-mm at most --max-jump-mm"
+        );
+        let moves = matches!(pattern, Pattern::Move | Pattern::Grid);
+        ensure!(
+            walk.range_mm >= 0.0 && tile_mm + if moves { 2.0 * walk.range_mm } else { 0.0 } <= field_mm,
+            "a tile of {tile_mm} mm that strays by {} mm does not stay on a field of {field_mm} mm; lower --tile-mm \
+             or --range-mm",
+            walk.range_mm
+        );
+        let mut screen = Screen { device: self.display, size: self.size, field_mm, tile_pixels: 0 };
+        screen.tile_pixels = (tile_mm / screen.pixel_mm()).round() as u16;
+        ensure!(
+            usize::from(screen.tile_pixels) >= TILE,
+            "the tile would be {} of the display's pixels wide, and a target has {TILE}; raise --tile-mm",
+            screen.tile_pixels
+        );
+        Ok((screen, walk))
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (bench, usual_pattern) = match args.display {
+        Device::Dmd => (Settings::new(Geometry::Transmission), Pattern::Move),
+        Device::Eink => (Settings::new(Geometry::Reflection), Pattern::Fade),
+    };
+    let pattern = args.pattern.unwrap_or(usual_pattern);
+    let (screen, walk) = args.layout(&bench, pattern)?;
+    let targets = match pattern.target() {
+        Some(target) => {
+            ensure!(args.targets.is_none(), "this pattern has a target of its own; leave out --targets");
+            vec![target]
+        }
+        None => bench_args::targets(args.targets.as_deref())?.to_vec(),
+    };
+    ensure!(args.first < targets.len(), "--first must be below {}, the number of targets", targets.len());
+    ensure!(
+        pattern != Pattern::Grid || args.frames.is_none(),
+        "the grid has a frame for each dot; leave out --frames"
+    );
+    let (count, frames, frame_us) = match pattern {
+        Pattern::Grid => (GRID_PASSES, (GRID_SIDE * GRID_SIDE) as u32, bench.frame_us),
+        Pattern::Blink => (1, bench.frames, BLINK_US),
+        Pattern::Move | Pattern::Fade => {
+            (DEFAULT_COUNT.min(targets.len() - args.first), bench.frames, bench.frame_us)
+        }
+    };
+    let (count, size) = (args.count.map_or(count, |count| count as usize), args.batch_size as usize);
+    ensure!(count.div_ceil(size) <= MAX_BATCHES, "that is over {MAX_BATCHES} batches; raise --batch-size");
+    let batch = |index: usize| Batch {
+        name: format!("batch-{index:03}"),
+        first_target: (args.first + index * size) % targets.len(),
+        segments: size.min(count - index * size),
+    };
+    let manifest = Manifest {
+        version: VERSION,
+        pattern,
+        screen,
+        frames: args.frames.unwrap_or(frames),
+        frame_us: args.frame_us.unwrap_or(frame_us),
+        seed: args.seed,
+        batches: (0..count.div_ceil(size)).map(batch).collect(),
+    };
+    progress::catch_signals()?;
+    let targets = &targets[..targets.len().min(args.first + count)];
+    folder::write(&args.out, &manifest, (targets, args.first), &walk, args.force)?;
+    eprintln!(
+        "wrote {}: {count} segments of {} frames in {} batches, at {} pixels; the tile is {:.1} mm of a field of {} mm",
+        args.out.display(),
+        manifest.frames,
+        manifest.batches.len(),
+        screen.size,
+        screen.tile_mm(),
+        screen.field_mm
+    );
+    Ok(())
+}

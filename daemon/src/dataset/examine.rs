@@ -1,0 +1,210 @@
+//! What a labelled recording says about its own bench, and whether its labels are in step with it.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use goldeye_events::{
+    Bin, Edge, Filters, Pipeline, Recipe, Region, Segment, Segments, Sink, Size, Survey, Trigger, TriggerRule,
+};
+use goldeye_lab::activity::Activity;
+use goldeye_lab::agreement::{self, Agreement};
+use goldeye_lab::blob::Tracer;
+use goldeye_lab::gates::{self, Gate, Mark, Repair, Verdict};
+use goldeye_lab::quantile;
+use goldeye_lab::timing::{self, Clock};
+use goldeye_model::MAX_STEPS;
+use goldeye_optics::Target;
+
+use super::input::Input;
+use super::labels::Labels;
+
+/// The timing and the region are those of this many segments at the start.
+const SURVEYED_SEGMENTS: u64 = 128;
+/// The blob is placed on a grid of at most this many cells a side.
+const TRACE_CELLS: u16 = 32;
+const TRUST: &str = "If you know that the labels are right, pass --trust-labels";
+
+/// How to examine a recording.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub trigger: TriggerRule,
+    /// The timing to assume if the events show none.
+    pub bins: Clock,
+    /// How many segments will be used.
+    pub limit: usize,
+    /// Takes the edges and the labels as they are, with a row for each bin.
+    pub trusting: bool,
+}
+
+pub struct Findings {
+    /// The segments, where the recording's own edges had to be repaired.
+    pub gates: Option<Vec<Gate>>,
+    pub repairs: Vec<Repair>,
+    /// With and without a label.
+    pub segments: u64,
+    /// The display's frames, if they show in the events.
+    pub frames: Option<Clock>,
+    /// When each row of a segment's labels applies.
+    pub rows: Clock,
+    pub region: Option<Region>,
+    pub agreement: Agreement,
+}
+
+impl Findings {
+    /// The number that the labels give to a pipeline's `index`th segment.
+    pub fn number(&self, index: u64) -> u64 {
+        self.gates.as_ref().map_or(index, |gates| gates[index as usize].segment)
+    }
+}
+
+/// The edges and the segments of a recording, and a survey of its start.
+#[derive(Default)]
+struct Outline {
+    edges: Vec<Trigger>,
+    segments: Vec<Segment>,
+    /// Handed to the pipeline at the start, and taken back when it has seen enough.
+    survey: Option<Box<Survey>>,
+    began_us: u64,
+}
+
+impl Sink for Outline {
+    fn bin(&mut self, _: &Bin<'_>) {}
+
+    fn close(&mut self, segment: &Segment) {
+        self.segments.push(*segment);
+    }
+
+    fn edge(&mut self, trigger: Trigger) {
+        self.edges.push(trigger);
+    }
+}
+
+impl Outline {
+    /// Reads the whole recording, or only as much as the survey takes if it is of a `part`: these segments, and for
+    /// the timing these pixels.
+    fn read(input: &Input, terms: Terms, part: Option<(Option<&[Gate]>, Region)>) -> Result<Self> {
+        let sensor = input.stream.sensor;
+        let one_pixel = Region { x: 0, y: 0, width: 1, height: 1 };
+        let Clock { delay_us, period_us: bin_us } = terms.bins;
+        let recipe =
+            Recipe { region: one_pixel, delay_us, bin_us, trigger: terms.trigger, ..Recipe::whole(sensor) };
+        let (gates, region) = part.unwrap_or((None, Region::whole(sensor)));
+        let mut survey = Survey::new(sensor, timing::SLOT_US, part.map_or(0, |_| timing::SLOTS));
+        survey.set_region(region);
+        let mut fresh = Some(survey);
+        let mut outline = Self::default();
+        let began_us =
+            input.pass("reading", (&recipe, gates), &mut outline, |pipeline, outline, ended| {
+                if let Some(survey) = fresh.take() {
+                    pipeline.replace_survey(Some(survey));
+                }
+                if outline.survey.is_none() && (ended || pipeline.counters().segments > SURVEYED_SEGMENTS) {
+                    outline.survey = pipeline.replace_survey(None);
+                }
+                part.is_none() || outline.survey.is_none()
+            })?;
+        Ok(Self { began_us: began_us.unwrap_or(0), ..outline })
+    }
+
+    /// A gate's own edges. Under the other rules, and where the minimum pulse has cleaned the line, the starts and
+    /// ends of the segments stand for them.
+    fn marks(&self, rule: TriggerRule, main_channel: Option<u8>) -> Vec<Mark> {
+        let mark = |t_us: u64, opens| Mark { t_us: t_us as i64, opens };
+        let cleaned = rule.min_pulse_us > 0 && self.segments.iter().all(|segment| !segment.damage.trigger);
+        if rule.segments != Segments::Gate || cleaned {
+            let ends = |segment: &Segment| {
+                [
+                    Some(mark(segment.start_us, true)),
+                    (!segment.damage.cut).then(|| mark(segment.end_us, false)),
+                ]
+            };
+            return self.segments.iter().flat_map(ends).flatten().collect();
+        }
+        let first = self.edges.iter().find(|edge| edge.channel == 0).or(self.edges.first());
+        let channel = rule.channel.or(main_channel).or(first.map(|edge| edge.channel));
+        let edges = self.edges.iter().filter(|edge| Some(edge.channel) == channel);
+        edges.map(|edge| mark(edge.t_us, edge.rising == (rule.edge == Edge::Rising))).collect()
+    }
+}
+
+pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms) -> Result<Findings> {
+    let (name, outline) = (&input.name, Outline::read(input, terms, None)?);
+    let (found, expected) = (outline.segments.len() as u64, labels.count());
+    ensure!(
+        found > 0,
+        "{name} has no trigger segment; `goldeye info` shows its edges, and --segments sets the rule"
+    );
+    // A timer's segments have no edges to lose, and no phase to the frames.
+    let trusting = terms.trusting || matches!(terms.trigger.segments, Segments::Timer { .. });
+    ensure!(
+        !trusting || expected <= found,
+        "the labels count {expected} segments, but {name} has only {found} segments; delete the surplus labels"
+    );
+    let marks = outline.marks(terms.trigger, input.stream.main_channel);
+    let verdict = match trusting {
+        true => Verdict::AsRecorded { surplus: found - expected },
+        false => gates::prove(&marks, outline.began_us as i64, expected).map_err(|unproved| {
+            anyhow!(
+                "{name} does not match its labels: {unproved}. A lost or extra edge would shift every later label. \
+                 Record this batch again, or delete the labels from that segment on; if every segment is off, check \
+                 --trigger-edge and --segments"
+            )
+        })?,
+    };
+    let (gates, repairs, segments) = match verdict {
+        Verdict::AsRecorded { surplus } => (None, vec![], expected + surplus),
+        Verdict::Repaired { gates, repairs } => (Some(gates), repairs, expected),
+    };
+    let lengths = outline.segments.iter().map(|segment| (segment.end_us - segment.start_us) as i64);
+    let gate_us = gates::usual_length_us(&marks).or(quantile(lengths, 0.5)).unwrap_or(0);
+
+    let survey = outline.survey.expect("the end of a pass returns it");
+    let moves = labels.segments.values().any(|label| label.centres.windows(2).any(|pair| pair[0] != pair[1]));
+    let Activity { hot_pixels, region } = Activity::new(input.stream.sensor, survey.counts(), moves);
+    let mut findings = Findings {
+        gates,
+        repairs,
+        segments,
+        frames: None,
+        rows: terms.bins,
+        region,
+        agreement: Agreement::default(),
+    };
+    if trusting {
+        return Ok(findings);
+    }
+    let part = (findings.gates.as_deref(), region.unwrap_or(Region::whole(input.stream.sensor)));
+    let survey = Outline::read(input, terms, Some(part))?.survey.expect("the end of a pass returns it");
+    let rows = quantile(labels.segments.values().map(|label| label.centres.len()), 0.5).unwrap_or(0);
+    findings.frames = timing::find(survey.since_edge(), gate_us, rows);
+    findings.rows = timing::of_rows(findings.frames, terms.bins, rows, gate_us);
+    if let Some(region) = region {
+        let side = (1..=TRACE_CELLS).rfind(|&cells| region.width.is_multiple_of(cells)).unwrap_or(1);
+        let plain = Recipe::new(
+            input.stream.sensor,
+            region,
+            Size { width: side, height: side },
+            findings.rows.period_us,
+        );
+        let filters = Filters { hot_pixels, ..Filters::default() };
+        let recipe = Recipe { delay_us: findings.rows.delay_us, filters, trigger: terms.trigger, ..plain };
+        let mut tracer = Tracer::new(&recipe, if labels.has_positions { MAX_STEPS.into() } else { 0 });
+        let last = labels
+            .segments
+            .keys()
+            .nth(terms.limit.max(SURVEYED_SEGMENTS as usize))
+            .map_or(segments, |&last| last);
+        let more = |pipeline: &mut Pipeline, _: &mut Tracer, _| pipeline.counters().segments <= last;
+        input.pass("checking", (&recipe, findings.gates.as_deref()), &mut tracer, more)?;
+        tracer.traces.iter_mut().for_each(|trace| trace.segment = findings.number(trace.segment));
+        findings.agreement = agreement::check(&tracer.traces, &labels.segments, targets, region.width.into())
+            .map_err(|mismatch| {
+                anyhow!("{mismatch}. Check that they are this recording's, or record it again. {TRUST}")
+            })
+            .with_context(|| format!("{name} does not match its labels"))?;
+    }
+    ensure!(
+        segments == expected || findings.agreement.confirmed,
+        "{name} has {segments} segments and its labels end before segment {expected}; the events do not show \
+         whether segment 0 is the labels' first. {TRUST}"
+    );
+    Ok(findings)
+}

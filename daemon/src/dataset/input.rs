@@ -1,0 +1,103 @@
+//! A recording that is read more than once.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use goldeye_events::{Header, Pipeline, Recipe, Sink, Size, Stream, Trigger, TriggerRule};
+use goldeye_lab::gates::Gate;
+
+use crate::progress::Meter;
+use crate::recording::Recording;
+
+const MIB: usize = 1 << 20;
+/// The longest word of any encoding.
+const WORD_BYTES: usize = 8;
+
+pub struct Input {
+    pub name: String,
+    pub header: Header,
+    pub stream: Stream,
+    path: PathBuf,
+    /// Holds what came through a pipe. It has no name, so nothing is left behind.
+    _copy: Option<File>,
+}
+
+impl Input {
+    /// A pipe is copied into `folder` first.
+    pub fn open(path: &Path, assumed_sensor: Option<Size>, folder: &Path) -> Result<Self> {
+        let mut recording = Recording::open(path, assumed_sensor)?;
+        let (name, header, stream) =
+            (recording.name().to_owned(), recording.header().clone(), recording.stream());
+        if recording.is_file() {
+            return Ok(Self { name, header, stream, path: path.into(), _copy: None });
+        }
+        let no_room = || format!("cannot keep a copy of {name} in {}; pass a file instead", folder.display());
+        let mut copy = tempfile::tempfile_in(folder).with_context(no_room)?;
+        let mut meter = Mebibytes::new(format!("copying {name}"), None);
+        copy.write_all(&header.to_bytes()).with_context(no_room)?;
+        recording.for_each_block(|block| {
+            copy.write_all(block).with_context(no_room).and_then(|()| meter.add(block))
+        })?;
+        let path = PathBuf::from(format!("/proc/self/fd/{}", copy.as_raw_fd()));
+        let stream = Recording::open(&path, assumed_sensor)?.stream();
+        Ok(Self { name, header, stream, path, _copy: Some(copy) })
+    }
+
+    /// Runs the recording through a pipeline for as long as `more` says, with `gates` in place of its own edges if
+    /// there are any. `more` is told when the recording has ended. Gives the sensor's time at the start.
+    pub fn pass<S: Sink>(
+        &self,
+        task: &str,
+        (recipe, gates): (&Recipe, Option<&[Gate]>),
+        sink: &mut S,
+        mut more: impl FnMut(&mut Pipeline, &mut S, bool) -> bool,
+    ) -> Result<Option<u64>> {
+        let mut edges: Option<VecDeque<Trigger>> = gates.map(|gates| {
+            let ends = gates.iter().flat_map(|gate| [(gate.start_us, true), (gate.end_us, false)]);
+            ends.map(|(t_us, rising)| Trigger { t_us: t_us as u64, channel: 0, rising }).collect()
+        });
+        let trigger =
+            gates.map_or(recipe.trigger, |_| TriggerRule { channel: Some(0), ..Default::default() });
+        let mut pipeline = Pipeline::new(self.stream, &Recipe { trigger, ..recipe.clone() })
+            .with_context(|| format!("cannot use {}", self.name))?;
+        let mut recording = Recording::open(&self.path, Some(self.stream.sensor))?;
+        let size = self.path.metadata().ok().map(|file| file.len());
+        let mut meter = Mebibytes::new(format!("{task} {}", self.name), size);
+        let (mut block, mut began_us) = (vec![0; 1 << 16], None);
+        while more(&mut pipeline, sink, false) {
+            let wanted = if began_us.is_some() { block.len() } else { WORD_BYTES };
+            let len = recording.read(&mut block[..wanted])?;
+            match &mut edges {
+                _ if len == 0 => {
+                    pipeline.finish(sink);
+                    more(&mut pipeline, sink, true);
+                    break;
+                }
+                Some(edges) => pipeline.feed_with_edges(&block[..len], edges, sink),
+                None => pipeline.feed(&block[..len], sink),
+            }
+            began_us = began_us.or(pipeline.time_us());
+            meter.add(&block[..len])?;
+        }
+        Ok(began_us)
+    }
+}
+
+/// Progress through bytes.
+struct Mebibytes(Meter, usize);
+
+impl Mebibytes {
+    fn new(task: String, bytes: Option<u64>) -> Self {
+        Self(Meter::new(task, bytes.map(|bytes| bytes / MIB as u64), "MiB"), 0)
+    }
+
+    fn add(&mut self, block: &[u8]) -> Result<()> {
+        let bytes = self.1 + block.len();
+        self.1 = bytes % MIB;
+        Ok(self.0.advance((bytes / MIB) as u64)?)
+    }
+}

@@ -1,0 +1,213 @@
+//! Whether the labels belong to the segments, judged by the events themselves.
+//!
+//! A moving blob must follow its own label's path, and not a neighbour's. A still one says less, but a target with
+//! more lit pixels makes more events, which shows a shift over some dozens of segments.
+
+use std::collections::BTreeMap;
+
+use goldeye_events::Affine;
+use goldeye_optics::{TILE, Target};
+
+use crate::blob::Trace;
+use crate::placement::{Fit, Moments};
+use crate::{Label, quantile};
+
+/// Labels that move less than this share of their field stand still.
+const STILL: f64 = 0.01;
+/// Shares of the blob's motion that its label explains.
+const FOLLOWS: f64 = 0.8;
+const STRAYS: f64 = 0.3;
+/// A path of fewer frames can fit by chance.
+const TELLING_FRAMES: f64 = 8.0;
+const SHIFTS: [i64; 6] = [1, -1, 2, -2, 3, -3];
+/// In standard deviations of a correlation that is there by chance. Many shifts and starts are tried.
+const PROVES_SHIFT: f64 = 4.5;
+const CONFIRMS: f64 = 3.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Mismatch {
+    #[error(
+        "from segment {segment} on, the events fit the labels of other segments: {segment} fits those of {fits}"
+    )]
+    Shifted { segment: u64, fits: u64 },
+    #[error("from segment {0} on, the blob does not move as the labels say")]
+    Unrelated(u64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Agreement {
+    /// `None` without positions or without a blob.
+    pub fit: Option<Fit>,
+    /// Whether the events bear out the numbering. If not, they do not contradict it either.
+    pub confirmed: bool,
+    /// Single segments whose blob goes another way than their label.
+    pub strays: Vec<u64>,
+}
+
+struct Evidence<'a> {
+    traces: &'a [Trace],
+    labels: &'a BTreeMap<u64, Label>,
+    targets: &'a [Target],
+}
+
+/// `side` is that of the active region, in pixels. Every label's target must be among `targets`.
+pub fn check(
+    traces: &[Trace],
+    labels: &BTreeMap<u64, Label>,
+    targets: &[Target],
+    side: f64,
+) -> Result<Agreement, Mismatch> {
+    let evidence = Evidence { traces, labels, targets };
+    let paths = evidence.paths(0);
+    let all: Moments = paths.iter().map(|(_, moments)| *moments).sum();
+    // Tiles are at most about as wide as the active region.
+    let slack = side * (0.02 + 0.7 * evidence.off_centre() + 0.03 / (paths.len() as f64).sqrt());
+    if all.motion() >= STILL {
+        let (moments, strays) = evidence.follow(&paths)?;
+        let followers = traces.iter().filter(|trace| strays.binary_search(&trace.segment).is_err());
+        let arrivals = Moments::of(followers.filter_map(|trace| {
+            Some([evidence.label(trace, 0)?.centres.first()?.map(f64::from), (*trace.blobs.first()?)?])
+        }));
+        return Ok(Agreement {
+            fit: Some(Fit::new(moments, &arrivals, true, slack)),
+            confirmed: true,
+            strays,
+        });
+    }
+    let confirmed = evidence.weigh()?;
+    // Each target may stand still at a place of its own.
+    let places = Moments::of(paths.iter().map(|(_, moments)| moments.means()));
+    let moves = places.motion() >= 3.0 * STILL && paths.len() >= 6;
+    if moves && places.explained(&places.fit()) < FOLLOWS {
+        return Err(Mismatch::Unrelated(paths[0].0.segment));
+    }
+    let fit = (!paths.is_empty()).then_some(Fit::new(places, &places, moves, slack));
+    Ok(Agreement { fit, confirmed: confirmed || moves, strays: vec![] })
+}
+
+impl Evidence<'_> {
+    fn label(&self, trace: &Trace, shift: i64) -> Option<&Label> {
+        self.labels.get(&trace.segment.checked_add_signed(shift)?)
+    }
+
+    /// A trace beside the label `shift` segments later.
+    fn path(&self, trace: &Trace, shift: i64) -> Option<Moments> {
+        let pairs = self.label(trace, shift)?.centres.iter().zip(&trace.blobs);
+        let moments = Moments::of(pairs.filter_map(|(centre, blob)| Some([centre.map(f64::from), (*blob)?])));
+        (moments.count > 0.0).then_some(moments)
+    }
+
+    fn paths(&self, shift: i64) -> Vec<(&Trace, Moments)> {
+        self.traces.iter().filter_map(|trace| Some((trace, self.path(trace, shift)?))).collect()
+    }
+
+    /// The moments of the segments that follow their labels, and the few that do not.
+    fn follow(&self, paths: &[(&Trace, Moments)]) -> Result<(Moments, Vec<u64>), Mismatch> {
+        let (quality, map) = best_stretch(paths);
+        let shifted = |trace: &Trace, shift| Mismatch::Shifted {
+            segment: trace.segment,
+            fits: trace.segment.saturating_add_signed(shift),
+        };
+        if quality < 0.5 {
+            let mut others = SHIFTS.into_iter().map(|shift| (shift, self.paths(shift)));
+            return Err(match others.find(|(_, paths)| best_stretch(paths).0 >= FOLLOWS) {
+                Some((shift, paths)) => shifted(paths[0].0, shift),
+                None => Mismatch::Unrelated(paths[0].0.segment),
+            });
+        }
+        // Only on a bench where the blob is followed closely does a segment or two that is not mean anything.
+        let close = quantile(paths.iter().map(|(_, path)| path.explained(&map)), 0.75) > Some(0.95);
+        let strays = |path: &Moments| path.motion() >= STILL && path.explained(&map) < STRAYS;
+        let (mut followers, mut left_out) = (vec![], vec![]);
+        for run in paths.chunk_by(|a, b| strays(&a.1) == strays(&b.1)) {
+            let (first, frames) = (run[0].0, run.iter().map(|(_, path)| path.count).sum::<f64>());
+            if !strays(&run[0].1) || frames < TELLING_FRAMES * if close { 1.0 } else { 4.0 } {
+                followers.extend(run.iter().map(|(_, path)| *path));
+                continue;
+            }
+            let fits = |shift: &i64| {
+                let other: Moments =
+                    run.iter().take(8).filter_map(|(trace, _)| self.path(trace, *shift)).sum();
+                other.count >= TELLING_FRAMES && other.explained(&map) >= FOLLOWS
+            };
+            match SHIFTS.into_iter().find(fits) {
+                Some(shift) => return Err(shifted(first, shift)),
+                None if run.len() > if close { 2 } else { 8 } => {
+                    return Err(Mismatch::Unrelated(first.segment));
+                }
+                None if close => left_out.extend(run.iter().map(|(trace, _)| trace.segment)),
+                None => {}
+            }
+        }
+        Ok((followers.into_iter().sum(), left_out))
+    }
+
+    /// Whether each segment's events grow with the area of its own target. Fails if, from some segment on, they
+    /// grow with that of another.
+    fn weigh(&self) -> Result<bool, Mismatch> {
+        let area = |trace, shift| Some(f64::from(self.targets[self.label(trace, shift)?.target].area()));
+        for shift in SHIFTS {
+            let rows = self.traces.iter().filter_map(|trace| {
+                Some((trace, [trace.events as f64, area(trace, 0)?, area(trace, shift)?]))
+            });
+            let (traces, rows): (Vec<&Trace>, Vec<[f64; 3]>) = rows.unzip();
+            let column = |from: usize, index: usize| standardised(rows[from..].iter().map(|row| row[index]));
+            let [events, own, other] = [0, 1, 2].map(|index| column(0, index));
+            // The stretch at the end in which the other labels gain most.
+            let (mut gain, mut best) = (0.0, (0.0, 0));
+            for at in (0..rows.len()).rev() {
+                gain += events[at] * (other[at] - own[at]);
+                best = if gain > best.0 { (gain, at) } else { best };
+            }
+            let [own, other] = [1, 2].map(|index| significance(&column(best.1, 0), &column(best.1, index)));
+            if other >= PROVES_SHIFT && other - own >= CONFIRMS {
+                let segment = traces[best.1].segment;
+                return Err(Mismatch::Shifted { segment, fits: segment.saturating_add_signed(shift) });
+            }
+        }
+        let rows = || self.traces.iter().filter_map(|trace| Some((trace.events as f64, area(trace, 0)?)));
+        Ok(significance(&standardised(rows().map(|row| row.0)), &standardised(rows().map(|row| row.1)))
+            >= CONFIRMS)
+    }
+
+    /// How far the mean target's centre of mass lies from its tile's centre, in tiles.
+    fn off_centre(&self) -> f64 {
+        let shown =
+            self.traces.iter().filter_map(|trace| self.targets[self.label(trace, 0)?.target].centre());
+        let [centre, _] =
+            Moments::of(shown.map(|centre| [centre.map(|at| at / TILE as f64 - 0.5); 2])).means();
+        centre[0].hypot(centre[1])
+    }
+}
+
+/// The best fit to a few segments in a row, and how much it explains. A shift elsewhere cannot spoil it.
+fn best_stretch(paths: &[(&Trace, Moments)]) -> (f64, Affine) {
+    const FRAMES: f64 = 64.0;
+    let (mut stretches, mut open) = (vec![], Moments::default());
+    for (_, path) in paths {
+        open = [open, *path].into_iter().sum();
+        if open.count >= FRAMES {
+            stretches.push(std::mem::take(&mut open));
+        }
+    }
+    if stretches.is_empty() {
+        stretches.push(open);
+    }
+    let fits = stretches.iter().map(|stretch| (stretch.explained(&stretch.fit()), stretch.fit()));
+    fits.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((0.0, Affine::IDENTITY))
+}
+
+/// With a mean of 0 and a variance of 1, or all 0 if they do not vary.
+fn standardised(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let values: Vec<f64> = values.collect();
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    let spread =
+        (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64).sqrt();
+    values.iter().map(|value| (value - mean) / spread.max(1e-9)).collect()
+}
+
+/// Fisher's z of the correlation of two standardised lists.
+fn significance(a: &[f64], b: &[f64]) -> f64 {
+    let correlation = a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / a.len().max(1) as f64;
+    correlation.clamp(-0.95, 0.95).atanh() * (a.len().saturating_sub(3) as f64).sqrt()
+}

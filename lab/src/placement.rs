@@ -1,0 +1,208 @@
+//! The map from the labels' positions to the camera's pixels.
+
+use std::iter::Sum;
+
+use goldeye_events::{Affine, Region};
+
+/// A blob in an uneven beam moves a little less than its target, so these gains count as no change of scale.
+const SAME_SCALE: [f64; 2] = [0.94, 1.04];
+/// The relative error of a scale that rests on the paths alone.
+const PATH_SCALE_ERROR: f64 = 0.25;
+/// A turn or a shear that misplaces by less than this share of the motion counts as none: 3 degrees.
+const SAME_TURN: f64 = 0.05;
+
+type Matrix = [[f64; 2]; 2];
+
+fn linear(map: &Affine) -> Matrix {
+    map.0.map(|[a, b, _]| [a, b])
+}
+
+/// The sums that a least-squares fit of blobs `b` to labels `l` needs, each about the mean of its own group.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moments {
+    pub count: f64,
+    /// Of `l l'`, `b l'` and `b' b`.
+    labels: Matrix,
+    cross: Matrix,
+    blobs: f64,
+    /// Of `l` and of `b` themselves.
+    totals: Matrix,
+}
+
+impl Moments {
+    /// One group of `[label, blob]` pairs.
+    pub fn of(pairs: impl Iterator<Item = Matrix> + Clone) -> Self {
+        let mut sums = Self::default();
+        for pair in pairs.clone() {
+            sums.count += 1.0;
+            each(|i, j| sums.totals[i][j] += pair[i][j]);
+        }
+        let means = sums.means();
+        for pair in pairs {
+            let [l, b] = [0, 1].map(|i| [pair[i][0] - means[i][0], pair[i][1] - means[i][1]]);
+            each(|i, j| sums.labels[i][j] += l[i] * l[j]);
+            each(|i, j| sums.cross[i][j] += b[i] * l[j]);
+            sums.blobs += b[0] * b[0] + b[1] * b[1];
+        }
+        sums
+    }
+
+    /// The mean label and the mean blob.
+    pub fn means(&self) -> Matrix {
+        self.totals.map(|total| total.map(|sum| sum / self.count.max(1.0)))
+    }
+
+    /// How far the labels move about, as a root mean square.
+    pub fn motion(&self) -> f64 {
+        ((self.labels[0][0] + self.labels[1][1]) / self.count.max(1.0)).sqrt()
+    }
+
+    /// The best map. A direction in which no label moves maps to nothing.
+    pub fn fit(&self) -> Affine {
+        let [[xx, xy], [_, yy]] = self.labels;
+        let ridge = 1e-6 * (xx + yy) + 1e-12;
+        let (xx, yy) = (xx + ridge, yy + ridge);
+        self.through_means(
+            self.cross.map(|[p, q]| [p * yy - q * xy, q * xx - p * xy].map(|v| v / (xx * yy - xy * xy))),
+        )
+    }
+
+    /// The map with this linear part that takes the mean label to the mean blob.
+    fn through_means(&self, linear: Matrix) -> Affine {
+        let [[x, y], blob] = self.means();
+        Affine([0, 1].map(|axis| {
+            let [a, b] = linear[axis];
+            [a, b, blob[axis] - a * x - b * y]
+        }))
+    }
+
+    /// The sum of `b' (A l)`.
+    fn agreement(&self, a: Matrix) -> f64 {
+        a.as_flattened().iter().zip(self.cross.as_flattened()).map(|(a, cross)| a * cross).sum()
+    }
+
+    /// The sum over the labels of `(A l)' (B l)`.
+    fn product(&self, a: Matrix, b: Matrix) -> f64 {
+        let mut sum = 0.0;
+        each(|i, j| sum += self.labels[i][j] * (a[0][i] * b[0][j] + a[1][i] * b[1][j]));
+        sum
+    }
+
+    fn squared_error(&self, map: &Affine) -> f64 {
+        let a = linear(map);
+        (self.blobs - 2.0 * self.agreement(a) + self.product(a, a)).max(0.0)
+    }
+
+    /// The share of the blob's motion that the mapped labels account for.
+    pub fn explained(&self, map: &Affine) -> f64 {
+        if self.blobs > 0.0 { 1.0 - self.squared_error(map) / self.blobs } else { 0.0 }
+    }
+}
+
+fn each(mut visit: impl FnMut(usize, usize)) {
+    [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().for_each(|(i, j)| visit(i, j));
+}
+
+impl Sum for Moments {
+    fn sum<I: Iterator<Item = Self>>(groups: I) -> Self {
+        groups.fold(Self::default(), |mut sum, group| {
+            each(|i, j| {
+                sum.labels[i][j] += group.labels[i][j];
+                sum.cross[i][j] += group.cross[i][j];
+                sum.totals[i][j] += group.totals[i][j];
+            });
+            Self { count: sum.count + group.count, blobs: sum.blobs + group.blobs, ..sum }
+        })
+    }
+}
+
+/// What the blobs say about the map.
+#[derive(Clone, Copy, Debug)]
+pub struct Fit {
+    moments: Moments,
+    /// From the labels' positions to sensor pixels.
+    pub map: Affine,
+    /// Whether the labels move. If not, only the place is known, and neither turn nor scale.
+    pub moves: bool,
+    /// The standard error of the map's scale, as a share of it.
+    pub scale_error: f64,
+    /// How far, in pixels, the mean blob may lie from the tile's centre, as targets are not centred in their tiles.
+    slack: f64,
+}
+
+impl Fit {
+    /// The `paths` give the mirroring and the turn, but not the scale: a pixel lags behind by up to its threshold
+    /// and loses events while it is blind, so the blob's moves come out too short or too long. In a segment's first
+    /// frame there is no such history, so the scale is that of the `arrivals`.
+    pub fn new(paths: Moments, arrivals: &Moments, moves: bool, slack: f64) -> Self {
+        let shape = linear(&paths.fit());
+        let power = arrivals.product(shape, shape);
+        let gain = arrivals.agreement(shape) / power;
+        let unexplained = (arrivals.blobs - gain * gain * power).max(0.0);
+        let error = (unexplained / (2.0 * arrivals.count - 3.0) / power).sqrt() / gain;
+        let (gain, scale_error) =
+            match arrivals.count >= 4.0 && (0.0..PATH_SCALE_ERROR / 2.0).contains(&error) {
+                true => (gain, error),
+                false => (1.0, PATH_SCALE_ERROR),
+            };
+        let map = paths.through_means(shape.map(|row| row.map(|value| gain * value)));
+        Self { moments: paths, map, moves, scale_error, slack }
+    }
+
+    /// How many blobs it rests on.
+    pub fn count(&self) -> u64 {
+        self.moments.count as u64
+    }
+
+    /// The share of the blob's motion that the labels explain.
+    pub fn explained(&self) -> f64 {
+        self.moments.explained(&self.moments.fit())
+    }
+
+    /// The root mean square distance, in pixels, of the blobs from their paths.
+    pub fn residual(&self) -> f64 {
+        (self.moments.squared_error(&self.moments.fit()) / self.moments.count).sqrt()
+    }
+
+    /// Whether the blobs are where `map` puts the labels, with every tolerance `leeway` times as wide.
+    pub fn agrees(&self, map: &Affine, leeway: f64) -> bool {
+        let ([label, blob], moments) = (self.moments.means(), &self.moments);
+        let [x, y] = map.apply(label);
+        let (ours, theirs) = (linear(&self.map), linear(map));
+        let power = moments.product(theirs, theirs);
+        let gain = moments.product(ours, theirs) / power;
+        let astray = (moments.product(ours, ours) / power / (gain * gain) - 1.0).max(0.0).sqrt();
+        let ([least, most], doubt) = (SAME_SCALE.map(f64::ln), 2.5 * self.scale_error);
+        // The standard error of a turn, with the frames of a path counted as a third as many independent ones.
+        let turn_error = ((1.0 / self.explained() - 1.0) * 3.0 / moments.count).sqrt();
+        (x - blob[0]).hypot(y - blob[1]) <= leeway * self.slack
+            && (!self.moves
+                || ((leeway * least - doubt..=leeway * most + doubt).contains(&gain.ln())
+                    && astray <= leeway * SAME_TURN + 2.0 * turn_error))
+    }
+
+    /// The first of the `known` maps, or else of the mirrorings and quarter turns of one of the `regions`, that
+    /// agrees with the blobs. Those are exact. Failing that, the fit itself.
+    pub fn settle(&self, known: &[Affine], regions: &[Region]) -> Affine {
+        let symmetric =
+            regions.iter().flat_map(|&region| symmetries().map(move |turn| turn.then(&Affine::onto(region))));
+        let exact = known.iter().copied().chain(symmetric).find(|map| self.agrees(map, 1.0));
+        exact.unwrap_or_else(|| match regions.first() {
+            Some(&region) if !self.moves => {
+                let ([label, blob], plain) = (self.moments.means(), Affine::onto(region));
+                let [x, y] = plain.apply(label);
+                plain.then(&Affine::scaling([1.0; 2], [blob[0] - x, blob[1] - y]))
+            }
+            _ => self.map,
+        })
+    }
+}
+
+/// The eight ways to lay the unit square on itself, the identity first.
+fn symmetries() -> impl Iterator<Item = Affine> {
+    (0..8).map(|way| {
+        let turn = Affine::pose(way % 2 == 1, f64::from(way / 2) * 90.0, 1.0);
+        let exact = Affine(turn.0.map(|row| row.map(f64::round)));
+        Affine::centred(1.0).then(&exact).then(&Affine::scaling([1.0; 2], [0.5; 2]))
+    })
+}
