@@ -3,8 +3,10 @@
 mod camera;
 pub mod common;
 mod config;
+mod dataset;
 mod guard;
 mod infer;
+mod lab;
 mod lifecycle;
 mod recordings;
 mod serve;
@@ -13,3 +15,4 @@ mod speckle_training;
 mod swap;
 mod train;
 mod trust;
+mod tutorial;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::process::{Command, Output};
 
 use goldeye_events::{Encoding, Event, Evt2Writer, Header, Recipe, Region, Size, Trigger};
 use goldeye_model::data::{Sample, Samples};
@@ -42,6 +43,27 @@ impl Folder {
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> String {
         fs::write(self.path(name), bytes).unwrap();
         self.path(name)
+    }
+
+    /// The binary with these words, to be run in this folder.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = goldeye();
+        command.args(line.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    /// Runs a command that must succeed, and gives its standard output and standard error.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> (String, String) {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(status.success(), "{line} failed: {stderr}");
+        (stdout, stderr)
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run(line).0).unwrap()
     }
 
     /// Runs `infer`, and gives its rows and the bytes of its images.

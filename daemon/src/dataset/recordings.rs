@@ -77,11 +77,6 @@ impl Labelled {
             );
         }
         let findings = examine(input, labels, targets, terms)?;
-        eprintln!(
-            "DEBUG {:?} {:?}",
-            findings.region,
-            findings.agreement.fit.map(|f| (f.map.scale(), f.scale_error, f.explained()))
-        );
         describe::edges(&input.name, &findings);
         Ok(findings)
     }
