@@ -4,6 +4,7 @@
 //! more lit pixels makes more events, which shows a shift over some dozens of segments.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use goldeye_events::Affine;
 use goldeye_optics::{TILE, Target};
@@ -32,6 +33,12 @@ pub enum Mismatch {
     Shifted { segment: u64, fits: u64 },
     #[error("from segment {0} on, the blob does not move as the labels say")]
     Unrelated(u64),
+}
+
+impl Mismatch {
+    fn shifted(trace: &Trace, shift: i64) -> Self {
+        Self::Shifted { segment: trace.segment, fits: trace.segment.saturating_add_signed(shift) }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -104,42 +111,55 @@ impl Evidence<'_> {
     /// The moments of the segments that follow their labels, and the few that do not.
     fn follow(&self, paths: &[(&Trace, Moments)]) -> Result<(Moments, Vec<u64>), Mismatch> {
         let (quality, map) = best_stretch(paths);
-        let shifted = |trace: &Trace, shift| Mismatch::Shifted {
-            segment: trace.segment,
-            fits: trace.segment.saturating_add_signed(shift),
-        };
         if quality < 0.5 {
+            let fits = |paths: &[(&Trace, Moments)]| best_stretch(paths).0 >= FOLLOWS;
             let mut others = SHIFTS.into_iter().map(|shift| (shift, self.paths(shift)));
-            return Err(match others.find(|(_, paths)| best_stretch(paths).0 >= FOLLOWS) {
-                Some((shift, paths)) => shifted(paths[0].0, shift),
+            return Err(match others.find(|(_, paths)| fits(paths)) {
+                Some((shift, paths)) => Mismatch::shifted(paths[0].0, shift),
                 None => Mismatch::Unrelated(paths[0].0.segment),
             });
         }
         // Only on a bench where the blob is followed closely does a segment or two that is not mean anything.
         let close = quantile(paths.iter().map(|(_, path)| path.explained(&map)), 0.75) > Some(0.95);
+        let telling = TELLING_FRAMES * if close { 1.0 } else { 4.0 };
+        let shifts = SHIFTS
+            .into_iter()
+            .filter_map(|shift| Some((self.shifted_from(paths, &map, shift, telling)?, shift)));
+        if let Some((trace, shift)) = shifts.min_by_key(|(trace, _)| trace.segment) {
+            return Err(Mismatch::shifted(trace, shift));
+        }
         let strays = |path: &Moments| path.motion() >= STILL && path.explained(&map) < STRAYS;
         let (mut followers, mut left_out) = (vec![], vec![]);
         for run in paths.chunk_by(|a, b| strays(&a.1) == strays(&b.1)) {
-            let (first, frames) = (run[0].0, run.iter().map(|(_, path)| path.count).sum::<f64>());
-            if !strays(&run[0].1) || frames < TELLING_FRAMES * if close { 1.0 } else { 4.0 } {
-                followers.extend(run.iter().map(|(_, path)| *path));
-                continue;
-            }
-            let fits = |shift: &i64| {
-                let other: Moments =
-                    run.iter().take(8).filter_map(|(trace, _)| self.path(trace, *shift)).sum();
-                other.count >= TELLING_FRAMES && other.explained(&map) >= FOLLOWS
-            };
-            match SHIFTS.into_iter().find(fits) {
-                Some(shift) => return Err(shifted(first, shift)),
-                None if run.len() > if close { 2 } else { 8 } => {
-                    return Err(Mismatch::Unrelated(first.segment));
-                }
-                None if close => left_out.extend(run.iter().map(|(trace, _)| trace.segment)),
-                None => {}
+            let together: Moments = run.iter().map(|(_, path)| *path).sum();
+            if !strays(&run[0].1) || together.count < telling {
+                followers.push(together);
+            } else if run.len() > if close { 2 } else { 8 } {
+                return Err(Mismatch::Unrelated(run[0].0.segment));
+            } else if close {
+                left_out.extend(run.iter().map(|(trace, _)| trace.segment));
             }
         }
         Ok((followers.into_iter().sum(), left_out))
+    }
+
+    /// The first of a stretch of `telling` frames or more that follow the labels `shift` segments later, and not
+    /// their own.
+    fn shifted_from<'a>(
+        &self,
+        paths: &[(&'a Trace, Moments)],
+        map: &Affine,
+        shift: i64,
+        telling: f64,
+    ) -> Option<&'a Trace> {
+        let pairs: Vec<_> =
+            paths.iter().filter_map(|&(trace, own)| Some((trace, [own, self.path(trace, shift)?]))).collect();
+        let gain =
+            |[own, other]: &[Moments; 2]| other.explained(map).max(0.0) - own.explained(map).max(0.0) - 0.1;
+        let stretch = &pairs[richest(pairs.iter().map(|(_, pair)| gain(pair)))];
+        let [own, other]: [Moments; 2] = [0, 1].map(|side| stretch.iter().map(|(_, pair)| pair[side]).sum());
+        (other.count >= telling && other.explained(map) >= FOLLOWS && own.explained(map) < STRAYS)
+            .then(|| stretch[0].0)
     }
 
     /// Whether each segment's events grow with the area of its own target. Fails if, from some segment on, they
@@ -151,18 +171,15 @@ impl Evidence<'_> {
                 Some((trace, [trace.events as f64, area(trace, 0)?, area(trace, shift)?]))
             });
             let (traces, rows): (Vec<&Trace>, Vec<[f64; 3]>) = rows.unzip();
-            let column = |from: usize, index: usize| standardised(rows[from..].iter().map(|row| row[index]));
-            let [events, own, other] = [0, 1, 2].map(|index| column(0, index));
-            // The stretch at the end in which the other labels gain most.
-            let (mut gain, mut best) = (0.0, (0.0, 0));
-            for at in (0..rows.len()).rev() {
-                gain += events[at] * (other[at] - own[at]);
-                best = if gain > best.0 { (gain, at) } else { best };
-            }
-            let [own, other] = [1, 2].map(|index| significance(&column(best.1, 0), &column(best.1, index)));
+            let column = |stretch: Range<usize>, index: usize| {
+                standardised(rows[stretch].iter().map(|row| row[index]))
+            };
+            let [events, own, other] = [0, 1, 2].map(|index| column(0..rows.len(), index));
+            let stretch = richest((0..rows.len()).map(|at| events[at] * (other[at] - own[at])));
+            let [events, own, other] = [0, 1, 2].map(|index| column(stretch.clone(), index));
+            let (own, other) = (significance(&events, &own), significance(&events, &other));
             if other >= PROVES_SHIFT && other - own >= CONFIRMS {
-                let segment = traces[best.1].segment;
-                return Err(Mismatch::Shifted { segment, fits: segment.saturating_add_signed(shift) });
+                return Err(Mismatch::shifted(traces[stretch.start], shift));
             }
         }
         let rows = || self.traces.iter().filter_map(|trace| Some((trace.events as f64, area(trace, 0)?)));
@@ -182,7 +199,7 @@ impl Evidence<'_> {
 
 /// The best fit to a few segments in a row, and how much it explains. A shift elsewhere cannot spoil it.
 fn best_stretch(paths: &[(&Trace, Moments)]) -> (f64, Affine) {
-    const FRAMES: f64 = 64.0;
+    const FRAMES: f64 = 32.0;
     let (mut stretches, mut open) = (vec![], Moments::default());
     for (_, path) in paths {
         open = [open, *path].into_iter().sum();
@@ -194,7 +211,30 @@ fn best_stretch(paths: &[(&Trace, Moments)]) -> (f64, Affine) {
         stretches.push(open);
     }
     let fits = stretches.iter().map(|stretch| (stretch.explained(&stretch.fit()), stretch.fit()));
-    fits.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((0.0, Affine::IDENTITY))
+    let (quality, rough) = fits.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((0.0, Affine::IDENTITY));
+    // The best of many short stretches may be luck, so the fit is made again to all that follow it.
+    let followers = paths.iter().map(|(_, path)| *path).filter(|path| path.explained(&rough) >= 0.5);
+    let followers: Moments = followers.sum();
+    let all: f64 = paths.iter().map(|(_, path)| path.count).sum();
+    if followers.count >= all / 4.0 {
+        (followers.explained(&followers.fit()), followers.fit())
+    } else if quality > 0.95 {
+        (quality, rough)
+    } else {
+        (0.0, rough)
+    }
+}
+
+/// The stretch with the largest sum, by Kadane's method. Empty if no gain is positive.
+fn richest(gains: impl Iterator<Item = f64>) -> Range<usize> {
+    let (mut start, mut sum, mut best) = (0, 0.0, (0.0, 0..0));
+    for (at, gain) in gains.enumerate() {
+        (start, sum) = if sum > 0.0 { (start, sum + gain) } else { (at, gain) };
+        if sum > best.0 {
+            best = (sum, start..at + 1);
+        }
+    }
+    best.1
 }
 
 /// With a mean of 0 and a variance of 1, or all 0 if they do not vary.

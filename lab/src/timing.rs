@@ -128,11 +128,11 @@ pub fn find(histogram: &[[u64; 2]], gate_us: i64, rows: usize) -> Option<Clock> 
 /// People set round values. The rounder one is, the further off a measurement of it may be, up to `error_us` too
 /// high and too low.
 fn roundest(us: f64, error_us: [f64; 2]) -> u32 {
-    let mut rounded =
-        [(1000.0, 1.0), (100.0, 0.3)].into_iter().map(|(unit, share)| ((us / unit).round() * unit, share));
-    let near = rounded
-        .find(|(rounded, share)| (-share * error_us[1]..=share * error_us[0]).contains(&(us - rounded)));
-    near.map_or(us, |(rounded, _)| rounded).round() as u32
+    let near = [(1000.0, 1.0), (100.0, 0.3)].into_iter().find_map(|(unit, share)| {
+        let rounded = ((us + (share * error_us[1]).min(unit / 2.0)) / unit).floor() * unit;
+        (us - rounded <= share * error_us[0]).then_some(rounded)
+    });
+    near.unwrap_or(us).round() as u32
 }
 
 /// The mean count at each whole slot of a period.
@@ -174,7 +174,8 @@ fn foot(folded: &[f64]) -> Option<usize> {
     let level = before + 0.04 * (mean(peak, fine) - before);
     let foot = (peak - len / 2..peak).rfind(|&from| mean(from, fine) <= level)? + fine.div_ceil(2);
     let [quiet, burst] = [foot + len - quarter, foot].map(|from| mean(from, quarter) - floor);
-    (burst > 2.5 * quiet).then_some(foot % len)
+    let sudden = (foot..=foot + len / 8).any(|from| 2.0 * mean(from, fine) >= before + mean(peak, fine));
+    (sudden && burst > 2.5 * quiet).then_some(foot % len)
 }
 
 /// The shortest lag at which the rises repeat nearly as well as at any.

@@ -110,7 +110,9 @@ pub fn prove(marks: &[Mark], began_us: i64, expected: u64) -> Result<Verdict, Un
         Some(Err(segment)) => vec![segment as u64],
         None => vec![],
     };
-    if found >= expected && flaw.is_none_or(|segment| segment >= expected) {
+    // A line that starts with a closing edge and ends with an opening one is probably read upside down.
+    let inverted = marks.first().zip(marks.last()).is_some_and(|(first, last)| !first.opens && last.opens);
+    if found - u64::from(inverted) >= expected && flaw.is_none_or(|segment| segment >= expected) {
         return Ok(Verdict::AsRecorded { surplus: found - expected });
     }
     Err(Unproved {
@@ -149,9 +151,9 @@ enum Evidence {
     Enclosed,
     /// Between two whole gates, the rhythm alone. It could be a pause.
     Silent,
-    /// Before the first whole gate or after the last, the rhythm and an edge.
+    /// At either end of the recording or of a pause, the rhythm and an edge.
     Outer,
-    /// An edge with room for a gate.
+    /// On a bench that has no rhythm, an edge with room for a gate.
     Room,
 }
 
@@ -217,55 +219,56 @@ impl Reading {
 
     /// Adds the slots between two neighbouring anchors, or beyond the first or the last.
     fn fill(&mut self, marks: &[Mark], before: Option<&Anchor>, after: Option<&Anchor>) {
-        let mut free = [before.map_or(i64::MIN, |a| a.end_us), after.map_or(i64::MAX, |a| a.start_us)];
-        let mut later = vec![];
-        if let Some(interval) = self.interval {
-            let outwards = |anchor: &Anchor, step_us: i64| -> Vec<Slot> {
-                let slots = (1..).map(|n| self.due(anchor.start_us + n * step_us, interval, Evidence::Outer));
-                slots.take_while(|slot| slot.evidence == Evidence::Outer).collect()
-            };
-            match (before, after) {
-                (Some(before), Some(after)) => {
-                    let span_us = after.start_us - before.start_us;
-                    // A pause can be hours long; more slots than edges can never be proved.
-                    if let Some(count) =
-                        interval.multiple(span_us).filter(|&count| count <= marks.len() as i64)
-                    {
-                        let due =
-                            |n| self.due(before.start_us + span_us * n / count, interval, Evidence::Enclosed);
-                        let enclosed: Vec<Slot> = (1..count).map(due).collect();
-                        return self.slots.extend(enclosed);
-                    }
-                }
-                (Some(last), None) => {
-                    let outer = outwards(last, interval.us);
-                    free[0] = outer.last().map_or(free[0], |slot| self.end_us(slot));
-                    self.slots.extend(outer);
-                }
-                (None, Some(first)) => {
-                    later = outwards(first, -interval.us);
-                    free[1] = later.last().map_or(free[1], |slot| slot.start_us);
-                }
-                (None, None) => {}
+        let free = [before.map_or(i64::MIN, |a| a.end_us), after.map_or(i64::MAX, |a| a.start_us)];
+        let Usual { us: length_us, tolerance_us, .. } = self.length;
+        let fits = |start_us: i64| {
+            start_us + tolerance_us >= free[0] && start_us + length_us - tolerance_us <= free[1]
+        };
+        let Some(interval) = self.interval else {
+            let first = marks.partition_point(|mark| mark.t_us <= free[0]);
+            let inside = (first..marks.len()).take_while(|&index| marks[index].t_us < free[1]);
+            let lone: Vec<Slot> = inside.filter_map(|index| self.lone(marks, index)).collect();
+            return self.slots.extend(lone.into_iter().filter(|slot| fits(slot.start_us)));
+        };
+        let span =
+            before.zip(after).map(|(before, after)| (before.start_us, after.start_us - before.start_us));
+        // A pause can be hours long, and more slots than edges can never be proved.
+        let count = span
+            .and_then(|(_, span_us)| interval.multiple(span_us))
+            .filter(|&count| count <= marks.len() as i64);
+        let slots: Vec<Slot> = match span.zip(count) {
+            Some(((from_us, span_us), count)) => (1..count)
+                .map(|n| self.due(from_us + span_us * n / count, interval, Evidence::Enclosed))
+                .collect(),
+            None => {
+                let outwards = |anchor: Option<&Anchor>, step_us: i64| -> Vec<Slot> {
+                    let due = (1..).map_while(|n| {
+                        Some(self.due(anchor?.start_us + n * step_us, interval, Evidence::Outer))
+                    });
+                    due.take_while(|slot| slot.evidence == Evidence::Outer && fits(slot.start_us)).collect()
+                };
+                outwards(before, interval.us)
+                    .into_iter()
+                    .chain(outwards(after, -interval.us).into_iter().rev())
+                    .collect()
             }
-        }
-        let first = marks.partition_point(|mark| mark.t_us <= free[0]);
-        for (index, mark) in marks.iter().enumerate().skip(first).take_while(|(_, mark)| mark.t_us < free[1])
-        {
-            let start_us = if mark.opens { mark.t_us } else { mark.t_us - self.length.us };
-            let partner = if mark.opens { marks.get(index + 1) } else { marks.get(index.wrapping_sub(1)) };
-            let glitch = partner.is_some_and(|other| {
-                other.opens != mark.opens && (other.t_us - mark.t_us).abs() < self.length.us / 4
-            });
-            let slack_us = self.length.tolerance_us;
-            if !glitch && start_us + slack_us >= free[0] && start_us + self.length.us - slack_us <= free[1] {
-                let (opening, closing) =
-                    (mark.opens.then_some(mark.t_us), (!mark.opens).then_some(mark.t_us));
-                let timed = mark.opens || self.length.exact;
-                self.slots.push(Slot { evidence: Evidence::Room, start_us, opening, closing, timed });
-            }
-        }
-        self.slots.extend(later.into_iter().rev());
+        };
+        self.slots.extend(slots);
+    }
+
+    /// The slot of an edge that has lost its partner, unless it is part of a glitch.
+    fn lone(&self, marks: &[Mark], index: usize) -> Option<Slot> {
+        let Mark { t_us, opens } = marks[index];
+        let partner = marks.get(if opens { index + 1 } else { index.wrapping_sub(1) });
+        let glitch = partner
+            .is_some_and(|other| other.opens != opens && (other.t_us - t_us).abs() < self.length.us / 4);
+        (!glitch).then_some(Slot {
+            evidence: Evidence::Room,
+            start_us: if opens { t_us } else { t_us - self.length.us },
+            opening: opens.then_some(t_us),
+            closing: (!opens).then_some(t_us),
+            timed: opens || self.length.exact,
+        })
     }
 
     fn end_us(&self, slot: &Slot) -> i64 {
@@ -284,11 +287,9 @@ impl Reading {
                 |slot: &Slot| (0..3).any(|kind| choice >> kind & 1 == 0 && slot.evidence == kinds[kind]);
             let slots: Vec<Slot> = self.slots.iter().copied().filter(|slot| !doubted(slot)).collect();
             let apart = slots.windows(2).all(|pair| pair[1].start_us - pair[0].start_us > self.length.us / 2);
-            (slots.len() as u64 == expected && apart).then_some((choice, slots))
+            (slots.len() as u64 == expected && apart).then_some(slots)
         });
-        let (choice, slots) = fitting.next()?;
-        // An edge on the beat outweighs one that merely has room, so these two do not make a tie.
-        fitting.all(|(other, _)| (choice, other) == (0b010, 0b100)).then_some(slots)
+        fitting.next().filter(|_| fitting.next().is_none())
     }
 
     fn repair(&self, slots: &[Slot], began_us: i64) -> Verdict {

@@ -142,6 +142,15 @@ fn each_repair_names_its_segment() {
 }
 
 #[test]
+fn edges_lost_on_either_side_of_a_pause_are_restored() {
+    let mut gates = steady(16);
+    for gate in &mut gates[8..] {
+        (gate.start_us, gate.end_us) = (gate.start_us + 3_333_333, gate.end_us + 3_333_333);
+    }
+    assert_eq!(repairs(&without(&gates, &[15, 16]), 0, 16), [Repair::LostClosing(7), Repair::LostOpening(8)]);
+}
+
+#[test]
 fn what_cannot_be_proved_is_refused_by_segment() {
     let gates = steady(12);
     let doubts =
