@@ -31,14 +31,16 @@ impl Usual {
         })
     }
 
-    /// The length of a gate. Each counts by its length, so that many glitches do not outvote the gates.
+    /// The length of a gate. Each counts by its length, so that many glitches do not outvote the gates, but
+    /// only up to a limit, so that a line left high through a pause does not either.
     pub fn length(marks: &[Mark]) -> Option<Self> {
         let pairs = marks.windows(2).filter(|pair| pair[0].opens && !pair[1].opens);
         let mut lengths: Vec<i64> = pairs.map(|pair| pair[1].t_us - pair[0].t_us).collect();
         lengths.sort_unstable();
-        let mut left = lengths.iter().sum::<i64>() / 2;
+        let most = quantile(lengths.iter().copied(), 0.8)?;
+        let mut left = lengths.iter().map(|&length| length.min(most)).sum::<i64>() / 2;
         let us = *lengths.iter().find(|&&length| {
-            left -= length;
+            left -= length.min(most);
             left <= 0
         })?;
         lengths.retain(|&length| length > us / 4);

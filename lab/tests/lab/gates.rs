@@ -101,6 +101,11 @@ proptest! {
         let truth = bench(count, 5000, 0, &mut rng);
         let mut marks = marks(&truth);
         (0..faults).for_each(|_| spoil(&mut marks, &mut rng));
+        // A gate wholly lost at one end and an extra edge on the beat at the other give the very edges of a
+        // recording that lost only one. That is for the events to tell.
+        let (first_us, last_us) = (marks[0].t_us, marks[marks.len() - 1].t_us);
+        let (start, end) = (truth[0], truth[count - 1]);
+        prop_assume!(!(first_us > start.end_us && last_us > end.end_us || last_us < end.start_us && first_us < start.start_us));
         if let Ok(verdict) = prove(&marks, 0, count as u64) {
             let near = |gate: &Gate| {
                 truth.get(gate.segment as usize).is_none_or(|truth| (gate.start_us - truth.start_us).abs() < GATE_US / 2)
