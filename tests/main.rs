@@ -11,6 +11,7 @@ mod lifecycle;
 mod recordings;
 mod serve;
 mod simulate;
+mod speckle_optics;
 mod speckle_training;
 mod swap;
 mod train;

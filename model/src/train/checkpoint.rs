@@ -22,7 +22,7 @@ pub(crate) fn terms(
 }
 
 /// Adds values to a digest of the data.
-pub(crate) fn digest<'a>(digest: u64, values: impl IntoIterator<Item = &'a f32>) -> u64 {
+pub fn digest<'a>(digest: u64, values: impl IntoIterator<Item = &'a f32>) -> u64 {
     values.into_iter().fold(digest, |digest, value| mix_seeds(&[digest, value.to_bits().into()]))
 }
 

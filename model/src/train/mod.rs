@@ -20,7 +20,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::checkpoint::{State, digest, terms};
+pub use self::checkpoint::digest;
+pub(crate) use self::checkpoint::{State, terms};
 pub use self::crew::{Alone, Ranks};
 pub(crate) use self::crew::{Crew, Learn, Tally, Wanted, hands};
 pub(crate) use self::drill::Drill;

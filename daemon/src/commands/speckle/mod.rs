@@ -8,6 +8,7 @@ mod reconstruct;
 mod setup_args;
 mod shifts;
 mod simulate;
+mod study;
 mod train;
 
 use anyhow::Result;
@@ -25,6 +26,7 @@ enum Command {
     Correlate(correlate::Args),
     Train(train::Args),
     Reconstruct(reconstruct::Args),
+    Study(study::Args),
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -33,5 +35,6 @@ pub fn run(args: Args) -> Result<()> {
         Command::Correlate(args) => correlate::run(args),
         Command::Train(args) => train::run(args),
         Command::Reconstruct(args) => reconstruct::run(args),
+        Command::Study(args) => study::run(args),
     }
 }

@@ -1,0 +1,118 @@
+//! One step of a study: a network trained and tested on a bench, or that bench's correlation curve.
+
+use anyhow::{Result, ensure};
+use goldeye_model::ModelError;
+use goldeye_model::score::{Likeness, Scorer, pcc};
+use goldeye_model::speckle::{Card, Job, Model, Pairs, Reconstructor};
+use goldeye_model::train::{Alone, Monitor, Settings};
+use goldeye_optics::waves::correlation::{Correlation, correlate};
+use goldeye_optics::waves::{Object, Place, Setup, Simulator, nth_target};
+use goldeye_optics::{TILE, Target};
+use rayon::prelude::*;
+
+use super::super::shifts;
+use super::plan::{Plan, Scores, Test};
+use crate::progress::{self, Meter};
+
+/// The targets, split so that no network sees a test target or a distorted copy of one.
+pub struct Split {
+    pub training: Vec<Target>,
+    pub test: Vec<Target>,
+}
+
+impl Split {
+    /// The last `tested` targets are for the test.
+    pub fn new(all: &[Target], tested: usize) -> Result<Self> {
+        let (training, test) = all.split_at(all.len().saturating_sub(tested));
+        let apart: std::collections::HashSet<_> = test.iter().collect();
+        let training: Vec<_> = training.iter().filter(|target| !apart.contains(target)).copied().collect();
+        ensure!(
+            !training.is_empty(),
+            "testing on {tested} of the {} targets leaves no other to learn from; lower --tested",
+            all.len()
+        );
+        Ok(Self { training, test: test.into() })
+    }
+
+    pub fn mean_image_pcc(&self) -> f64 {
+        let mut sum = [0.0; TILE * TILE];
+        for target in &self.training {
+            sum.iter_mut().zip(target.to_f32()).for_each(|(sum, lit)| *sum += lit);
+        }
+        let mean = sum.map(|sum| sum / self.training.len() as f32);
+        self.test.iter().map(|target| pcc(&mean, &target.to_f32())).sum::<f64>() / self.test.len() as f64
+    }
+}
+
+/// What every trial of a study shares.
+pub struct Trainer<'a> {
+    pub plan: &'a Plan,
+    pub targets: &'a Split,
+    pub card: Card,
+    pub settings: Settings,
+}
+
+impl Trainer<'_> {
+    /// Every network starts from the same weights and sees the same targets, so only the light differs.
+    pub fn train(
+        &self,
+        bench: &Setup,
+        test: Test,
+        resume: Option<&[u8]>,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Model> {
+        let regions = (0..test.regions())
+            .into_par_iter()
+            .map(|region| Simulator::new(bench, Place::new(bench, region, 0.0)));
+        let (regions, count) = (regions.collect::<Result<Vec<_>, _>>()?, self.plan.pairs);
+        let pair = |index| -> Result<_, ModelError> {
+            let target = nth_target(&self.targets.training, index, bench.seed);
+            Ok((regions[index * regions.len() / count].frame(Object::Target(target)), target.to_f32().into()))
+        };
+        let (card, settings) = (self.card.clone(), &self.settings);
+        let pairs = &Pairs::gather(&card, settings, count, &pair, monitor)?;
+        Ok(Job { card, parent: None, resume, pairs, settings, ranks: &Alone }.train(monitor)?.0)
+    }
+
+    pub fn test(&self, bench: &Setup, model: &Model) -> Result<Vec<Scores>> {
+        let mut network = Reconstructor::new(model, self.settings.device, self.settings.threads)?;
+        let (mut scorer, targets) = (Scorer::new([TILE; 2]), &self.targets.test);
+        let meter = Meter::new("testing", Some((self.plan.shifts_um.len() * targets.len()) as u64), "frames");
+        let at_shift = |&shift_um: &f64| {
+            let simulator = Simulator::new(bench, Place::new(bench, 0, shift_um))?;
+            let (mut all, mut example) = (Vec::new(), None);
+            for targets in targets.chunks(network.appetite()) {
+                let frames: Vec<_> =
+                    targets.par_iter().map(|&target| simulator.frame(Object::Target(target))).collect();
+                let images = network.run(&frames)?;
+                all.extend(
+                    images.iter().zip(targets).map(|(image, target)| scorer.of(image, &target.to_f32())),
+                );
+                example.get_or_insert_with(|| {
+                    images[0].iter().map(|grey| (grey * 255.0).round() as u8).collect()
+                });
+                meter.advance(targets.len() as u64)?;
+            }
+            let (Likeness { pcc, ssim, mse, .. }, count) = (Likeness::mean(&all), all.len() as f64);
+            let squares: f64 = all.iter().map(|one| (one.pcc - pcc).powi(2)).sum();
+            let pcc_error = (squares / (count * (count - 1.0))).sqrt();
+            Ok(Scores { pcc, pcc_error, ssim, mse, example: example.unwrap_or_default() })
+        };
+        self.plan.shifts_um.iter().map(at_shift).collect()
+    }
+}
+
+/// The bench with frames fine enough to resolve its speckle, whatever the network sees.
+pub fn resolved(bench: &Setup) -> Setup {
+    Setup { size: Setup::PAPER.size.min(bench.window), ..*bench }
+}
+
+pub fn curve(bench: &Setup) -> Result<Correlation> {
+    let (bench, shifts_um) = (resolved(bench), shifts::sweep(bench));
+    let frame = |&shift_um: &f64| -> Result<_> {
+        progress::check()?;
+        Ok(Simulator::new(&bench, Place::new(&bench, 0, shift_um))?.frame(Object::Point))
+    };
+    let frames = shifts_um.par_iter().map(frame).collect::<Result<Vec<_>>>()?;
+    correlate(frames.len(), bench.size, Some(&shifts_um), &|index| Ok(frames[index].clone()))
+}
