@@ -4,6 +4,7 @@ mod camera;
 pub mod common;
 mod config;
 mod dataset;
+mod eval;
 mod guard;
 mod infer;
 mod lab;

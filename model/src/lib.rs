@@ -9,7 +9,7 @@ mod card;
 pub mod data;
 mod engine;
 mod error;
-mod evaluate;
+pub mod evaluate;
 mod eye;
 mod math;
 mod net;

@@ -1,0 +1,251 @@
+//! An evaluation as JSON, CSV and tables.
+
+use std::sync::Arc;
+
+use goldeye_model::evaluate::{Evaluation, Interval};
+use goldeye_model::{MULTIPLY_ACCUMULATE_J, Model};
+use serde_json::{Value, json};
+
+use super::tally::{Column, IMAGE_SCORES, Means, Method, Tally};
+use crate::dataset::{Dataset, Identity};
+use crate::inference::Provenance;
+use crate::report::Table;
+
+const VERSION: u32 = 1;
+
+pub struct Summary<'a> {
+    pub model: &'a Model,
+    pub model_name: String,
+    pub provenance: Provenance,
+    pub data: &'a Dataset,
+    /// Where the samples come from, in order.
+    pub recordings: Vec<Arc<str>>,
+    /// Whose mean the mean image is.
+    pub mean_of: String,
+    pub seed: u64,
+    pub evaluation: Evaluation,
+    pub means: Means,
+    pub tally: Tally,
+}
+
+/// The model's columns go by the score's name alone.
+fn column_name((method, key): &Column) -> String {
+    if *method == Method::Model { key.clone() } else { format!("{}_{key}", method.key()) }
+}
+
+/// A file's name as a field of CSV. After `./` it names the same file, and no spreadsheet takes it for a formula.
+fn file_field(name: &str) -> String {
+    let start = if name.starts_with(char::is_alphabetic) { "" } else { "./" };
+    format!("\"{start}{}\"", name.replace('"', "\"\""))
+}
+
+fn csv_line(fields: impl IntoIterator<Item = String>) -> String {
+    fields.into_iter().collect::<Vec<_>>().join(",") + "\n"
+}
+
+impl Summary<'_> {
+    /// Targets that the model did not see to be there.
+    fn missed(&self) -> usize {
+        self.tally.notes.iter().filter(|note| !note.present).count()
+    }
+
+    /// A sample's segment, after the place of its recording among those named if there are several.
+    pub fn name(&self, index: usize) -> String {
+        let Identity { recording, segment, .. } = &self.data.identities[index];
+        match self.recordings.iter().position(|name| name == recording).filter(|_| self.recordings.len() > 1)
+        {
+            Some(place) => format!("[{}] #{segment}", place + 1),
+            None => format!("#{segment}"),
+        }
+    }
+
+    fn dense_energy_mj(&self) -> f64 {
+        self.evaluation.activity.dense_operations as f64 * MULTIPLY_ACCUMULATE_J * 1e3
+    }
+
+    /// Whether the whole interval of the gain over the mean image is on the good side, in IoU and in MSE.
+    fn beats_guessing(&self) -> Option<bool> {
+        let ends = |key| self.means.get(Method::Gain, key)?.ends;
+        Some(ends("iou")?[0] > 0.0 && ends("tile_mse")?[1] < 0.0)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let (missed, samples) = (self.missed(), self.evaluation.samples);
+        let warnings = [
+            (self.provenance.unvalidated, "Unvalidated: these weights were trained on simulated data only.".into()),
+            (
+                self.beats_guessing() == Some(false),
+                "The model is not clearly better than the mean image in both IoU and MSE. Check the labels and \
+                 the region, score more targets, or train on this medium."
+                    .into(),
+            ),
+            (
+                missed > 0,
+                format!("The model saw no target in {missed} of the {samples} samples, whose images are blank."),
+            ),
+        ];
+        warnings.into_iter().filter_map(|(holds, text)| holds.then_some(text)).collect()
+    }
+
+    pub fn json(&self) -> Value {
+        let (Evaluation { samples, engine, activity, .. }, network) =
+            (&self.evaluation, &self.model.card().network);
+        let layers = activity.layers.iter().map(|layer| json!({ "name": layer.name, "rate": layer.rate }));
+        let mut report = json!({
+            "version": VERSION,
+            "id": self.model.id(),
+            "network": network.name(),
+            "spiking": network.spiking,
+            "engine": engine.name(),
+            "samples": samples,
+            "steps": self.data.steps,
+            "simulated": self.provenance.simulated,
+            "unvalidated": self.provenance.unvalidated,
+            "seed": self.seed,
+            "mean_of": self.mean_of,
+            "missed": self.missed(),
+            "parameters": self.model.parameters(),
+            "accumulates": activity.accumulates,
+            "multiply_accumulates": activity.multiply_accumulates,
+            "energy_mj": activity.energy_j() * 1e3,
+            "dense_operations": activity.dense_operations,
+            "dense_energy_mj": self.dense_energy_mj(),
+            "spike_rate": activity.spike_rate,
+            "layers": layers.collect::<Vec<_>>(),
+            "warnings": self.warnings(),
+        });
+        for ((method, key), Interval { mean, ends }) in &self.means.0 {
+            report[method.key()][key] = json!(mean);
+            report["intervals"][method.key()][key] = json!(ends);
+        }
+        report
+    }
+
+    /// A row for each target.
+    pub fn targets_csv(&self) -> String {
+        let Tally { columns, rows, notes, .. } = &self.tally;
+        let Provenance { simulated, unvalidated, .. } = self.provenance;
+        let mut text = format!(
+            "recording,segment,target,present,{},energy_mj,simulated,unvalidated\n",
+            columns.iter().map(column_name).collect::<Vec<_>>().join(",")
+        );
+        for ((row, note), identity) in rows.chunks(columns.len()).zip(notes).zip(&self.data.identities) {
+            let Identity { recording, segment, target } = identity;
+            let start = format!("{},{segment},{target},{}", file_field(recording), note.present);
+            let end = format!("{:.6},{simulated},{unvalidated}", note.energy_j * 1e3);
+            text += &csv_line(
+                [start].into_iter().chain(row.iter().map(|value| format!("{value:.6}"))).chain([end]),
+            );
+        }
+        text
+    }
+
+    /// A row for each step, with the ends of each mean's interval.
+    pub fn steps_csv(&self) -> String {
+        let curves = &self.tally.curves;
+        let names = curves.iter().map(|(column, _)| format!("{0},{0}_low,{0}_high", column_name(column)));
+        let mut text = csv_line(["step".into()].into_iter().chain(names).chain(["simulated".into()]));
+        for step in 0..curves[0].1.len() {
+            let cells = curves.iter().map(|(_, steps)| match steps[step].interval() {
+                Interval { mean, ends: Some([low, high]) } => format!("{mean:.6},{low:.6},{high:.6}"),
+                Interval { mean, ends: None } => format!("{mean:.6},,"),
+            });
+            let simulated = self.provenance.simulated.to_string();
+            text += &csv_line([step.to_string()].into_iter().chain(cells).chain([simulated]));
+        }
+        text
+    }
+
+    /// A terminal has no small print, so there the model's intervals get rows of their own.
+    fn score_table(
+        &self,
+        methods: &[Method],
+        scores: &[(&str, &str)],
+        decimals: usize,
+        terminal: bool,
+    ) -> Table {
+        let mut table = Table::new([""].into_iter().chain(scores.iter().map(|(_, title)| *title)));
+        for &method in methods {
+            let means: Vec<Interval> =
+                scores.iter().filter_map(|(key, _)| self.means.get(method, key)).collect();
+            let cell = |Interval { mean, ends }: &Interval| {
+                let ends = ends.filter(|[low, high]| low < high);
+                let ends = ends.map(|[low, high]| format!("\n{low:.decimals$} to {high:.decimals$}"));
+                format!("{mean:.decimals$}{}", ends.unwrap_or_default())
+            };
+            table.row([method.title()].into_iter().chain(means.iter().map(cell)));
+            if terminal && method == Method::Model && self.evaluation.samples > 1 {
+                for (end, name) in ["  95% from", "  95% to"].into_iter().enumerate() {
+                    let ends = means.iter().filter_map(|mean| mean.ends).map(|ends| ends[end]);
+                    table.row([name.into()].into_iter().chain(ends.map(|end| format!("{end:.decimals$}"))));
+                }
+            }
+        }
+        table
+    }
+
+    pub fn image_table(&self, terminal: bool) -> Table {
+        let methods = [Method::Model, Method::Blank, Method::MeanImage, Method::Gain];
+        self.score_table(&methods, &IMAGE_SCORES, 4, terminal)
+    }
+
+    /// None without true positions.
+    pub fn track_table(&self, terminal: bool) -> Option<Table> {
+        let unit = self.tally.ruler().unit;
+        let names = ["track", "motion"].map(|name| (format!("{name}_{unit}"), format!("{name} ({unit})")));
+        let scores = names.each_ref().map(|(key, title)| (key.as_str(), title.as_str()));
+        let methods = [Method::Model, Method::Centroid, Method::Middle];
+        self.evaluation.track.map(|_| self.score_table(&methods, &scores, 3, terminal))
+    }
+
+    pub fn energy_table(&self) -> Table {
+        let activity = &self.evaluation.activity;
+        let mut table =
+            Table::new(["For one sample", "parameters (M)", "ACs (M)", "MACs (M)", "energy (mJ)"]);
+        for (name, accumulates, multiplies, energy_mj) in [
+            ("this model", activity.accumulates, activity.multiply_accumulates, activity.energy_j() * 1e3),
+            ("dense, all MACs", 0, activity.dense_operations, self.dense_energy_mj()),
+        ] {
+            table.row([
+                name.into(),
+                format!("{:.3}", self.model.parameters() as f64 / 1e6),
+                format!("{:.2}", accumulates as f64 / 1e6),
+                format!("{:.2}", multiplies as f64 / 1e6),
+                format!("{energy_mj:.4}"),
+            ]);
+        }
+        table
+    }
+
+    pub fn layer_table(&self) -> Table {
+        let (activity, mut table) = (&self.evaluation.activity, Table::new(["Layer", "firing rate"]));
+        let layers = activity.layers.iter().map(|layer| (layer.name.as_str(), f64::from(layer.rate)));
+        for (name, rate) in layers.chain([("inputs, by fan-out", activity.spike_rate)]) {
+            table.row([name.into(), format!("{:.1}%", 100.0 * rate)]);
+        }
+        table
+    }
+
+    /// Such as "300 simulated samples of 18 steps".
+    pub fn size(&self) -> String {
+        let kind = if self.provenance.simulated { "simulated" } else { "recorded" };
+        format!("{} {kind} samples of {} steps", self.evaluation.samples, self.data.steps)
+    }
+
+    /// Such as "pursuit b07d31c8e4a95f12 on the spike engine".
+    pub fn network(&self) -> String {
+        let Self { model, evaluation, .. } = self;
+        format!("{} {} on the {} engine", model.card().network.name(), model.id(), evaluation.engine)
+    }
+
+    pub fn text(&self) -> String {
+        let warnings: String = self.warnings().iter().map(|warning| format!("{warning}\n")).collect();
+        let mut parts = vec![
+            format!("{}: {}\n{warnings}", self.network(), self.size()),
+            format!("{}The mean image is that of {}.\n", self.image_table(true).text(), self.mean_of),
+        ];
+        let others = self.track_table(true).into_iter().chain([self.energy_table(), self.layer_table()]);
+        parts.extend(others.map(|table| table.text()));
+        parts.join("\n")
+    }
+}
