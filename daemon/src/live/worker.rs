@@ -301,7 +301,7 @@ mod tests {
         test.producer.send(&(1032..1035).flat_map(piece).collect::<Vec<_>>());
         reports.extend(test.work());
         let segments = reports.iter().filter_map(|report| match report {
-            Report::Segment(SegmentResult { segment, tally }) => {
+            Report::Segment(SegmentResult { segment, tally, .. }) => {
                 Some((segment.index, tally.steps, segment.damage.shed))
             }
             _ => None,
