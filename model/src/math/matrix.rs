@@ -86,9 +86,22 @@ impl Matrix {
 
     /// Copies the rows out, without their padding.
     pub fn store(&self, values: &mut [f32]) {
-        for (row, values) in values.chunks_exact_mut(self.columns).enumerate() {
-            values.copy_from_slice(self.row(row));
+        let rows = self.data.chunks_exact(self.stride());
+        match self.columns {
+            1 => values.iter_mut().zip(rows).for_each(|(value, row)| *value = row[0]),
+            columns => (values.chunks_exact_mut(columns).zip(rows))
+                .for_each(|(values, row)| values.copy_from_slice(&row[..columns])),
         }
+    }
+
+    /// The first `rows` rows end to end. They are copied to `room` only if they have padding.
+    pub fn unpadded<'a>(&'a self, rows: usize, room: &'a mut [f32]) -> &'a [f32] {
+        let len = rows * self.columns;
+        if self.stride() == self.columns {
+            return &self.data[..len];
+        }
+        self.store(&mut room[..len]);
+        &room[..len]
     }
 
     #[inline(always)]

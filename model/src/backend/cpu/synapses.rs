@@ -50,7 +50,7 @@ impl Synapses {
             weight_gradient: Matrix::zeros(inputs, weights.columns),
             inputs: Matrix::zeros(tile_items, inputs),
             taps: Matrix::zeros(tile_items, weights.columns),
-            packed: vec![0.0; tile_items * inputs],
+            packed: vec![0.0; tile_items * inputs.max(weights.columns)],
             stream: vec![0; tile_items * inputs / 64 + 2],
             bits: vec![0; inputs.div_ceil(64) * tile_items],
             weights,
@@ -71,12 +71,17 @@ impl Synapses {
         let len = self.weights.rows;
         let values = &input.values[tile.start * len..tile.end * len];
         if input.activation != Activation::Lif {
-            let packed = &mut self.packed[..values.len()];
+            let is_padded = self.inputs.stride() > len;
+            let packed =
+                &mut if is_padded { &mut self.packed[..] } else { &mut self.inputs.data[..] }[..values.len()];
             vectorised!({
                 input.charged(values, packed);
                 packed.iter_mut().for_each(|value| *value = output(input.activation, *value));
             });
-            return self.inputs.load(packed);
+            if is_padded {
+                self.inputs.load(&self.packed[..values.len()]);
+            }
+            return;
         }
         dispatch!(level(), simd => spikes(simd, values, &mut self.stream));
         for (word, bits) in self.bits.chunks_exact_mut(self.tile_items).enumerate() {
@@ -105,16 +110,17 @@ impl Synapses {
                 dense_product(self.inputs.top(tile.len()), &self.weights, &mut self.taps, false);
             }
             let Some(geometry @ Geometry { source, layer, .. }) = self.geometry else {
-                tile.enumerate()
-                    .for_each(|(row, item)| currents.add(item * self.taps.columns, self.taps.row(row)));
+                let terms = self.taps.unpadded(tile.len(), &mut self.packed);
+                vectorised!(currents.add(tile.start * self.taps.columns, terms));
                 continue;
             };
             for (row, taps) in (tile.start / source.width..tile.end / source.width)
                 .zip(self.taps.data.chunks(source.width * stride))
             {
                 let (start, y) = (row / source.height * layer.len(), row % source.height);
-                if currents.fresh {
-                    let reached = start + geometry.rows_reached(y) * layer.row_len();
+                if currents.fresh && geometry.stencil == Stencil::Square {
+                    let reached =
+                        start + layer.height.min(((y + 1) << geometry.doubling) + 1) * layer.row_len();
                     currents.values[cleared..reached].fill(0.0);
                     cleared = reached;
                 }
@@ -173,14 +179,8 @@ impl Synapses {
             }
             if let Some(sum) = &mut inputs {
                 dense_product(self.taps.top(tile.len()), &self.transposed, &mut self.inputs, false);
-                let (start, len) = (tile.start * self.inputs.columns, tile.len() * self.inputs.columns);
-                let terms = if self.inputs.stride() == self.inputs.columns {
-                    &self.inputs.data[..len]
-                } else {
-                    self.inputs.store(&mut self.packed[..len]);
-                    &self.packed[..len]
-                };
-                vectorised!(sum.add(start, terms));
+                let terms = self.inputs.unpadded(tile.len(), &mut self.packed);
+                vectorised!(sum.add(tile.start * self.inputs.columns, terms));
             }
         }
         self.weight_gradient.store(by_weights);

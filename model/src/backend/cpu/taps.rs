@@ -23,12 +23,12 @@ fn add<const N: usize>(sum: &mut [f32; N], value: &[f32; N]) {
 }
 
 impl Geometry {
-    /// Adds the taps of source row `y` to a frame of the layer.
+    /// Adds the taps of source row `y` to a frame of the layer. A transposed convolution has one source, and sets them.
     pub fn fold(self, taps: &[f32], y: usize, frame: &mut [f32]) {
         by_pieces!(self.layer.channels, N => match self.stencil {
             Stencil::Spread => {
                 let (taps, frame) = (taps.as_chunks::<N>().0, frame.as_chunks_mut::<N>().0);
-                self.spread::<N>(y, |tap, cell| add(&mut frame[cell], &taps[tap]));
+                self.spread::<N>(y, |tap, cell| frame[cell] = taps[tap]);
             }
             _ => self.fold_pieces::<N>(taps, y, frame),
         });
@@ -43,14 +43,6 @@ impl Geometry {
             }
             _ => self.unfold_pieces::<N>(frame, y, taps),
         });
-    }
-
-    /// The number of the layer's rows that source rows up to `y` reach.
-    pub fn rows_reached(self, y: usize) -> usize {
-        match self.stencil {
-            Stencil::Spread => 2 * y + 2,
-            _ => self.layer.height.min(((y + 1) << self.doubling) + 1),
-        }
     }
 
     /// Visits each piece of the taps of source row `y`, with its place in a frame of the layer.

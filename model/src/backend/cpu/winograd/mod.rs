@@ -10,7 +10,7 @@ mod planes;
 mod tests;
 mod transforms;
 
-use self::planes::{Block, Filters, Planes, TILE};
+use self::planes::{Block, Filters, Planes, TILE, most_rows};
 use super::values::{Input, Sum};
 use crate::math::{Aligned, transpose};
 use crate::net::{Activation, Feed, Layer, Module, Source, Stencil};
@@ -18,10 +18,10 @@ use crate::net::{Activation, Feed, Layer, Module, Source, Stencil};
 /// Working memory that all layers share, so that it stays in cache.
 #[derive(Default)]
 pub(super) struct Winograd {
-    filters: Planes,
-    by_filters: Planes,
-    patches: Planes,
-    tiles: Planes,
+    filters: Planes<false>,
+    by_filters: Planes<false>,
+    patches: Planes<true>,
+    tiles: Planes<true>,
     transposed: Aligned<f32>,
 }
 
@@ -43,6 +43,7 @@ fn blocks(layer: &Layer, len: usize) -> impl Iterator<Item = Block> + use<> {
     let shape = layer.shape;
     let count = len / shape.len() * shape.height.div_ceil(TILE) * shape.width.div_ceil(TILE);
     let most = if input_channels(layer) * shape.channels < 64 * 64 { 32 } else { 64 };
+    let most = most.min(most_rows(input_channels(layer))).min(most_rows(shape.channels));
     (0..count).step_by(most).map(move |first| Block { shape, tiles: first..count.min(first + most) })
 }
 
