@@ -43,7 +43,7 @@ impl Card {
     pub fn settings(&self, threads: usize, storage: Storage) -> Settings {
         let (epochs, batch, group, learning_rate, schedule, weight_decay) = match &*self.preset {
             "paper" => (50, 8, 4, 2e-4, Schedule::Plateau, 0.0),
-            _ => (10, 32, 16, 4e-3, Schedule::Cosine, 0.05),
+            _ => (10, 32, 16, 4e-3, Schedule::Cosine, 0.3),
         };
         let plain = Settings::plain(threads, storage);
         Settings { epochs, batch, group, learning_rate, schedule, weight_decay, ..plain }

@@ -19,17 +19,21 @@ use crate::dataset::start_threads;
 use crate::weights::THREADS;
 use crate::{output, progress};
 
+/// A small set gets more epochs, so that the network sees about this many pairs in all.
+const USUAL_PRESENTATIONS: u64 = 50_000;
+const MOST_USUAL_EPOCHS: u64 = 100;
+
 /// Trains a U-Net to turn a frame of speckle into the object behind the diffuser.
 #[derive(Debug, clap::Args)]
 #[command(
     mut_arg("seed", |arg| arg.help("Fixes the initial weights and the order of the pairs")),
-    mut_arg("epochs", |arg| arg.help("Passes over the pairs [default: 10 for small, up to 50 for paper]")),
+    mut_arg("epochs", |arg| arg.help("Passes over the pairs [default: for small 10, or up to 100 for few pairs; for paper 50]")),
     mut_arg("batch", |arg| arg.help("Pairs for each update, over all threads [default: 32 for small, 8 for paper]")),
     mut_arg("group", |arg| arg.help(
         "Pairs that one thread normalises together; it divides the batch [default: up to 16 for small, 4 for paper]"
     )),
     mut_arg("learning_rate", |arg| arg.help("AdamW's highest rate [default: 0.004 for small, 0.0002 for paper]")),
-    mut_arg("weight_decay", |arg| arg.help("[default: 0.05 for small, 0 for paper]")),
+    mut_arg("weight_decay", |arg| arg.help("[default: 0.3 for small, 0 for paper]")),
     mut_arg("validation", |arg| arg.help("Hold out N pairs to choose the best weights [default: a tenth, up to 500]"))
 )]
 pub struct Args {
@@ -109,6 +113,9 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         folder: output::folder_of(&args.files.out).into(),
     };
     let mut usual = card.settings(start_threads(args.threads)?, storage);
+    if usual.schedule == Schedule::Cosine {
+        usual.epochs = (USUAL_PRESENTATIONS / images.count() as u64).clamp(usual.epochs, MOST_USUAL_EPOCHS);
+    }
     usual.schedule = args.schedule.unwrap_or(usual.schedule);
     let (settings, leads) = (&args.optimiser.apply(usual)?, ranks.rank() == 0);
     check_memory(card.memory_bytes(settings, ranks)?, settings.device, "--group, --threads or --side")?;
