@@ -1,14 +1,12 @@
 //! The first layer of a module, whose input is numbers: the engine's only multiplications.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::prelude::*;
 
+use super::firing::{Currents, Pixel, vectors};
 use super::neuron::{load, part};
 use super::quantise::IntegerLayer;
-use super::scatter::Ahead;
 use crate::math::Aligned;
 use crate::net::Layer;
 
@@ -39,89 +37,73 @@ impl Analog {
         Self { weights, shift: integers.shift }
     }
 
-    /// The currents of a dense layer.
+    /// The currents of a dense layer, whose blocks are two vectors.
     #[inline(always)]
-    pub fn weigh<S: Simd, const VECTORS: usize>(&self, simd: S, input: &[AtomicU32], currents: &mut [i16]) {
-        let mut sums = self.start::<S, VECTORS>(simd);
-        for (pair, weights) in
-            input.iter().step_by(2).zip(self.weights.chunks_exact(2 * VECTORS * S::i16s::LEN))
-        {
-            add(simd, &mut sums, pair.load(Relaxed), &load_pair(simd, weights));
+    pub fn weigh<S: Simd>(&self, simd: S, input: &[i16], currents: &mut [i16]) {
+        let mut sums = self.start(simd);
+        for (&pair, weights) in input.as_chunks().0.iter().zip(self.weights.chunks_exact(4 * S::i16s::LEN)) {
+            add(simd, &mut sums, pair, load_pair(simd, &weights[..4 * S::i16s::LEN], 2));
         }
-        self.finish::<S, VECTORS>(sums, currents);
-    }
-
-    /// One row of a convolution's currents, from three rows of an input with one or two channels.
-    #[inline(always)]
-    pub fn convolve<S: Simd, const VECTORS: usize, const CHANNELS: usize>(
-        &self,
-        simd: S,
-        input: &[u32],
-        currents: &mut [i16],
-        ahead: Ahead,
-    ) {
-        let (pixel, pairs) = (VECTORS * S::i16s::LEN, (3 * CHANNELS).div_ceil(2));
-        // Copied, so that they can stay in registers.
-        let mut weights = [[[S::i16s::splat(simd, 0); 2]; VECTORS]; 9];
-        for (copy, pair) in weights[..3 * pairs].iter_mut().zip(self.weights.chunks_exact(2 * pixel)) {
-            *copy = load_pair(simd, pair);
-        }
-        let windows = |ky: usize| input[ky * input.len() / 3..].windows(3 * CHANNELS).step_by(CHANNELS);
-        let windows = windows(0).zip(windows(1)).zip(windows(2));
-        for (x, (currents, ((upper, middle), lower))) in
-            currents.chunks_exact_mut(pixel).zip(windows).enumerate()
-        {
-            ahead.fetch(x, pixel);
-            let mut sums = self.start::<S, VECTORS>(simd);
-            for (ky, window) in [upper, middle, lower].into_iter().enumerate() {
-                for pair in 0..pairs {
-                    add(simd, &mut sums, window[2 * pair], &weights[ky * pairs + pair]);
-                }
-            }
-            self.finish::<S, VECTORS>(sums, currents);
-        }
+        let [low, high] = finish::<S>(sums, self.shift);
+        low.store_slice(part::<S>(currents, 0));
+        high.store_slice(part::<S>(currents, 1));
     }
 
     /// Half of the last place, so that the shift rounds.
     #[inline(always)]
-    fn start<S: Simd, const VECTORS: usize>(&self, simd: S) -> Sums<S, VECTORS> {
-        [[S::i32s::splat(simd, 1 << (self.shift - 1)); 2]; VECTORS]
+    fn start<S: Simd>(&self, simd: S) -> Sums<S> {
+        [S::i32s::splat(simd, 1 << (self.shift - 1)); 4]
     }
+}
 
+#[inline(always)]
+fn finish<S: Simd>([a, b, c, d]: Sums<S>, shift: u32) -> Pixel<S> {
+    [(a >> shift).saturating_narrow(b >> shift), (c >> shift).saturating_narrow(d >> shift)]
+}
+
+/// Three rows of an input with one or two channels, which make one row of a convolution's currents.
+pub(super) struct Window<'a, const CHANNELS: usize>(pub &'a Analog, pub &'a [i16]);
+
+impl<const CHANNELS: usize> Currents for Window<'_, CHANNELS> {
     #[inline(always)]
-    fn finish<S: Simd, const VECTORS: usize>(&self, sums: Sums<S, VECTORS>, currents: &mut [i16]) {
-        for (vector, [low, high]) in sums.into_iter().enumerate() {
-            (low >> self.shift)
-                .saturating_narrow(high >> self.shift)
-                .store_slice(part::<S>(currents, vector));
+    fn feed<S: Simd, const N: usize>(self, simd: S, width: usize, mut fire: impl FnMut(usize, Pixel<S>)) {
+        let (Self(analog, input), pairs) = (self, (3 * CHANNELS).div_ceil(2));
+        // Copied, so that they can stay in registers.
+        let mut weights = [[S::i16s::splat(simd, 0); 4]; 9];
+        for (index, copy) in weights[..3 * pairs].iter_mut().enumerate() {
+            *copy = load_pair(simd, &analog.weights[2 * N * index..], vectors::<S, N>());
+        }
+        let (start, shift, stride) = (analog.start(simd), analog.shift, input.len() / 3);
+        let row =
+            |ky: usize| &input[ky * stride..].as_chunks::<CHANNELS>().0[..width + 2 * pairs / CHANNELS - 1];
+        let rows = [row(0), row(1), row(2)];
+        for x in 0..width {
+            let mut sums = start;
+            for (ky, row) in rows.iter().enumerate() {
+                let window = row[x..][..2 * pairs / CHANNELS].as_flattened().as_chunks().0;
+                for pair in 0..pairs {
+                    add(simd, &mut sums, window[pair], weights[ky * pairs + pair]);
+                }
+            }
+            fire(x, finish::<S>(sums, shift));
         }
     }
 }
 
 /// Two vectors of 32-bit sums for each one of 16-bit currents.
-type Sums<S, const VECTORS: usize> = [[<S as Simd>::i32s; 2]; VECTORS];
+type Sums<S> = [<S as Simd>::i32s; 4];
 
-/// The weights of one pair of inputs.
-type Weights<S, const VECTORS: usize> = [[<S as Simd>::i16s; 2]; VECTORS];
-
+/// The weights from one pair of inputs to a block of this many vectors.
 #[inline(always)]
-fn load_pair<S: Simd, const VECTORS: usize>(simd: S, weights: &[i16]) -> Weights<S, VECTORS> {
-    let mut vectors = [[S::i16s::splat(simd, 0); 2]; VECTORS];
-    for (index, vector) in vectors.as_flattened_mut().iter_mut().enumerate() {
-        *vector = load(simd, weights, index);
-    }
-    vectors
+fn load_pair<S: Simd>(simd: S, weights: &[i16], vectors: usize) -> [S::i16s; 4] {
+    let last = 2 * vectors - 1;
+    [load(simd, weights, 0), load(simd, weights, 1), load(simd, weights, last - 1), load(simd, weights, last)]
 }
 
 #[inline(always)]
-fn add<S: Simd, const VECTORS: usize>(
-    simd: S,
-    sums: &mut Sums<S, VECTORS>,
-    pair: u32,
-    weights: &Weights<S, VECTORS>,
-) {
-    let pair: S::i16s = S::u32s::splat(simd, pair).bitcast();
-    for (sum, &weights) in sums.as_flattened_mut().iter_mut().zip(weights.as_flattened()) {
-        *sum += pair.pairwise_dot_product(weights);
+fn add<S: Simd>(simd: S, sums: &mut Sums<S>, pair: [i16; 2], weights: [S::i16s; 4]) {
+    let pair: S::i16s = S::u32s::splat(simd, bytemuck::cast(pair)).bitcast();
+    for index in 0..4 {
+        sums[index] += pair.pairwise_dot_product(weights[index]);
     }
 }

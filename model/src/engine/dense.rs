@@ -1,15 +1,21 @@
 //! A dense layer: each input spike adds one row of weights.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::prelude::*;
 
 use super::analog::Analog;
 use super::neuron::{Constants, fire, load, part};
+use super::processor::prefetch;
 use super::quantise::IntegerLayer;
 use super::signals::Signals;
+use super::worker::Scratch;
 use crate::math::{Aligned, ones};
 use crate::net::{Feed, Layer, Source};
+
+/// More weights than this do not stay in a core's own cache, and their rows are fetched ahead.
+const CACHED_WEIGHTS: usize = 400_000;
 
 enum Synapses {
     /// One for each two vectors of channels.
@@ -19,8 +25,8 @@ enum Synapses {
 }
 
 enum Neurons {
-    Firing { layer: usize, constants: Constants, membranes: Aligned<i16> },
-    Readout { unit: Vec<f32>, offset: Vec<f32> },
+    Firing { layer: usize, first_word: usize, constants: Constants, membranes: Aligned<i16> },
+    Readout,
 }
 
 pub(super) struct Dense {
@@ -30,11 +36,17 @@ pub(super) struct Dense {
 }
 
 impl Dense {
-    pub fn new(index: usize, layer: &Layer, integers: &IntegerLayer, lanes: usize) -> Self {
+    pub fn new(
+        index: usize,
+        layer: &Layer,
+        integers: &IntegerLayer,
+        words: Range<usize>,
+        lanes: usize,
+    ) -> Self {
         let (source, channels) = (&layer.sources[0], layer.shape.channels);
-        let stride = channels.next_multiple_of(64);
+        let (share, stride) = (64 * words.start..64 * words.end, 64 * words.len());
         let synapses = if source.feed == Feed::Input {
-            let blocks = (0..stride).step_by(2 * lanes);
+            let blocks = share.clone().step_by(2 * lanes);
             Synapses::Analog(
                 blocks.map(|first| Analog::new(layer, integers, first..first + 2 * lanes)).collect(),
             )
@@ -43,18 +55,20 @@ impl Dense {
             for (row, values) in
                 weights.chunks_exact_mut(stride).zip(integers.weights[0].chunks_exact(channels))
             {
-                row[..channels].copy_from_slice(values);
+                let values = &values[share.start..share.end.min(channels)];
+                row[..values.len()].copy_from_slice(values);
             }
             Synapses::Spikes(source.clone(), weights, Vec::with_capacity(source.shape.len() + 3))
         };
         let neurons = if layer.fires() {
             Neurons::Firing {
                 layer: index,
-                constants: Constants::new(integers, 0..stride),
+                first_word: words.start,
+                constants: Constants::new(integers, share),
                 membranes: Aligned::zeros(stride),
             }
         } else {
-            Neurons::Readout { unit: integers.unit.clone(), offset: integers.offset.clone() }
+            Neurons::Readout
         };
         Self { synapses, currents: Aligned::zeros(stride), neurons }
     }
@@ -66,22 +80,30 @@ impl Dense {
     }
 
     #[inline(always)]
-    pub fn run<S: Simd>(&mut self, simd: S, signals: &Signals, bits: &mut [u64]) {
+    pub fn run<S: Simd>(
+        &mut self,
+        simd: S,
+        signals: &Signals,
+        Scratch { pooled, numbers, .. }: &mut Scratch,
+    ) {
         let (lanes, currents) = (S::i16s::LEN, &mut *self.currents);
         match &mut self.synapses {
             Synapses::Analog(blocks) => {
+                signals.input.read(0..1, numbers);
                 for (block, out) in blocks.iter().zip(currents.chunks_exact_mut(2 * lanes)) {
-                    block.weigh::<S, 2>(simd, &signals.input, out);
+                    block.weigh(simd, numbers, out);
                 }
             }
             Synapses::Spikes(Source { feed, shape, .. }, weights, spikes) => {
                 spikes.clear();
+                (0..shape.channels.div_ceil(64))
+                    .for_each(|word| signals.fetch(*feed, word, &(0..shape.height)));
                 for word in 0..shape.channels.div_ceil(64) {
                     for y in 0..shape.height {
-                        signals.read_row(*feed, word, y, &mut bits[..shape.width]);
-                        for (x, &bits) in bits[..shape.width].iter().enumerate() {
+                        for (x, bits) in signals.row(*feed, word, y, pooled)[..shape.width].iter().enumerate()
+                        {
                             let first = (y * shape.width + x) * shape.channels + 64 * word;
-                            ones(bits).for_each(|bit| spikes.push(first + bit));
+                            ones(bits.load(Relaxed)).for_each(|bit| spikes.push(first + bit));
                         }
                     }
                 }
@@ -89,7 +111,12 @@ impl Dense {
                 spikes.resize(spikes.len().next_multiple_of(4), shape.len());
                 currents.fill(0);
                 let stride = currents.len();
-                for four in spikes.as_chunks::<4>().0 {
+                for (index, four) in spikes.as_chunks::<4>().0.iter().enumerate() {
+                    if weights.len() > CACHED_WEIGHTS {
+                        for &input in spikes.iter().skip(4 * index + 8).take(4) {
+                            (0..stride).step_by(32).for_each(|at| prefetch(weights, input * stride + at));
+                        }
+                    }
                     let [a, b, c, d] = four.map(|input| &weights[input * stride..][..stride]);
                     for vector in 0..stride / lanes {
                         let sum = (load(simd, a, vector) + load(simd, b, vector))
@@ -100,7 +127,7 @@ impl Dense {
             }
         }
         match &mut self.neurons {
-            Neurons::Firing { layer, constants, membranes } => {
+            Neurons::Firing { layer, first_word, constants, membranes } => {
                 for word in 0..currents.len() / 64 {
                     let mut fired = 0;
                     for vector in 64 * word / lanes..64 * (word + 1) / lanes {
@@ -110,16 +137,10 @@ impl Dense {
                         fired |= fire(simd, part::<S>(membranes, vector), current, threshold)
                             << (vector * lanes % 64);
                     }
-                    signals.spikes[*layer].row(word, 0)[0].store(fired, Relaxed);
+                    signals.spikes[*layer].row(*first_word + word, 0)[0].store(fired, Relaxed);
                 }
             }
-            Neurons::Readout { unit, offset } => {
-                for ((out, &sum), (unit, offset)) in
-                    signals.output.iter().zip(&*currents).zip(unit.iter().zip(offset))
-                {
-                    out.store((f32::from(sum) * unit + *offset).to_bits(), Relaxed);
-                }
-            }
+            Neurons::Readout => signals.output.write(0..1, currents),
         }
     }
 }

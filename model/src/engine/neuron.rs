@@ -24,6 +24,23 @@ impl Constants {
     }
 }
 
+/// Runs a kernel as a function of its own. Inlined among the others, its loop would not keep its registers.
+macro_rules! apart {
+    ($simd:expr, $kernel:expr) => {
+        $crate::engine::neuron::call(
+            $simd,
+            #[inline(always)]
+            || $kernel,
+        )
+    };
+}
+pub(super) use apart;
+
+#[inline(never)]
+pub(super) fn call<S: Simd>(simd: S, kernel: impl FnOnce()) {
+    simd.vectorize(kernel)
+}
+
 /// The `index`th vector of a slice.
 #[inline(always)]
 pub(super) fn load<S: Simd>(simd: S, values: &[i16], index: usize) -> S::i16s {

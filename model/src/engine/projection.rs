@@ -2,12 +2,15 @@
 //! table holds their sums for every byte of spikes.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::{i16x16, prelude::*};
 
 use super::quantise::IntegerLayer;
 use super::signals::Signals;
+use super::spikes::silent;
+use super::worker::Scratch;
 use crate::math::{Aligned, ones};
 use crate::net::{Layer, Source};
 
@@ -20,44 +23,49 @@ pub(super) struct Projection {
     tables: Aligned<i16>,
     /// The taps of the last three input rows, as `[x + 1][tap]`.
     rows: [Aligned<i16>; 3],
-    unit: f32,
-    offset: f32,
 }
 
 impl Projection {
     pub fn new(layer: &Layer, integers: &IntegerLayer, band: Range<usize>) -> Self {
         let source = layer.sources[0].clone();
-        let tables = Aligned::from_fn(source.shape.channels.div_ceil(8) * TABLE_LEN, |index| {
+        let tables = Aligned::from_fn(source.shape.channels.div_ceil(32) * 4 * TABLE_LEN, |index| {
             let (first, pattern, tap) = (index / TABLE_LEN * 8, index / 16 % 256, index % 16);
             let weights =
                 ones(pattern as u64).filter_map(|bit| integers.weights[0].get((first + bit) * 9 + tap));
             if tap < 9 { weights.sum() } else { 0 }
         });
         let rows = std::array::from_fn(|_| Aligned::zeros((source.shape.width + 2) * 16));
-        Self { source, band, tables, rows, unit: integers.unit[0], offset: integers.offset[0] }
+        Self { source, band, tables, rows }
     }
 
     #[inline(always)]
-    pub fn run<S: Simd>(&mut self, simd: S, signals: &Signals, bits: &mut [u64]) {
+    pub fn run<S: Simd>(
+        &mut self,
+        simd: S,
+        signals: &Signals,
+        Scratch { pooled, numbers, .. }: &mut Scratch,
+    ) {
         let (shape, band) = (self.source.shape, &self.band);
-        let bits = &mut bits[..shape.width];
+        (0..shape.channels.div_ceil(64)).for_each(|word| signals.fetch(self.source.feed, word, band));
         // Row `below - 1` of the input, which may lie outside it, completes row `below - 2` of the output.
         for below in band.start..band.end + 2 {
             self.rows.rotate_left(1);
-            self.rows[2].fill(0);
+            let mut first = true;
             for (word, tables) in self.tables.chunks(8 * TABLE_LEN).enumerate() {
-                if (1..=shape.height).contains(&below)
-                    && signals.read_row(self.source.feed, word, below - 1, bits) > 0
-                {
-                    for (&bits, taps) in bits.iter().zip(self.rows[2][16..].chunks_exact_mut(16)) {
-                        let (mut sum, mut bits) = (i16x16::from_slice(simd, taps), bits);
-                        for table in tables.as_chunks::<TABLE_LEN>().0 {
-                            sum += i16x16::from_slice(simd, &table[usize::from(bits as u8) * 16..][..16]);
-                            bits >>= 8;
-                        }
-                        sum.store_slice(taps);
-                    }
+                if !(1..=shape.height).contains(&below) {
+                    break;
                 }
+                let bits = &signals.row(self.source.feed, word, below - 1, pooled)[..shape.width];
+                if !silent(bits) {
+                    match tables.len() / TABLE_LEN {
+                        4 => look_up::<S, 4>(simd, bits, tables, &mut self.rows[2], first),
+                        _ => look_up::<S, 8>(simd, bits, tables, &mut self.rows[2], first),
+                    }
+                    first = false;
+                }
+            }
+            if first {
+                self.rows[2].fill(0);
             }
             if below >= band.start + 2 {
                 // Lane kx of each pixel gathers its column of the kernel. The oldest row is not needed again.
@@ -65,12 +73,34 @@ impl Projection {
                 upper.iter_mut().zip(&middle[3..]).zip(&lower[6..]).for_each(|((upper, middle), lower)| {
                     *upper = upper.wrapping_add(*middle).wrapping_add(*lower);
                 });
-                let out = &signals.output[(below - 2) * shape.width..][..shape.width];
-                for (out, columns) in out.iter().zip(upper.as_chunks::<16>().0.windows(3)) {
-                    let sum = columns[0][0] + columns[1][1] + columns[2][2];
-                    out.store((f32::from(sum) * self.unit + self.offset).to_bits(), Relaxed);
+                for (sum, columns) in numbers.iter_mut().zip(upper.as_chunks::<16>().0.windows(3)) {
+                    *sum = columns[0][0] + columns[1][1] + columns[2][2];
                 }
+                upper[..16].fill(0);
+                upper[16 * (shape.width + 1)..].fill(0);
+                signals.output.write(below - 2..below - 1, numbers);
             }
         }
+    }
+}
+
+/// Adds the taps of one word of channels, which has this many bytes. The `first` to reach the row overwrites it.
+#[inline(always)]
+fn look_up<S: Simd, const BYTES: usize>(
+    simd: S,
+    bits: &[AtomicU64],
+    tables: &[i16],
+    row: &mut [i16],
+    first: bool,
+) {
+    let tables = &tables.as_chunks::<TABLE_LEN>().0[..BYTES];
+    let row = &mut row.as_chunks_mut::<16>().0[1..][..bits.len()];
+    for x in 0..bits.len() {
+        let bits = bits[x].load(Relaxed);
+        let mut sum = if first { i16x16::splat(simd, 0) } else { i16x16::from_slice(simd, &row[x]) };
+        for (byte, table) in tables.iter().enumerate() {
+            sum += i16x16::from_slice(simd, &table[usize::from((bits >> (8 * byte)) as u8) * 16..][..16]);
+        }
+        sum.store_slice(&mut row[x]);
     }
 }

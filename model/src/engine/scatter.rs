@@ -6,40 +6,27 @@
 //! another adds `w` with wrap-around, from which the sum of the lows follows.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::prelude::*;
 
+use super::firing::{Currents, Pixel, read, vectors};
 use super::neuron::{load, part};
-use crate::math::{Aligned, prefetch};
+use super::processor::take_lowest;
+use super::spikes::SPARE_WORDS;
 
 /// The largest weight.
 pub(super) const WEIGHT_LIMIT: i16 = 63;
 /// One for each bit of a word, and a row of zeros to go with an odd spike.
 const WEIGHT_ROWS: usize = 65;
 
-/// Currents of the rows `y - 1 ..= y + 2`, each with one spare pixel on the left and three on the right.
-pub(super) type Rows = [Aligned<i16>; 4];
+/// A row of currents, with one spare pixel on the left and three on the right for doubled sources.
+pub(super) type Row<'a> = &'a mut [i16];
+pub(super) const SPARE_PIXELS: usize = 4;
 
-/// The state of the row that is about to fire. All the state together outgrows a core's own cache, so each pixel's
-/// is fetched while the arithmetic before it runs.
-#[derive(Clone, Copy)]
-pub(super) struct Ahead<'a> {
-    pub state: &'a [i16],
-    pub filtered: bool,
-}
-
-impl Ahead<'_> {
-    #[inline(always)]
-    pub fn fetch(self, x: usize, channels: usize) {
-        let start = (x * channels) << u32::from(self.filtered);
-        for line in 0..(2 * channels).div_ceil(32) {
-            prefetch(self.state, start + 32 * line);
-        }
-    }
-}
-
-/// For each column of the kernel, from the right, `UNITS` vectors: `[ky][vector of the block]`.
-type Taps<S, const UNITS: usize> = [[<S as Simd>::i16s; UNITS]; 3];
+/// What one column of the kernel gives, as `[row below, level, above][vector]`.
+type Column<S> = [<S as Simd>::i16s; 6];
 
 /// Packs the weights from input channels `64 * word ..` to `block`, as `[input][column][pair of units][lane]`.
 pub(super) fn pack(
@@ -48,11 +35,11 @@ pub(super) fn pack(
     word: usize,
     block: Range<usize>,
     lanes: usize,
-) -> Aligned<i16> {
+) -> Vec<i16> {
     let weights = &weights[..weights.len().min(64 * (word + 1) * 9 * channels)];
     let vectors = block.len() / lanes;
     let (units, pairs) = (3 * vectors, (3 * vectors).div_ceil(2));
-    let mut packed = Aligned::zeros(WEIGHT_ROWS * 3 * pairs * lanes);
+    let mut packed = vec![0; WEIGHT_ROWS * 3 * pairs * lanes];
     for (index, vector) in packed.chunks_exact_mut(lanes).enumerate() {
         let (input, kx, pair) = (64 * word + index / (3 * pairs), 2 - index / pairs % 3, index % pairs);
         let unit = |unit: usize| {
@@ -68,156 +55,206 @@ pub(super) fn pack(
     packed
 }
 
-/// Adds the two lowest spikes, and returns the others.
-#[inline(always)]
-fn add_two<S: Simd, const UNITS: usize>(
-    simd: S,
-    bits: u64,
-    packed: &[i16],
-    taps: &mut Taps<S, UNITS>,
-) -> u64 {
-    let (pairs, rest) = (UNITS.div_ceil(2), bits & bits.wrapping_sub(1));
-    let stride = 3 * pairs * S::i16s::LEN;
-    let packed = &packed[..WEIGHT_ROWS * stride];
-    let first = &packed[bits.trailing_zeros() as usize * stride..][..stride];
-    let second = &packed[rest.trailing_zeros() as usize * stride..][..stride];
-    for (column, sums) in taps.iter_mut().enumerate() {
-        for pair in 0..pairs {
-            let both = load(simd, first, column * pairs + pair) + load(simd, second, column * pairs + pair);
-            sums[2 * pair] += both;
-            if 2 * pair + 1 < UNITS {
-                sums[2 * pair + 1] += both >> 8;
+/// One row of 64 input channels, with their weights.
+#[derive(Clone, Copy)]
+pub(super) struct SpikeRow<'a> {
+    /// A word for each pixel, then the spare ones.
+    pub bits: &'a [AtomicU64],
+    pub packed: &'a [i16],
+    /// Each pixel adds this many twos of spikes whether they are there or not: rows of zeros cost less than a
+    /// mispredicted branch.
+    pub sure: u32,
+}
+
+impl SpikeRow<'_> {
+    #[inline(always)]
+    fn twos(self, bits: u64) -> u32 {
+        bits.count_ones().div_ceil(2).max(self.sure)
+    }
+
+    /// `taps` are the columns of the kernel, from the right.
+    #[inline(always)]
+    fn add_pixel<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        mut bits: u64,
+        twos: u32,
+        taps: &mut [Column<S>; 3],
+    ) {
+        let units = 3 * vectors::<S, N>();
+        let pairs = units.div_ceil(2);
+        let stride = 3 * pairs * S::i16s::LEN;
+        let packed = &self.packed[..WEIGHT_ROWS * stride];
+        for _ in 0..twos {
+            let first = &packed[take_lowest(simd, &mut bits) * stride..][..stride];
+            let second = &packed[take_lowest(simd, &mut bits) * stride..][..stride];
+            for (column, sums) in taps.iter_mut().enumerate() {
+                for pair in 0..pairs {
+                    let at = column * pairs + pair;
+                    let both = load(simd, first, at) + load(simd, second, at);
+                    sums[2 * pair] += both;
+                    if 2 * pair + 1 < units {
+                        sums[2 * pair + 1] += both >> 8;
+                    }
+                }
             }
         }
     }
-    rest & rest.wrapping_sub(1)
+
+    /// Calls `take` with each x, and what the row gives there to the rows below, level and above.
+    #[inline(always)]
+    fn sweep<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        width: usize,
+        mut take: impl FnMut(usize, [Pixel<S>; 3]),
+    ) {
+        let zero = [S::i16s::splat(simd, 0); 6];
+        // A word is loaded a pixel early. It would otherwise queue behind the weights, and hold up the next ones.
+        let (bits, mut next, later) =
+            (self.bits[0].load(Relaxed), self.bits[1].load(Relaxed), &self.bits[2..][..width]);
+        let (mut taps, twos) = ([zero; 3], self.twos(bits));
+        self.add_pixel::<S, N>(simd, bits, twos, &mut taps);
+        let mut offsets = [offset(simd, twos); 2];
+        for x in 0..width {
+            let bits = std::mem::replace(&mut next, later[x].load(Relaxed));
+            let twos = if x + 1 < width { self.twos(bits) } else { 0 };
+            let own = offset(simd, twos);
+            // The columns slide along in registers, and the pixel to the right of x completes it.
+            taps = [taps[1], taps[2], zero];
+            self.add_pixel::<S, N>(simd, bits, twos, &mut taps);
+            take(x, unpack::<S, N>(taps[0], offsets[0] + own));
+            offsets = [offsets[1] + own, own];
+        }
+    }
+
+    /// Adds to the rows of currents above, level and below. The `FIRST` pass starts the row below.
+    #[inline(always)]
+    pub fn add<S: Simd, const N: usize, const FIRST: bool>(self, simd: S, rows: &mut [Row]) {
+        let width = self.bits.len() - SPARE_WORDS;
+        let [above, level, below] = three::<N>(rows, width);
+        self.sweep::<S, N>(
+            simd,
+            width,
+            #[inline(always)]
+            |x, [down, across, up]| {
+                add(simd, &mut above[x], up, false);
+                add(simd, &mut level[x], across, false);
+                add(simd, &mut below[x], down, FIRST);
+            },
+        );
+    }
+
+    /// Adds row `y / 2` of a doubled source to the rows `y - 1 ..= y + 2`. Four pixels share its spikes, so they
+    /// are summed once for all four. The `FIRST` pass starts the last two rows.
+    #[inline(always)]
+    pub fn add_doubled<S: Simd, const N: usize, const FIRST: bool>(self, simd: S, rows: &mut [Row]) {
+        let [first, second, third, fourth, ..] = rows else { unreachable!("a doubled row reaches four") };
+        let (later, zero) = (&self.bits[1..], [S::i16s::splat(simd, 0); 6]);
+        let first = &mut first.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
+        let second = &mut second.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
+        let third = &mut third.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
+        let fourth = &mut fourth.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
+        // With P the taps of source pixel j and Q those of j - 1, named by the side that they reach:
+        // out(2j - 1) = Q.centre + Q.right + P.left, and out(2j) = out(2j - 1) - Q.centre + P.centre.
+        let (mut carried, mut old_centre, mut earlier, mut next) =
+            (zero, zero, 0, self.bits[0].load(Relaxed));
+        for j in 0..later.len() {
+            let bits = std::mem::replace(&mut next, later[j].load(Relaxed));
+            let (mut taps, twos) =
+                ([carried, zero, zero], if j + 1 < later.len() { self.twos(bits) } else { 0 });
+            self.add_pixel::<S, N>(simd, bits, twos, &mut taps);
+            let ([odd, centre, right], mut even) = (taps, zero);
+            for unit in 0..3 * vectors::<S, N>() {
+                even[unit] = odd[unit] - old_centre[unit] + centre[unit];
+                carried[unit] = centre[unit] + right[unit];
+            }
+            for side in 0..2 {
+                let (sums, twos) =
+                    if side == 0 { (odd, 2 * earlier + twos) } else { (even, earlier + 2 * twos) };
+                let [down, across, up] = unpack::<S, N>(sums, offset(simd, twos));
+                add(simd, &mut first[j][side], up, false);
+                add(simd, &mut second[j][side], sum::<S>(up, across), false);
+                add(simd, &mut third[j][side], sum::<S>(across, down), FIRST);
+                add(simd, &mut fourth[j][side], down, FIRST);
+            }
+            (old_centre, earlier) = (centre, twos);
+        }
+    }
 }
 
-/// Returns the number of twos that it added. The first `SURE` are added whether they are there or not: rows of
-/// zeros cost less than a mispredicted branch, and the sums move to their next registers for free.
-#[inline(always)]
-fn add_spikes<S: Simd, const UNITS: usize, const SURE: u32>(
-    simd: S,
-    mut bits: u64,
-    packed: &[i16],
-    taps: &mut Taps<S, UNITS>,
-) -> u32 {
-    let mut twos = SURE;
-    for _ in 0..SURE {
-        bits = add_two(simd, bits, packed, taps);
+/// The last pass over a row, which completes the row above and so hands it straight to the neurons. If it is the
+/// `ONLY` one, the row below takes the place of the row above, and two rows are enough.
+pub(super) struct LastPass<'a, 'b, const ONLY: bool>(pub SpikeRow<'a>, pub &'a mut [Row<'b>]);
+
+impl<const ONLY: bool> Currents for LastPass<'_, '_, ONLY> {
+    #[inline(always)]
+    fn feed<S: Simd, const N: usize>(self, simd: S, width: usize, mut fire: impl FnMut(usize, Pixel<S>)) {
+        let [above, level, below] = three::<N>(self.1, width);
+        self.0.sweep::<S, N>(
+            simd,
+            width,
+            #[inline(always)]
+            |x, [down, across, up]| {
+                let currents = sum::<S>(read(simd, &above[x]), up);
+                add(simd, &mut level[x], across, false);
+                add(simd, if ONLY { &mut above[x] } else { &mut below[x] }, down, ONLY);
+                fire(x, currents);
+            },
+        );
     }
-    while bits != 0 {
-        bits = add_two(simd, bits, packed, taps);
-        twos += 1;
-    }
-    twos
 }
 
-/// Separates the sums of a column that has taken `twos` twos of spikes.
+/// A row of currents that no more spikes reach.
+pub(super) struct Complete<'a>(pub &'a mut [i16]);
+
+impl Currents for Complete<'_> {
+    #[inline(always)]
+    fn feed<S: Simd, const N: usize>(self, simd: S, width: usize, mut fire: impl FnMut(usize, Pixel<S>)) {
+        let currents = pixels::<N>(self.0, width);
+        for x in 0..width {
+            fire(x, read(simd, &currents[x]));
+        }
+    }
+}
+
 #[inline(always)]
-fn unpack<S: Simd, const UNITS: usize>(simd: S, mut sums: [S::i16s; UNITS], twos: u32) -> [S::i16s; UNITS] {
-    let offset = S::i16s::splat(simd, (twos << 7) as i16);
-    for pair in 0..UNITS / 2 {
+fn pixels<const N: usize>(row: &mut [i16], width: usize) -> &mut [[i16; N]] {
+    &mut row.as_chunks_mut().0[1..][..width]
+}
+
+#[inline(always)]
+fn three<'a, const N: usize>(rows: &'a mut [Row], width: usize) -> [&'a mut [[i16; N]]; 3] {
+    let [above, level, below, ..] = rows else { unreachable!("a kernel reaches three rows") };
+    [pixels(above, width), pixels(level, width), pixels(below, width)]
+}
+
+/// What this many twos of spikes have added to the lows.
+#[inline(always)]
+fn offset<S: Simd>(simd: S, twos: u32) -> S::i16s {
+    S::i16s::splat(simd, (twos << 7) as i16)
+}
+
+/// Separates the sums of the lows from those of the highs.
+#[inline(always)]
+fn unpack<S: Simd, const N: usize>(mut sums: Column<S>, offset: S::i16s) -> [Pixel<S>; 3] {
+    let vectors = vectors::<S, N>();
+    for pair in 0..3 * vectors / 2 {
         sums[2 * pair] -= (sums[2 * pair + 1] << 8) + offset;
     }
-    sums
+    [[sums[0], sums[1]], [sums[vectors], sums[vectors + 1]], [sums[2 * vectors], sums[2 * vectors + 1]]]
+}
+
+#[inline(always)]
+fn sum<S: Simd>(a: Pixel<S>, b: Pixel<S>) -> Pixel<S> {
+    [a[0] + b[0], a[1] + b[1]]
 }
 
 /// The first to reach a row overwrites it, so that nobody has to clear it.
 #[inline(always)]
-fn add<S: Simd>(simd: S, currents: &mut [i16], vector: usize, value: S::i16s, first: bool) {
-    let sum = if first { value } else { load(simd, currents, vector) + value };
-    sum.store_slice(part::<S>(currents, vector));
-}
-
-/// Adds row `y` of a source of the layer's own extent. `bits` ends with two zeros, which flush the sums.
-/// The `FIRST` pass starts the row below.
-#[inline(always)]
-fn add_row<S: Simd, const UNITS: usize, const SURE: u32, const FIRST: bool>(
-    simd: S,
-    bits: &[u64],
-    packed: &[i16],
-    rows: &mut Rows,
-    ahead: Ahead,
-) {
-    let (vectors, zero) = (UNITS / 3, [S::i16s::splat(simd, 0); UNITS]);
-    let pixel = vectors * S::i16s::LEN;
-    let [above, level, below, _] = rows;
-    let columns =
-        below.chunks_exact_mut(pixel).zip(level.chunks_exact_mut(pixel)).zip(above.chunks_exact_mut(pixel));
-    let (mut taps, mut earlier) = ([zero; 3], [0; 2]);
-    for (x, (&bits, ((below, level), above))) in bits[..bits.len() - 1].iter().zip(columns).enumerate() {
-        ahead.fetch(x, pixel);
-        let twos = add_spikes::<S, UNITS, SURE>(simd, bits, packed, &mut taps);
-        // The column to the left is now complete, and the other two slide along in registers.
-        let sums = unpack(simd, taps[0], earlier[0] + earlier[1] + twos);
-        (taps, earlier) = ([taps[1], taps[2], zero], [earlier[1], twos]);
-        for vector in 0..vectors {
-            add(simd, below, vector, sums[vector], FIRST);
-            add(simd, level, vector, sums[vectors + vector], false);
-            add(simd, above, vector, sums[2 * vectors + vector], false);
-        }
-    }
-}
-
-/// Adds row `y / 2` of a doubled source. Four pixels share its spikes, so they are summed once for all four.
-/// The `FIRST` pass starts the two rows below.
-#[inline(always)]
-fn add_doubled_row<S: Simd, const UNITS: usize, const FIRST: bool>(
-    simd: S,
-    bits: &[u64],
-    packed: &[i16],
-    rows: &mut Rows,
-) {
-    let (vectors, zero) = (UNITS / 3, [S::i16s::splat(simd, 0); UNITS]);
-    let two_pixels = 2 * vectors * S::i16s::LEN;
-    let [first, second, third, fourth] = rows;
-    let upper = first.chunks_exact_mut(two_pixels).zip(second.chunks_exact_mut(two_pixels));
-    let lower = third.chunks_exact_mut(two_pixels).zip(fourth.chunks_exact_mut(two_pixels));
-    // With P the taps of source pixel j and Q those of j - 1, named by the side that they reach:
-    // out(2j - 1) = Q.centre + Q.right + P.left, and out(2j) = Q.right + P.centre + P.left.
-    let (mut odd, mut even, mut earlier) = (zero, zero, 0);
-    for (&bits, ((first, second), (third, fourth))) in bits[..bits.len() - 1].iter().zip(upper.zip(lower)) {
-        let mut taps = [zero; 3];
-        let twos = add_spikes::<S, UNITS, 1>(simd, bits, packed, &mut taps);
-        let [left, centre, right] = taps;
-        for unit in 0..UNITS {
-            odd[unit] += left[unit];
-            even[unit] += left[unit] + centre[unit];
-        }
-        let pixels = [unpack(simd, odd, 2 * earlier + twos), unpack(simd, even, earlier + 2 * twos)];
-        for (pixel, sums) in pixels.into_iter().enumerate() {
-            for vector in 0..vectors {
-                let (down, level, up) = (sums[vector], sums[vectors + vector], sums[2 * vectors + vector]);
-                let at = pixel * vectors + vector;
-                add(simd, first, at, up, false);
-                add(simd, second, at, up + level, false);
-                add(simd, third, at, level + down, FIRST);
-                add(simd, fourth, at, down, FIRST);
-            }
-        }
-        for unit in 0..UNITS {
-            odd[unit] = centre[unit] + right[unit];
-        }
-        (even, earlier) = (right, twos);
-    }
-}
-
-/// Adds one row of a source, which has this many spikes, by the variant that suits it.
-#[inline(always)]
-pub(super) fn scatter<S: Simd, const UNITS: usize, const FIRST: bool>(
-    simd: S,
-    (bits, spikes): (&[u64], usize),
-    doubled: bool,
-    packed: &[i16],
-    rows: &mut Rows,
-    ahead: Ahead,
-) {
-    if doubled {
-        add_doubled_row::<S, UNITS, FIRST>(simd, bits, packed, rows);
-    } else if spikes < 4 * (bits.len() - 2) {
-        add_row::<S, UNITS, 1, FIRST>(simd, bits, packed, rows, ahead);
-    } else {
-        add_row::<S, UNITS, 2, FIRST>(simd, bits, packed, rows, ahead);
+fn add<S: Simd, const N: usize>(simd: S, currents: &mut [i16; N], values: Pixel<S>, first: bool) {
+    let sums = if first { values } else { sum::<S>(read(simd, currents), values) };
+    for vector in 0..vectors::<S, N>() {
+        sums[vector].store_slice(part::<S>(currents, vector));
     }
 }

@@ -3,106 +3,132 @@
 //! Threads write disjoint parts and meet at a barrier after each layer, so relaxed atomics, which compile to
 //! plain loads and stores, are enough.
 
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use super::processor::{prefetch, prefetch_to_write};
 use super::quantise::{INPUT_BITS, to_i16};
+use super::spikes::{LINE_WORDS, Share, Spikes, count, zeros};
 use crate::math::vectorised;
 use crate::net::{Feed, Module, Shape};
 
-/// One bit per neuron, as `[word of 64 channels][y][x]`.
-pub(super) struct Spikes {
-    shape: Shape,
+/// Rows of 16-bit numbers, four to a word.
+pub(super) struct Numbers {
+    /// From one row to the next, in numbers. Each row has at least one spare.
+    pub stride: usize,
     words: Box<[AtomicU64]>,
 }
 
-impl Spikes {
-    #[inline(always)]
-    pub fn row(&self, word: usize, y: usize) -> &[AtomicU64] {
-        &self.words[(word * self.shape.height + y) * self.shape.width..][..self.shape.width]
+impl Numbers {
+    fn new(rows: usize, row_len: usize) -> Self {
+        let stride = (row_len + 1).next_multiple_of(4);
+        Self { stride, words: zeros(rows * stride / 4) }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.len() / self.stride
+    }
+
+    pub fn len(&self) -> usize {
+        4 * self.words.len()
+    }
+
+    pub fn write(&self, rows: Range<usize>, values: &[i16]) {
+        let words = self.span(rows);
+        (0..words.len()).step_by(LINE_WORDS).for_each(|at| prefetch_to_write(words, at));
+        for (word, &four) in words.iter().zip(values.as_chunks::<4>().0) {
+            word.store(bytemuck::cast(four), Relaxed);
+        }
+    }
+
+    pub fn read(&self, rows: Range<usize>, values: &mut [i16]) {
+        let words = self.span(rows);
+        (0..words.len()).step_by(LINE_WORDS).for_each(|at| prefetch(words, at));
+        for (word, four) in words.iter().zip(values.as_chunks_mut::<4>().0) {
+            *four = bytemuck::cast(word.load(Relaxed));
+        }
+    }
+
+    fn span(&self, rows: Range<usize>) -> &[AtomicU64] {
+        &self.words[rows.start * self.stride / 4..rows.end * self.stride / 4]
     }
 }
 
 pub(super) struct Signals {
-    /// Element `i` holds input values `i` and `i + 1`, ready for a pairwise multiply. A convolution's input has
-    /// a border of zeros.
-    pub input: Box<[AtomicU32]>,
+    /// Fixed point. A convolution's input has a border of zeros, and a dense layer's is one row.
+    pub input: Numbers,
     pub spikes: Vec<Spikes>,
-    /// The bits of the readout's `f32` currents.
-    pub output: Box<[AtomicU32]>,
-    input_shape: Shape,
+    /// The readout's sums.
+    pub output: Numbers,
+    /// For each layer, whether another pools it.
+    pooled: Vec<bool>,
+    pub input_shape: Shape,
     border: usize,
 }
 
-fn zeros<T: Default>(len: usize) -> Box<[T]> {
-    std::iter::repeat_with(T::default).take(len).collect()
-}
-
 impl Signals {
-    pub fn new(module: &Module) -> Self {
-        let (Shape { height, width, channels }, border) =
-            (module.input, usize::from(module.layers[0].convolves));
-        let spikes =
-            |shape: Shape| Spikes { shape, words: zeros(shape.channels.div_ceil(64) * shape.pixels()) };
+    pub fn new(module: &Module, shares: &[Vec<Share>], threads: usize) -> Self {
+        let (border, output) = (usize::from(module.layers[0].convolves), module.layers[module.output].shape);
+        let input = if border == 1 { module.input } else { Shape::flat(module.input.len()) };
+        let feeds = || module.layers.iter().flat_map(|layer| &layer.sources).map(|source| source.feed);
+        let firing = module.layers[..module.output].iter().zip(shares);
         Self {
-            input: zeros((height + 2 * border) * (width + 2 * border) * channels),
-            spikes: module.layers[..module.output].iter().map(|layer| spikes(layer.shape)).collect(),
-            output: zeros(module.layers[module.output].shape.len()),
-            input_shape: module.input,
+            input: Numbers::new(input.height + 2 * border, (input.width + 2 * border) * input.channels),
+            spikes: firing.map(|(layer, shares)| Spikes::new(layer.shape, shares, threads)).collect(),
+            pooled: (0..module.output).map(|layer| feeds().any(|feed| feed == Feed::Pooled(layer))).collect(),
+            output: Numbers::new(output.height, output.row_len()),
+            input_shape: input,
             border,
         }
     }
 
-    /// `fixed` is working memory, one longer than `self.input`, which starts as zeros.
+    /// `fixed` is working memory, as long as `self.input`, which starts as zeros.
     pub fn set_input(&self, values: &[f32], fixed: &mut [i16]) {
         let (row_len, margin) = (self.input_shape.row_len(), self.border * self.input_shape.channels);
         vectorised!({
-            let rows = fixed.chunks_mut(row_len + 2 * margin).skip(self.border);
+            let rows = fixed.chunks_mut(self.input.stride).skip(self.border);
             for (row, values) in rows.zip(values.chunks_exact(row_len)) {
                 for (slot, value) in row[margin..].iter_mut().zip(values) {
                     *slot = to_i16(value * (1 << INPUT_BITS) as f32);
                 }
             }
         });
-        for (slot, pair) in self.input.iter().zip(fixed.windows(2)) {
-            slot.store(bytemuck::cast([pair[0], pair[1]]), Relaxed);
-        }
+        self.input.write(0..self.input.rows(), fixed);
     }
 
-    /// Reads one row of a feed, pooling it if need be. Returns its number of spikes.
+    /// One row of a feed, and two spare words. It is pooled into `scratch` if need be.
     #[inline(always)]
-    pub fn read_row(&self, feed: Feed, word: usize, y: usize, out: &mut [u64]) -> usize {
-        let mut count = 0;
+    pub fn row<'a>(&'a self, feed: Feed, word: usize, y: usize, scratch: &'a [AtomicU64]) -> &'a [AtomicU64] {
         match feed {
             Feed::Input => unreachable!("a module's input is not spikes"),
-            Feed::Same(layer) | Feed::Doubled(layer) => {
-                for (out, bits) in out.iter_mut().zip(self.spikes[layer].row(word, y)) {
-                    *out = bits.load(Relaxed);
-                    count += out.count_ones() as usize;
-                }
-            }
-            Feed::Pooled(layer) => {
-                let spikes = &self.spikes[layer];
-                let (upper, lower) =
-                    (spikes.row(word, 2 * y), spikes.row(word, (2 * y + 1).min(spikes.shape.height - 1)));
-                for (x, out) in out.iter_mut().enumerate() {
-                    let column = |x: usize| upper[x].load(Relaxed) | lower[x].load(Relaxed);
-                    *out = column(2 * x) | column((2 * x + 1).min(upper.len() - 1));
-                    count += out.count_ones() as usize;
-                }
-            }
+            Feed::Same(layer) | Feed::Doubled(layer) => self.spikes[layer].padded_row(word, y),
+            Feed::Pooled(layer) => self.spikes[layer].pooled_row(word, y, scratch),
         }
-        count
     }
 
-    /// The number of spikes in a feed of this shape.
-    pub fn count(&self, feed: Feed, shape: Shape, scratch: &mut [u64]) -> usize {
-        let (row, mut count) = (&mut scratch[..shape.width], 0);
-        vectorised!(for word in 0..shape.channels.div_ceil(64) {
-            for y in 0..shape.height {
-                count += self.read_row(feed, word, y, row);
+    /// Asks for what other threads made of the rows that reach a band of a layer.
+    pub fn fetch(&self, feed: Feed, word: usize, band: &Range<usize>) {
+        let (start, end) = (band.start.saturating_sub(1), band.end + 1);
+        match feed {
+            Feed::Input => {}
+            Feed::Same(layer) => self.spikes[layer].fetch::<false>(word, start..end),
+            Feed::Doubled(layer) => self.spikes[layer].fetch::<false>(word, start / 2..end.div_ceil(2)),
+            Feed::Pooled(layer) => self.spikes[layer].fetch::<false>(word, 2 * start..2 * end),
+        }
+    }
+
+    /// One share of a layer's spikes: how many there are, and how many after pooling.
+    pub fn tally(&self, layer: usize, Share { words, band }: &Share, scratch: &[AtomicU64]) -> [usize; 2] {
+        let (spikes, mut own, mut pooled) = (&self.spikes[layer], 0, 0);
+        vectorised!(for word in words.clone() {
+            for y in band.clone() {
+                own += count(spikes.row(word, y));
+                if self.pooled[layer] && y % 2 == 0 {
+                    pooled += count(&spikes.pooled_row(word, y / 2, scratch)[..spikes.shape.pooled().width]);
+                }
             }
         });
-        count
+        [own, pooled]
     }
 }

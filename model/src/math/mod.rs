@@ -88,18 +88,6 @@ pub(crate) fn add_scaled(sums: &mut [f32], values: &[f32], scale: f32) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
 }
 
-/// Asks for `values[index]` to be brought into the core's second cache. Any index is harmless.
-#[inline(always)]
-pub(crate) fn prefetch<T>(values: &[T], index: usize) {
-    let _address = values.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code)]
-    // SAFETY: every x86-64 has SSE, and a prefetch neither reads nor faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T1);
-    }
-}
-
 /// The positions of the set bits, from the lowest.
 #[inline(always)]
 pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {

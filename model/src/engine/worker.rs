@@ -1,0 +1,148 @@
+//! One thread's share of every layer.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::Plan;
+use super::convolution::Convolution;
+use super::dense::Dense;
+use super::passes::MAX_ROWS;
+use super::projection::Projection;
+use super::scatter::SPARE_PIXELS;
+use super::signals::Signals;
+use super::spikes::{SPARE_WORDS, Share, zeros};
+use super::team::Member;
+use crate::math::Aligned;
+
+/// The orders to clear all state, and to count the last spikes. Any other is the index of a module to step.
+pub(super) const RESET: u8 = u8::MAX;
+pub(super) const COUNT: u8 = u8::MAX - 1;
+
+enum Task {
+    Convolution(Convolution),
+    Projection(Projection),
+    Dense(Dense),
+}
+
+/// One share of a layer, with its number of spikes before and after pooling when they were last counted.
+pub(super) struct Tally {
+    pub module: usize,
+    pub layer: usize,
+    share: Share,
+    pub spikes: [AtomicUsize; 2],
+}
+
+/// Memory that all of a thread's layers share, so that it stays in cache.
+pub(super) struct Scratch {
+    /// The weights of every pass, in the order of their use.
+    pub packed: Aligned<i16>,
+    pub currents: Aligned<i16>,
+    pub pooled: Box<[AtomicU64]>,
+    /// Rows of a module's input or output. Unlike an atomic, a plain copy can be broadcast straight from memory.
+    pub numbers: Vec<i16>,
+}
+
+/// One thread's weights and state.
+pub(super) struct Worker {
+    level: Level,
+    signals: Arc<[Signals]>,
+    /// `[module][layer]`.
+    tasks: Vec<Vec<Vec<Task>>>,
+    pub tallies: Arc<[Tally]>,
+    scratch: Scratch,
+}
+
+impl Worker {
+    pub fn new(
+        plans: &[Plan],
+        signals: &Arc<[Signals]>,
+        [thread, threads]: [usize; 2],
+        level: Level,
+    ) -> Self {
+        let lanes = dispatch!(level, simd => lanes(simd));
+        let (mut tasks, mut tallies, mut packed) = (vec![], vec![], vec![]);
+        for (module, plan) in plans.iter().enumerate() {
+            let layers = plan.module.running().iter().zip(&plan.integers).zip(&plan.shares).enumerate();
+            let layers = layers.map(|(index, ((layer, integers), shares))| {
+                let own = shares.iter().skip(thread).step_by(threads).cloned();
+                if layer.fires() {
+                    tallies.extend(own.clone().map(|share| Tally {
+                        module,
+                        layer: index,
+                        share,
+                        spikes: Default::default(),
+                    }));
+                }
+                let task = |share: Share| match (layer.convolves, layer.fires()) {
+                    (false, _) => Task::Dense(Dense::new(index, layer, integers, share.words, lanes)),
+                    (_, false) => Task::Projection(Projection::new(layer, integers, share.band)),
+                    _ => {
+                        Task::Convolution(Convolution::new(index, layer, integers, share, lanes, &mut packed))
+                    }
+                };
+                own.map(task).collect()
+            });
+            tasks.push(layers.collect());
+        }
+        let width = plans
+            .iter()
+            .flat_map(|plan| plan.module.running())
+            .map(|layer| layer.shape.width)
+            .fold(1, usize::max);
+        let numbers = signals.iter().map(|signals| signals.input.len()).fold(0, usize::max);
+        let scratch = Scratch {
+            packed: Aligned::from_fn(packed.len(), |index| packed[index]),
+            currents: Aligned::zeros(MAX_ROWS * (width + SPARE_PIXELS) * 64),
+            pooled: zeros(width + SPARE_WORDS),
+            numbers: vec![0; numbers],
+        };
+        Self { level, signals: signals.clone(), tasks, tallies: tallies.into(), scratch }
+    }
+}
+
+impl Member for Worker {
+    fn obey(&mut self, order: u8, meet: &mut dyn FnMut()) {
+        if order == RESET {
+            for task in self.tasks.iter_mut().flatten().flatten() {
+                match task {
+                    Task::Convolution(task) => task.reset(),
+                    Task::Dense(task) => task.reset(),
+                    Task::Projection(_) => {}
+                }
+            }
+            return meet();
+        }
+        if order == COUNT {
+            // Another thread would take the spikes out of this core's cache, and slow its next step.
+            for Tally { module, layer, share, spikes } in &*self.tallies {
+                let counts = self.signals[*module].tally(*layer, share, &self.scratch.pooled);
+                spikes.iter().zip(counts).for_each(|(spikes, count)| spikes.store(count, Relaxed));
+            }
+            return meet();
+        }
+        let (signals, scratch) = (&self.signals[usize::from(order)], &mut self.scratch);
+        for layer in &mut self.tasks[usize::from(order)] {
+            for task in layer {
+                match task {
+                    Task::Convolution(task) => {
+                        dispatch!(self.level, simd => task.run(simd, signals, scratch))
+                    }
+                    Task::Projection(task) => {
+                        dispatch!(self.level, simd => task.run(simd, signals, scratch))
+                    }
+                    Task::Dense(task) => {
+                        dispatch!(self.level, simd => task.run(simd, signals, scratch))
+                    }
+                }
+            }
+            meet();
+        }
+    }
+}
+
+fn lanes<S: Simd>(_: S) -> usize {
+    S::i16s::LEN
+}
