@@ -10,13 +10,13 @@ pub fn nth_target(targets: &[Target], index: usize, seed: u64) -> Target {
     targets.get(index).copied().unwrap_or_else(copy)
 }
 
-/// The target a little turned, stretched, bent, moved and thickened or thinned.
+/// The target turned, stretched, bent, moved and thickened or thinned.
 fn distorted(target: &Target, seed: u64) -> Target {
     let mut rng = StdRng::seed_from_u64(seed);
     // Each coordinate moves by a polynomial: the most pixels that each of its terms gives at the digit's edge.
     let terms =
-        [(); 2].map(|()| [0.7, 1.6, 1.6, 1.0, 1.0, 1.0].map(|most: f32| rng.random_range(-most..most)));
-    let threshold = rng.random_range(0.3..0.7);
+        [(); 2].map(|()| [1.0, 2.5, 2.5, 2.0, 2.0, 2.0].map(|most: f32| rng.random_range(-most..most)));
+    let threshold = rng.random_range(0.25..0.85);
     let lit = |x: f32, y: f32| {
         let inside = [x, y].iter().all(|at| (0.0..TILE as f32).contains(at));
         f32::from(inside && target.is_lit(x as usize, y as usize))

@@ -220,5 +220,5 @@ fn targets_past_the_end_are_distorted_copies() {
         overlap += lit(&|x, y| copy.is_lit(x, y) && target.is_lit(x, y)) as f64
             / lit(&|x, y| target.is_lit(x, y)) as f64;
     }
-    assert!(overlap / 20.0 > 0.6, "{overlap}");
+    assert!(overlap / 20.0 > 0.45, "{overlap}");
 }

@@ -34,36 +34,30 @@ pub struct SetupArgs {
     /// The pitch of the camera's pixels
     #[arg(long, value_name = "UM", default_value_t = PAPER.pixel_um)]
     pixel_um: f64,
-    /// The camera's pixels across a frame, before binning
-    #[arg(long, value_name = "PIXELS", default_value_t = PAPER.window)]
-    window: usize,
+    /// The camera's pixels across a frame, before binning [default: 512; in a small study, 320]
+    #[arg(long, value_name = "PIXELS")]
+    window: Option<usize>,
     /// Fixes the diffuser, and all else that is random
     #[arg(long, value_name = "N", default_value_t = PAPER.seed)]
     seed: u64,
 }
 
 impl SetupArgs {
-    /// The bench with frames of `size` pixels a side, and `point_mirrors` unless the user chose.
-    pub fn setup(&self, ballistic: f64, size: usize, point_mirrors: usize) -> Setup {
+    /// The bench that the options describe. `usual` gives what they leave open.
+    pub fn over(&self, usual: Setup) -> Setup {
         Setup {
             wavelength_nm: self.wavelength_nm,
             mirror_um: self.mirror_um,
             mirrors: self.mirrors,
-            point_mirrors: self.point_mirrors.unwrap_or(point_mirrors),
+            point_mirrors: self.point_mirrors.unwrap_or(usual.point_mirrors),
             object_cm: self.object_cm,
             camera_cm: self.camera_cm,
             iris_mm: self.iris_mm,
             grain_um: self.grain_um,
-            ballistic,
             pixel_um: self.pixel_um,
-            window: self.window,
-            size,
+            window: self.window.unwrap_or(usual.window),
             seed: self.seed,
+            ..usual
         }
-    }
-
-    /// The paper's side of a frame, or the whole of a smaller window.
-    pub fn full_size(&self) -> usize {
-        PAPER.size.min(self.window)
     }
 }

@@ -80,7 +80,8 @@ struct Files {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let setup = args.setup.setup(args.ballistic, args.size.unwrap_or(args.setup.full_size()), 1);
+    let mut setup = args.setup.over(Setup { ballistic: args.ballistic, point_mirrors: 1, ..Setup::PAPER });
+    setup.size = args.size.unwrap_or(setup.size.min(setup.window));
     setup.validate()?;
     let shifts_um = match &args.shift_um {
         Some(list) => shifts::parse_list(list)?,

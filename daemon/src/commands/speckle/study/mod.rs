@@ -32,6 +32,9 @@ use crate::{bench_args, output};
 
 const STATE: &str = "study.json";
 const CHECKPOINT: &str = "study.checkpoint";
+const SMALL_EPOCHS: u64 = 3;
+/// Binned to the small network's side, this window leaves about one speckle to a pixel.
+const SMALL_WINDOW: usize = 320;
 /// The most fractions, distances or shifts. Each is a row or a column of the figures.
 const MAX_STEPS: usize = 50;
 /// Pairs beyond this go to a temporary file.
@@ -47,7 +50,7 @@ pub struct Args {
     /// The folder for the results
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// `small` takes minutes on two cores. `paper` is the paper's size: 256x256, 20,000 pairs and up to 50 epochs
+    /// `small` takes minutes on two cores. `paper` is the paper's size: frames of 256x256, and up to 50 epochs
     #[arg(long, default_value = PRESETS[0], value_parser = PossibleValuesParser::new(PRESETS))]
     preset: String,
     /// An IDX file, an .npy file or a folder of pictures [default: the 500 demo digits]
@@ -56,10 +59,10 @@ pub struct Args {
     /// How many targets, from the end of the set, are kept for the test
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(2..))]
     tested: u32,
-    /// Pairs for each network; past the last target come distorted copies [default: 8000, or 20000 for paper]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(50..=10_000_000))]
-    pairs: Option<u32>,
-    /// Passes over the pairs [default: 6, or up to 50 for paper]
+    /// Pairs for each network; past the last target come distorted copies
+    #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(50..=10_000_000))]
+    pairs: u32,
+    /// Passes over the pairs [default: 3, or up to 50 for paper]
     #[arg(long, value_name = "N")]
     epochs: Option<u64>,
     /// The ballistic fractions
@@ -95,19 +98,22 @@ fn steps(option: &str, mut values: Vec<f64>) -> Result<Vec<f64>> {
 
 impl Args {
     fn plan(&self, side: usize, targets: &Split, usual: &Settings) -> Result<Plan> {
-        let bench = |ballistic| self.setup.setup(ballistic, side, Setup::PAPER.point_mirrors);
+        let (epochs, window) = match self.preset == PRESETS[0] {
+            true => (SMALL_EPOCHS, SMALL_WINDOW),
+            false => (usual.epochs, Setup::PAPER.window),
+        };
+        let bench = |ballistic| self.setup.over(Setup { ballistic, window, size: side, ..Setup::PAPER });
         // As in the paper, the window keeps its number of speckles.
         let at_distance = |camera_cm: f64| {
             let usual = bench(self.sweep_ballistic);
             let window = (usual.window as f64 * camera_cm / usual.camera_cm).round() as usize;
             Setup { camera_cm, window, ..usual }
         };
-        let (pairs, epochs) = if self.preset == PRESETS[0] { (8000, 6) } else { (20_000, usual.epochs) };
         let sum =
             targets.training.iter().chain(&targets.test).fold(0, |sum, target| digest(sum, &target.to_f32()));
         let plan = Plan {
             preset: self.preset.clone(),
-            pairs: self.pairs.unwrap_or(pairs) as usize,
+            pairs: self.pairs as usize,
             epochs: self.epochs.unwrap_or(epochs),
             training_targets: targets.training.len(),
             test_targets: targets.test.len(),
