@@ -96,6 +96,19 @@ fn mirrored_labels_from_a_spreadsheet_train_a_model_that_tracks_in_the_cameras_f
 }
 
 #[test]
+fn a_frame_before_the_labelled_ones_is_part_of_the_delay() {
+    let folder = Folder::default();
+    folder.run(SIMULATE);
+    relabel(&folder, "segment,step,target,x,y\n", |[segment, step, target, x, y]| match step {
+        0.0 => String::new(),
+        _ => format!("{segment},{},{target},{x},{y}\n", step - 1.0),
+    });
+    assert_eq!(folder.json(DATASET)["recipe"]["delay_us"], 17_000);
+    let trusted = folder.json(&format!("{DATASET} --trust-labels"));
+    assert!(trusted["recipe"]["delay_us"] == 0 && trusted["steps"] == 7, "{trusted}");
+}
+
+#[test]
 fn the_region_and_the_timing_are_found_for_moving_and_for_fading_targets() {
     let folder = Folder::default();
     for (bench, bin_us) in
@@ -114,6 +127,10 @@ fn the_region_and_the_timing_are_found_for_moving_and_for_fading_targets() {
             "{set}"
         );
     }
+    // With no rows to count, the faint start of a fade must not be cut off.
+    relabel(&folder, "segment,target\n", |[segment, _, target, ..]| format!("{segment},{target}\n"));
+    let delay_us = folder.json(DATASET)["recipe"]["delay_us"].as_u64().unwrap();
+    assert!([8000, 30_000].contains(&delay_us), "{delay_us}");
     let region = &folder.json(&format!("{DATASET} --region 50,310,100,100"))["recipe"]["region"];
     assert_eq!(*region, json!({ "x": 50, "y": 310, "width": 100, "height": 100 }));
     assert!(fails(&mut folder.command("eval run.gset")).contains("goldeye dataset --model"));

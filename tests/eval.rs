@@ -133,7 +133,8 @@ fn errors_are_measured_along_each_axis_in_the_unit_that_is_known() {
         Recipe { calibration: Calibration::new(&Affine::onto(region), 10.0, region), ..plain.clone() };
     let errors = |recipe: &Recipe, more: &[&str]| {
         let model = folder.write("model.safetensors", weights_for(recipe.clone(), 1));
-        let report = eval(&[&[&file, "--targets", "demo", "--trust-labels", "--model", &model], more].concat());
+        let report =
+            eval(&[&[&file, "--targets", "demo", "--trust-labels", "--model", &model], more].concat());
         ["track_pixels", "track_mm"].map(|key| report["middle"][key].as_f64())
     };
     assert_eq!(errors(&plain, &[]), [Some(4.0), None]);

@@ -57,6 +57,35 @@ struct Evidence<'a> {
     targets: &'a [Target],
 }
 
+/// By how many frames the blob follows its labels late, if that fits clearly better than on time. The first burst
+/// may be a flash of the display, and without bursts the delay is a guess.
+pub fn lag(traces: &[Trace], labels: &BTreeMap<u64, Label>) -> i64 {
+    let unexplained = |lag: i64| {
+        let path = |trace: &Trace| Some(pair(labels.get(&trace.segment)?, trace, lag));
+        let all: Moments = traces.iter().filter_map(path).sum();
+        if all.motion() >= STILL && all.count >= 4.0 * TELLING_FRAMES {
+            1.0 - all.explained(&all.fit())
+        } else {
+            1.0
+        }
+    };
+    let (least, lag) = SHIFTS
+        .map(|lag| (unexplained(lag), lag))
+        .into_iter()
+        .fold((1.0, 0), |a, b| if b.0 < a.0 { b } else { a });
+    if least <= 1.0 - FOLLOWS && least < unexplained(0) / 2.0 { lag } else { 0 }
+}
+
+/// A label's positions beside the blobs `lag` frames later.
+fn pair(label: &Label, trace: &Trace, lag: i64) -> Moments {
+    let pairs = label
+        .centres
+        .iter()
+        .skip(lag.min(0).unsigned_abs() as usize)
+        .zip(trace.blobs.iter().skip(lag.max(0) as usize));
+    Moments::of(pairs.filter_map(|(centre, blob)| Some([centre.map(f64::from), (*blob)?])))
+}
+
 /// `side` is that of the active region, in pixels. Every label's target must be among `targets`.
 pub fn check(
     traces: &[Trace],
@@ -99,9 +128,7 @@ impl Evidence<'_> {
 
     /// A trace beside the label `shift` segments later.
     fn path(&self, trace: &Trace, shift: i64) -> Option<Moments> {
-        let pairs = self.label(trace, shift)?.centres.iter().zip(&trace.blobs);
-        let moments = Moments::of(pairs.filter_map(|(centre, blob)| Some([centre.map(f64::from), (*blob)?])));
-        (moments.count > 0.0).then_some(moments)
+        Some(pair(self.label(trace, shift)?, trace, 0)).filter(|path| path.count > 0.0)
     }
 
     fn paths(&self, shift: i64) -> Vec<(&Trace, Moments)> {

@@ -81,6 +81,17 @@ fn rises(counts: &[f64], width: usize) -> Option<Vec<f64>> {
     Some((0..roots.len()).map(|slot| (roots[slot] - before(slot) - NOISE).max(0.0)).collect())
 }
 
+/// How many slots lie from the first activity to the last. The edges may be far outside of that.
+fn busy_slots(counts: &[f64]) -> usize {
+    let width = counts.len().div_ceil(256).max(1);
+    let roots: Vec<f64> =
+        counts.chunks_exact(width).map(|window| window.iter().sum::<f64>().sqrt()).collect();
+    let quiet = quantile(roots.iter().copied(), 0.05).unwrap_or(0.0);
+    let busy = |root: &f64| *root > quiet + 2.0 * NOISE;
+    let ends = roots.iter().position(busy).zip(roots.iter().rposition(busy));
+    ends.map_or(counts.len(), |(first, last)| (last + 1 - first) * width)
+}
+
 /// Finds the frames in `histogram`, the events by time since the opening edge, summed over segments. `rows` is the
 /// number of frames that the labels list, or 0. `None` if the light does not change in even, sudden steps.
 pub fn find(histogram: &[[u64; 2]], gate_us: i64, rows: usize) -> Option<Clock> {
@@ -89,7 +100,7 @@ pub fn find(histogram: &[[u64; 2]], gate_us: i64, rows: usize) -> Option<Clock> 
     let counts: Vec<f64> =
         histogram.chunks_exact(merged).map(|slots| slots.as_flattened().iter().sum::<u64>() as f64).collect();
     let slot_us = f64::from(SLOT_US) * merged as f64;
-    let width = (counts.len() / (8 * if rows == 0 { 32 } else { rows.max(8) })).max(2);
+    let width = (busy_slots(&counts) / (8 * if rows == 0 { 32 } else { rows.max(8) })).max(2);
     let rises = rises(&counts, width)?;
     let (phase, period) = sharpest_comb(&rises, usual_lag(&rises, 3 * width)?)?;
     let teeth: Vec<usize> = teeth(phase, period, rises.len()).collect();
@@ -109,11 +120,15 @@ pub fn find(histogram: &[[u64; 2]], gate_us: i64, rows: usize) -> Option<Clock> 
     // A fade starts with bursts too faint to see, so the count of rows back from the closing edge comes first. But
     // that edge may be late, and then strong bursts lie before the count.
     let usual = quantile(bursts.iter().map(|&tooth| rises[teeth[tooth]]), 0.5)?;
-    let first_of = |share: f64| bursts.iter().copied().find(|&tooth| rises[teeth[tooth]] >= share * usual);
+    let strong = bursts.iter().copied().find(|&tooth| rises[teeth[tooth]] >= usual / 2.0)?;
     let counted = (gate_us as f64 / slot_us - foot) / period - rows as f64;
-    let first = match rows > 0 && counted > -0.5 {
-        true => first_of(0.5)?.min((counted + 0.3).max(0.0) as usize),
-        false => first_of(0.05)?,
+    let first = if rows > 0 && counted > -0.5 {
+        strong.min((counted + 0.3).max(0.0) as usize)
+    } else if rises[teeth[bursts[0]]] >= usual {
+        bursts[0]
+    } else {
+        // With nothing to count, a fade is given time to spare: bins that start early lose nothing.
+        bursts[0].saturating_sub(span.div_ceil(2))
     };
 
     let (period_us, onset_us) = (period * slot_us, (foot + first as f64 * period) * slot_us);

@@ -16,6 +16,7 @@ use crate::{output, progress};
 
 /// The share of the dot's motion that the map must explain.
 const MIN_EXPLAINED: f64 = 0.9;
+const MAX_SCALE_ERROR: f64 = 0.05;
 
 /// Fits how the display is mirrored, turned and scaled, its delay and its frame period, from a recording of the grid.
 #[derive(Debug, clap::Args)]
@@ -55,6 +56,11 @@ pub fn run(args: Args) -> Result<()> {
         fit.moves,
         "nothing moves in {}; record `goldeye stimulus --pattern grid`",
         args.stimulus.display()
+    );
+    ensure!(
+        fit.scale_error <= MAX_SCALE_ERROR,
+        "{name} does not fix the scale to {}%; record more passes of the grid, with --count",
+        100.0 * MAX_SCALE_ERROR
     );
     let (map, field_mm) = (fit.map, stimulus.manifest.screen.field_mm);
     let explained = fit.explained();

@@ -6,7 +6,7 @@ use goldeye_events::{
 };
 use goldeye_lab::activity::Activity;
 use goldeye_lab::agreement::{self, Agreement};
-use goldeye_lab::blob::Tracer;
+use goldeye_lab::blob::{Trace, Tracer};
 use goldeye_lab::gates::{self, Gate, Mark, Repair, Verdict};
 use goldeye_lab::quantile;
 use goldeye_lab::timing::{self, Clock};
@@ -145,7 +145,7 @@ pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms)
             anyhow!(
                 "{name} does not match its labels: {unproved}. A lost or extra edge would shift every later label. \
                  Record this batch again, or delete the labels from that segment on; if every segment is off, check \
-                 --trigger-edge and --segments"
+                 --trigger-edge and --segments, and that the labels count from 0"
             )
         })?,
     };
@@ -177,25 +177,8 @@ pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms)
     findings.frames = timing::find(survey.since_edge(), gate_us, rows);
     findings.rows = timing::of_rows(findings.frames, terms.bins, rows, gate_us);
     if let Some(region) = region {
-        let side = (1..=TRACE_CELLS).rfind(|&cells| region.width.is_multiple_of(cells)).unwrap_or(1);
-        let plain = Recipe::new(
-            input.stream.sensor,
-            region,
-            Size { width: side, height: side },
-            findings.rows.period_us,
-        );
-        let filters = Filters { hot_pixels, ..Filters::default() };
-        let recipe = Recipe { delay_us: findings.rows.delay_us, filters, trigger: terms.trigger, ..plain };
-        let mut tracer = Tracer::new(&recipe, if labels.has_positions { MAX_STEPS.into() } else { 0 });
-        let last = labels
-            .segments
-            .keys()
-            .nth(terms.limit.max(SURVEYED_SEGMENTS as usize))
-            .map_or(segments, |&last| last);
-        let more = |pipeline: &mut Pipeline, _: &mut Tracer, _| pipeline.counters().segments <= last;
-        input.pass("checking", (&recipe, findings.gates.as_deref()), &mut tracer, more)?;
-        tracer.traces.iter_mut().for_each(|trace| trace.segment = findings.number(trace.segment));
-        findings.agreement = agreement::check(&tracer.traces, &labels.segments, targets, region.width.into())
+        let traces = follow(input, labels, terms, (region, hot_pixels), &mut findings)?;
+        findings.agreement = agreement::check(&traces, &labels.segments, targets, region.width.into())
             .map_err(|mismatch| {
                 anyhow!("{mismatch}. Check that they are this recording's, or record it again. {TRUST}")
             })
@@ -207,4 +190,47 @@ pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms)
          whether segment 0 is the labels' first. {TRUST}"
     );
     Ok(findings)
+}
+
+/// Places the blob in each frame. If it keeps whole frames behind its labels, the delay is corrected.
+fn follow(
+    input: &Input,
+    labels: &Labels,
+    terms: Terms,
+    (region, hot_pixels): (Region, Vec<[u16; 2]>),
+    findings: &mut Findings,
+) -> Result<Vec<Trace>> {
+    let side = (1..=TRACE_CELLS).rfind(|&cells| region.width.is_multiple_of(cells)).unwrap_or(1);
+    let plain =
+        Recipe::new(input.stream.sensor, region, Size { width: side, height: side }, findings.rows.period_us);
+    let recipe =
+        Recipe { filters: Filters { hot_pixels, ..Filters::default() }, trigger: terms.trigger, ..plain };
+    let last = labels
+        .segments
+        .keys()
+        .nth(terms.limit.max(SURVEYED_SEGMENTS as usize))
+        .map_or(findings.segments, |&last| last);
+    let trace = |findings: &Findings| -> Result<Vec<Trace>> {
+        let recipe = Recipe { delay_us: findings.rows.delay_us, ..recipe.clone() };
+        let mut tracer = Tracer::new(&recipe, if labels.has_positions { MAX_STEPS.into() } else { 0 });
+        let more = |pipeline: &mut Pipeline, _: &mut Tracer, _| pipeline.counters().segments <= last;
+        input.pass("checking", (&recipe, findings.gates.as_deref()), &mut tracer, more)?;
+        tracer.traces.iter_mut().for_each(|trace| trace.segment = findings.number(trace.segment));
+        Ok(tracer.traces)
+    };
+    let traces = trace(findings)?;
+    let lag = agreement::lag(&traces, &labels.segments);
+    if lag == 0 {
+        return Ok(traces);
+    }
+    let delay_us = i64::from(findings.rows.delay_us) + lag * i64::from(findings.rows.period_us);
+    findings.rows.delay_us = u32::try_from(delay_us).ok().with_context(|| {
+        format!(
+            "in {} the blob is {} frames ahead of its labels, so the opening edge comes after the first frame; \
+             make it earlier, or drop those rows and count the steps from 0 again",
+            input.name, -lag
+        )
+    })?;
+    findings.frames = findings.frames.map(|frames| Clock { delay_us: findings.rows.delay_us, ..frames });
+    trace(findings)
 }

@@ -35,7 +35,8 @@ impl Input {
         if recording.is_file() {
             return Ok(Self { name, header, stream, path: path.into(), _copy: None });
         }
-        let no_room = || format!("cannot keep a copy of {name} in {}; pass a file instead", folder.display());
+        let no_room =
+            || format!("cannot keep a copy of {name} in {}; pass a file, or set TMPDIR", folder.display());
         let mut copy = tempfile::tempfile_in(folder).with_context(no_room)?;
         let mut meter = Mebibytes::new(format!("copying {name}"), None);
         copy.write_all(&header.to_bytes()).with_context(no_room)?;

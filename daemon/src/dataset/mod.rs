@@ -92,7 +92,7 @@ pub fn start_threads(threads: Option<u16>) -> Result<usize> {
 /// The data before it is binned, which needs a recipe that in turn depends on the sensor.
 pub enum Source {
     /// With the index of each target.
-    Bench(Settings, Vec<(usize, Target)>),
+    Bench(Box<Settings>, Vec<(usize, Target)>),
     Recordings(Box<Recordings>),
     Sets(Sets),
 }
@@ -147,7 +147,7 @@ impl DataArgs {
             if for_training { Targets::demo().iter().copied().collect() } else { HashSet::new() };
         let shown = targets.iter().copied().enumerate().filter(|(_, target)| !withheld.contains(target));
         Ok(Source::Bench(
-            self.bench.settings_over(Settings::new(geometry))?,
+            Box::new(self.bench.settings_over(Settings::new(geometry))?),
             shown.take(self.limit()).collect(),
         ))
     }
@@ -172,7 +172,7 @@ impl DataArgs {
                 let identities = (0..).zip(&shown).map(identity).collect();
                 let targets = shown.into_iter().map(|(_, target)| target).collect();
                 let samples =
-                    Simulated::new(settings, targets, recipe, self.steps, (seed, self.camera_seed))?;
+                    Simulated::new(*settings, targets, recipe, self.steps, (seed, self.camera_seed))?;
                 let steps = samples.steps();
                 Ok(Dataset { samples: Box::new(samples), identities, steps, has_positions: true, origin })
             }

@@ -188,7 +188,11 @@ impl Recordings {
         let clock = file.as_ref().map(CalibrationFile::clock).or(model.map(|card| Clock::of(&card.recipe)));
         self.examine(&with_region(given.region.unwrap_or(usual), clock.unwrap_or(plain))?)?;
 
-        let proposed = self.findings[0].region.map(|proposed| activity::prefer(usual, proposed));
+        // Unchecked positions can only be across the region that their writer expected.
+        let proposed = self.findings[0]
+            .region
+            .filter(|_| !self.trusting)
+            .map(|proposed| activity::prefer(usual, proposed));
         let region = given.region.or(file.as_ref().map(|file| file.region)).or(proposed).unwrap_or(usual);
         let mut recipe = with_region(region, self.findings[0].rows)?;
         if let Some(proposed) = proposed.filter(|_| own.is_some() && given.region.is_none()) {
@@ -210,8 +214,8 @@ impl Recordings {
             recipe.calibration =
                 field_mm.and_then(|field_mm| Calibration::new(&map, field_mm, recipe.region));
         }
-        let scaled = recipe.calibration.is_some() && map.inverse().is_some();
-        self.tile_pixels = self.tile_share.filter(|_| scaled).map(|share| (share * map.scale()) as f32);
+        self.tile_pixels =
+            self.tile_share.filter(|_| map.inverse().is_some()).map(|share| (share * map.scale()) as f32);
         Ok(recipe)
     }
 

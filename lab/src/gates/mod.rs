@@ -112,8 +112,9 @@ pub fn prove(marks: &[Mark], began_us: i64, expected: u64) -> Result<Verdict, Un
     };
     // A line that starts with a closing edge and ends with an opening one is probably read upside down.
     let inverted = marks.first().zip(marks.last()).is_some_and(|(first, last)| !first.opens && last.opens);
-    if found - u64::from(inverted) >= expected && flaw.is_none_or(|segment| segment >= expected) {
-        return Ok(Verdict::AsRecorded { surplus: found - expected });
+    let found = found - u64::from(inverted);
+    if found >= expected && flaw.is_none_or(|segment| segment >= expected) {
+        return Ok(Verdict::AsRecorded { surplus: found + u64::from(inverted) - expected });
     }
     Err(Unproved {
         expected,

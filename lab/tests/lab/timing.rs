@@ -18,7 +18,7 @@ proptest! {
 
     #[test]
     fn bursts_give_the_delay_and_the_period(
-        seed: u64, delay_us in 0_u32..60_000, period_us in 5000_u32..30_000, frames in 5_u32..26, labelled: bool,
+        seed: u64, delay_us in prop_oneof![0_u32..60_000, 0_u32..1_000_000], period_us in 5000_u32..30_000, frames in 5_u32..26, labelled: bool,
         late_us in prop_oneof![Just(0), 0_u32..40_000],
     ) {
         let rate = |t_us: f64| {
