@@ -93,6 +93,8 @@ fn mirrored_labels_from_a_spreadsheet_train_a_model_that_tracks_in_the_cameras_f
         assert_eq!((recipe.delay_us, recipe.bin_us, model.card().steps), (7000, 10_000, 8));
         assert_eq!(recipe.calibration.unwrap().to_mm([0.25, 0.25]), [16.0, -16.0]);
     }
+    folder.run(SIMULATE);
+    assert!(folder.run("eval run.raw --targets demo --model model").1.contains("calibration does not fit"));
 }
 
 #[test]

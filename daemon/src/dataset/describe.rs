@@ -5,6 +5,7 @@ use goldeye_lab::activity;
 use goldeye_lab::timing::Clock;
 
 use super::examine::Findings;
+use super::recordings::CALIBRATION_LEEWAY;
 
 /// A line that bounces at every edge would otherwise fill the terminal.
 const MAX_LINES: usize = 10;
@@ -63,6 +64,13 @@ pub fn bench(name: &str, findings: &Findings, labels_to_pixels: Option<&Affine>,
         if !recipe.region.contains(x as u16, y as u16) {
             eprintln!("{name}: the events are in {proposed}, outside the region {}", recipe.region);
         }
+    }
+    let calibrated = recipe.calibration.and_then(|calibration| calibration.labels_to_pixels(recipe.region));
+    if findings.agreement.fit.zip(calibrated).is_some_and(|(fit, map)| !fit.agrees(&map, CALIBRATION_LEEWAY))
+    {
+        eprintln!(
+            "{name}: the model's calibration does not fit this bench, so its x_mm and y_mm would be wrong"
+        );
     }
     let Some(map) = labels_to_pixels.map(|map| map.then(&Affine::across(recipe.region))) else { return };
     let [x, y] = map.apply([0.5; 2]);

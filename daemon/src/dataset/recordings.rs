@@ -23,7 +23,7 @@ use crate::recipe_args::RecipeArgs;
 use crate::stimulus::Stimulus;
 
 /// A calibration from a grid is right even where a blob is pulled aside, so only a gross difference refutes it.
-const CALIBRATION_LEEWAY: f64 = 3.0;
+pub const CALIBRATION_LEEWAY: f64 = 3.0;
 
 pub struct Labelled {
     pub input: Input,
