@@ -2,9 +2,9 @@
 
     python bench/u_net.py target/release/goldeye [--preset small paper] [--threads 1 2]
 
-A step is the forward pass, the mean squared error, the backward pass, clipping and AdamW, in float32. goldeye is
-timed as users run it, by `speckle train`. PyTorch gets the same layers and batch, its inputs ready in memory, a
-fused optimiser and the faster of its two memory formats. Each figure is a median.
+A step is the forward pass, the mean squared error, the backward pass, clipping and AdamW, in float32.
+goldeye is timed as users run it, by `speckle train`. PyTorch gets the same layers and batch, its inputs ready
+in memory, a fused optimiser and the faster of its two memory formats. Each figure is a median.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,8 @@ def pair(inputs: int, width: int) -> nn.Sequential:
 
 class UNet:
     def __init__(self, widths: list[int]) -> None:
-        self.down = [pair(inputs, width) for inputs, width in zip([1, *widths], widths, strict=False)]
-        levels = list(zip(widths, widths[1:], strict=False))[::-1]
+        self.down = [pair(inputs, width) for inputs, width in pairwise([1, *widths])]
+        levels = list(pairwise(widths))[::-1]
         self.spread = [nn.ConvTranspose2d(below, width, 2, stride=2) for width, below in levels]
         self.up = [pair(2 * width, width) for width, _ in levels]
         self.out = nn.Conv2d(widths[0], 1, 1)
@@ -86,7 +87,9 @@ def time_goldeye(binary: str, preset: str, threads: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("goldeye", help="the binary, from a release build")
     parser.add_argument("--preset", nargs="+", choices=list(PRESETS), default=list(PRESETS))
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
@@ -98,7 +101,10 @@ def main() -> None:
         for threads in sorted(args.threads, reverse=True):
             os.sched_setaffinity(0, cores[:threads])
             torch.set_num_threads(threads)
-            ours, formats = time_goldeye(args.goldeye, preset, threads), [torch.contiguous_format, torch.channels_last]
+            ours, formats = (
+                time_goldeye(args.goldeye, preset, threads),
+                [torch.contiguous_format, torch.channels_last],
+            )
             first, last = (time_torch(ours, PRESETS[preset][2], each) for each in formats)
             ratio = min(first, last) / ours["step_ms"]
             print(f"{preset:6} {threads:7} {ours['step_ms']:11.1f} {first:27.1f} {last:5.1f} {ratio:6.2f}")

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use goldeye::npy;
 use image::{GrayImage, ImageBuffer, Luma};
@@ -10,20 +10,11 @@ use rand::prelude::*;
 use serde_json::Value;
 
 use crate::common::fixtures::{Folder, recording};
-use crate::common::{fails, goldeye, succeeds};
+use crate::common::{fails, succeeds};
+use crate::train::{command, json};
 
 const COUNT: usize = 60;
 const TINY: &str = "--side 8 --widths 16,16 --batch 8 --learning-rate 0.01";
-
-fn command(line: &str) -> Command {
-    let mut command = goldeye();
-    command.args(line.split_whitespace());
-    command
-}
-
-fn json(line: &str) -> Value {
-    serde_json::from_str(&succeeds(&mut command(line))).unwrap()
-}
 
 /// A frame of 20 x 16 and an object of 12 x 12. Each lit quarter adds its own random field to the light.
 fn pair(index: usize) -> (Vec<u8>, Vec<u8>) {

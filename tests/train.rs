@@ -12,13 +12,13 @@ use crate::common::{fails, goldeye, succeeds};
 
 const SMALL: &str = "--width 0.125 --batch 8 --validation 6";
 
-fn command(line: &str) -> Command {
+pub fn command(line: &str) -> Command {
     let mut command = goldeye();
     command.args(line.split_whitespace());
     command
 }
 
-fn json(line: &str) -> Value {
+pub fn json(line: &str) -> Value {
     serde_json::from_str(&succeeds(&mut command(line))).unwrap()
 }
 

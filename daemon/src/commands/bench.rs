@@ -178,7 +178,7 @@ fn time_training(model: &Model, sample: &Sample, threads: usize, duration: Durat
     let mut settings = Settings::new(&model.card().network, threads, storage());
     settings.batch = settings.batch.next_multiple_of(threads * settings.group);
     let mut marks: Vec<Instant> = vec![];
-    rehearse(model, sample, &settings, || {
+    rehearse(model, sample, &settings, &mut || {
         marks.push(Instant::now());
         marks.len() <= 3 || marks[0].elapsed() < duration
     })?;

@@ -24,6 +24,11 @@ impl<T: Copy + Default> Aligned<T> {
         buffer
     }
 
+    /// The longest that `reuse` can make it without new memory.
+    pub fn capacity(&self) -> usize {
+        self.storage.len().saturating_sub(LINE_BYTES / size_of::<T>())
+    }
+
     /// Sets the length, keeping the memory if it is enough. The contents are then unspecified.
     pub fn reuse(&mut self, len: usize) {
         if self.start + len > self.storage.len() {

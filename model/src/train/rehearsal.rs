@@ -18,7 +18,7 @@ pub fn rehearse(
     model: &Model,
     sample: &Sample,
     settings: &Settings,
-    mut go_on: impl FnMut() -> bool,
+    go_on: &mut dyn FnMut() -> bool,
 ) -> Result<()> {
     settings.check()?;
     let (blueprint, steps) = (&model.blueprint, model.card.steps as usize);

@@ -120,8 +120,11 @@ struct Pending<'a> {
 }
 
 impl Pending<'_> {
+    /// The smallest spare that is large enough, and of those the last in use. From the second pass on there is one.
     fn buffer(&mut self, len: usize) -> Aligned<f32> {
-        let mut buffer = self.spare.pop().unwrap_or_default();
+        let fitting = self.spare.iter().enumerate().rev().filter(|(_, spare)| spare.capacity() >= len);
+        let best = fitting.min_by_key(|(_, spare)| spare.capacity()).map(|(index, _)| index);
+        let mut buffer = best.map(|index| self.spare.remove(index)).unwrap_or_default();
         buffer.reuse(len);
         buffer
     }

@@ -295,8 +295,9 @@ impl Neurons {
         vectorised!(for (gradient, z) in gradient.chunks_exact_mut(len).zip(z.chunks_exact(len)) {
             let factors = scale.iter().zip(&offset).zip(tilt.iter().zip(&shift));
             for ((gradient, z), ((scale, offset), (tilt, shift))) in gradient.iter_mut().zip(z).zip(factors) {
-                let by_current = if rectifies & (scale * z + offset <= 0.0) { 0.0 } else { *gradient + cost };
-                *gradient = scale * by_current + tilt * z + shift;
+                // A product, since AVX2 would otherwise get a branch for each value.
+                let passes = f32::from(!rectifies | (scale * z + offset > 0.0));
+                *gradient = scale * (passes * (*gradient + cost)) + tilt * z + shift;
             }
         });
     }

@@ -25,23 +25,23 @@ fn add<const N: usize>(sum: &mut [f32; N], value: &[f32; N]) {
 impl Geometry {
     /// Adds the taps of source row `y` to a frame of the layer. A transposed convolution has one source, and sets them.
     pub fn fold(self, taps: &[f32], y: usize, frame: &mut [f32]) {
-        by_pieces!(self.layer.channels, N => match self.stencil {
-            Stencil::Spread => {
-                let (taps, frame) = (taps.as_chunks::<N>().0, frame.as_chunks_mut::<N>().0);
-                self.spread::<N>(y, |tap, cell| frame[cell] = taps[tap]);
-            }
-            _ => self.fold_pieces::<N>(taps, y, frame),
+        if self.stencil == Stencil::Square {
+            return by_pieces!(self.layer.channels, N => self.fold_pieces::<N>(taps, y, frame));
+        }
+        by_pieces!(self.layer.channels, N => {
+            let (taps, frame) = (taps.as_chunks::<N>().0, frame.as_chunks_mut::<N>().0);
+            self.spread::<N>(y, |tap, cell| frame[cell] = taps[tap]);
         });
     }
 
     /// Sets the taps of source row `y` from a frame of the layer's gradient.
     pub fn unfold(self, frame: &[f32], y: usize, taps: &mut [f32]) {
-        by_pieces!(self.layer.channels, N => match self.stencil {
-            Stencil::Spread => {
-                let (taps, frame) = (taps.as_chunks_mut::<N>().0, frame.as_chunks::<N>().0);
-                self.spread::<N>(y, |tap, cell| taps[tap] = frame[cell]);
-            }
-            _ => self.unfold_pieces::<N>(frame, y, taps),
+        if self.stencil == Stencil::Square {
+            return by_pieces!(self.layer.channels, N => self.unfold_pieces::<N>(frame, y, taps));
+        }
+        by_pieces!(self.layer.channels, N => {
+            let (taps, frame) = (taps.as_chunks_mut::<N>().0, frame.as_chunks::<N>().0);
+            self.spread::<N>(y, |tap, cell| taps[tap] = frame[cell]);
         });
     }
 

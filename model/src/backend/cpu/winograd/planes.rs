@@ -230,40 +230,35 @@ impl Planes<false> {
     }
 
     #[inline(always)]
-    fn load_taps<S: Simd>(&mut self, simd: S, values: &[f32], filters: Filters, [top, left]: [usize; 2]) {
-        let (plane, data) = (self.plane(), &mut *self.data);
-        for row in 0..filters.rows {
-            for column in (0..filters.columns).step_by(S::f32s::LEN) {
-                let at = (top + row) * stride(self.columns) + left + column;
-                square(
-                    simd,
-                    #[inline(always)]
-                    |y, x| get(simd, values, filters.place(row, y, x) + column),
-                    #[inline(always)]
-                    |line| from_filter::<S>(line),
-                    #[inline(always)]
-                    |y, x, value| set::<S>(data, (y * PATCH + x) * plane + at, value),
-                );
-            }
+    fn load_taps<S: Simd>(&mut self, simd: S, values: &[f32], filters: Filters, corner: [usize; 2]) {
+        let (plane, places, data) =
+            (self.plane(), filters.places(S::f32s::LEN, self.columns, corner), &mut *self.data);
+        for (from, at) in places {
+            square(
+                simd,
+                #[inline(always)]
+                |y, x| get(simd, values, from + filters.tap(y, x)),
+                #[inline(always)]
+                |line| from_filter::<S>(line),
+                #[inline(always)]
+                |y, x, value| set::<S>(data, (y * PATCH + x) * plane + at, value),
+            );
         }
     }
 
     #[inline(always)]
-    fn store_taps<S: Simd>(&self, simd: S, values: &mut [f32], filters: Filters, [top, left]: [usize; 2]) {
+    fn store_taps<S: Simd>(&self, simd: S, values: &mut [f32], filters: Filters, corner: [usize; 2]) {
         let (plane, data) = (self.plane(), &*self.data);
-        for row in 0..filters.rows {
-            for column in (0..filters.columns).step_by(S::f32s::LEN) {
-                let at = (top + row) * stride(self.columns) + left + column;
-                square(
-                    simd,
-                    #[inline(always)]
-                    |y, x| get(simd, data, (y * PATCH + x) * plane + at),
-                    #[inline(always)]
-                    |line| to_filter::<S>(line),
-                    #[inline(always)]
-                    |y, x, value| set::<S>(values, filters.place(row, y, x) + column, value),
-                );
-            }
+        for (to, at) in filters.places(S::f32s::LEN, self.columns, corner) {
+            square(
+                simd,
+                #[inline(always)]
+                |y, x| get(simd, data, (y * PATCH + x) * plane + at),
+                #[inline(always)]
+                |line| to_filter::<S>(line),
+                #[inline(always)]
+                |y, x, value| set::<S>(values, to + filters.tap(y, x), value),
+            );
         }
     }
 }
@@ -292,9 +287,24 @@ pub struct Filters {
 }
 
 impl Filters {
+    /// Where each vector of filters starts among the values, and in a plane of `columns` from `[top, left]` on.
     #[inline(always)]
-    fn place(self, row: usize, y: usize, x: usize) -> usize {
-        row * self.row_step + if self.turned { 8 - 3 * y - x } else { 3 * y + x } * self.tap_step
+    fn places(
+        self,
+        lanes: usize,
+        columns: usize,
+        [top, left]: [usize; 2],
+    ) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.rows).flat_map(move |row| {
+            (0..self.columns / lanes).map(move |vector| {
+                (row * self.row_step + vector * lanes, (top + row) * stride(columns) + left + vector * lanes)
+            })
+        })
+    }
+
+    #[inline(always)]
+    fn tap(self, y: usize, x: usize) -> usize {
+        self.tap_step * if self.turned { 8 - 3 * y - x } else { 3 * y + x }
     }
 }
 
