@@ -1,7 +1,7 @@
 //! Steps a network on a pipeline's bins. `serve` and `infer` differ only in their [`Observer`].
 
 use goldeye_events::{Bin, Binner, Calibration, Segment, Sink, Trigger};
-use goldeye_model::{Estimate, ModelError, Runner};
+use goldeye_model::{Drift, Estimate, ModelError, Runner};
 use goldeye_proto as proto;
 
 use crate::weights::Weights;
@@ -51,19 +51,13 @@ pub struct SegmentResult {
     pub drift: Option<Drift>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Drift {
-    pub score: f32,
-    pub drifted: bool,
-}
-
 /// What the network did in a segment, summed over its steps.
 #[derive(Clone, Copy)]
 pub struct Tally {
     pub steps: u32,
     pub skipped_steps: u32,
     pub reset: bool,
-    /// At the latest step.
+    /// At any step.
     pub present: bool,
     pub accumulates: u64,
     pub multiply_accumulates: u64,
@@ -204,6 +198,12 @@ impl<O: Observer> Inference<O> {
         self.open.map(|(segment, _)| segment)
     }
 
+    fn begin(&mut self, t_us: u64) {
+        self.open = Some((self.next_segment, t_us));
+        self.next_segment += 1;
+        self.tally = Tally::ZERO;
+    }
+
     /// Goes with a new pipeline. Segment numbers go on.
     pub fn replace_runner(&mut self, runner: Option<Runner>) -> Option<Runner> {
         std::mem::replace(&mut self.runner, runner)
@@ -217,10 +217,13 @@ impl<O: Observer> Inference<O> {
 
 impl<O: Observer> Sink for Inference<O> {
     fn open(&mut self, _: u64, t_us: u64) {
-        self.reset();
-        self.open = Some((self.next_segment, t_us));
-        self.next_segment += 1;
-        self.tally = Tally::ZERO;
+        self.runner.iter_mut().for_each(Runner::reset);
+        self.begin(t_us);
+    }
+
+    fn run_on(&mut self, _: u64, t_us: u64) {
+        self.runner.iter_mut().for_each(Runner::run_on);
+        self.begin(t_us);
     }
 
     fn bin(&mut self, bin: &Bin<'_>) {
@@ -236,7 +239,7 @@ impl<O: Observer> Sink for Inference<O> {
         match runner.step(bin.counts) {
             Ok(estimate) => {
                 self.tally.add(runner);
-                self.tally.present = estimate.present;
+                self.tally.present |= estimate.present;
                 let damaged = bin.damage.any() || self.tally.damaged();
                 let step = u32::try_from(bin.step).unwrap_or(u32::MAX);
                 self.observer
@@ -248,7 +251,8 @@ impl<O: Observer> Sink for Inference<O> {
 
     fn close(&mut self, segment: &Segment) {
         let Some((index, _)) = self.open.take() else { return };
-        let result = SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally, drift: None };
+        let drift = self.runner.as_mut().and_then(Runner::end_segment);
+        let result = SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally, drift };
         self.observer.segment(&result, self.runner.as_mut().filter(|_| self.tally.steps > 0));
     }
 

@@ -12,6 +12,8 @@ use crate::calibration::Calibration;
 pub const MAX_SENSOR_SIDE: u16 = 2048;
 pub const MAX_GRID_SIDE: u16 = 1024;
 pub const MAX_HOT_PIXELS: usize = 65_536;
+/// The steps in a segment of a free run.
+pub const FREE_STEPS: u32 = 20;
 const MINUTE_US: u32 = 60_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -193,12 +195,22 @@ pub enum Segments {
     Pulses { count: u32 },
     /// Back to back from the stream's first time word. Needs no trigger.
     Timer { duration_us: u32 },
+    /// One unbroken stream of bins from the first time word, reported [`FREE_STEPS`] at a time. The delay does not
+    /// apply, and the network runs on from one segment into the next.
+    Free,
+}
+
+impl Segments {
+    pub fn needs_edges(self) -> bool {
+        !matches!(self, Self::Timer { .. } | Self::Free)
+    }
 }
 
 impl fmt::Display for Segments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Gate => write!(f, "gate"),
+            Self::Free => write!(f, "free"),
             Self::Pulse { duration_us } => write!(f, "pulse:{duration_us}"),
             Self::Pulses { count } => write!(f, "pulses:{count}"),
             Self::Timer { duration_us } => write!(f, "timer:{duration_us}"),
@@ -212,10 +224,13 @@ impl FromStr for Segments {
     fn from_str(text: &str) -> Result<Self, RecipeError> {
         match text.split_once(':').map(|(name, number)| (name, number.parse())) {
             None if text == "gate" => Ok(Self::Gate),
+            None if text == "free" => Ok(Self::Free),
             Some(("pulse", Ok(duration_us))) => Ok(Self::Pulse { duration_us }),
             Some(("pulses", Ok(count))) => Ok(Self::Pulses { count }),
             Some(("timer", Ok(duration_us))) => Ok(Self::Timer { duration_us }),
-            _ => Err(RecipeError::Syntax("gate, pulse:MICROSECONDS, pulses:COUNT or timer:MICROSECONDS")),
+            _ => {
+                Err(RecipeError::Syntax("gate, free, pulse:MICROSECONDS, pulses:COUNT or timer:MICROSECONDS"))
+            }
         }
     }
 }
@@ -347,7 +362,7 @@ impl Recipe {
         within("the trigger channel", self.trigger.channel.unwrap_or(0), 0..=31)?;
         within("the minimum pulse in us", self.trigger.min_pulse_us, 0..=100_000)?;
         match self.trigger.segments {
-            Segments::Gate => Ok(()),
+            Segments::Gate | Segments::Free => Ok(()),
             Segments::Pulses { count } => within("the number of pulses per target", count, 1..=1_000_000),
             Segments::Pulse { duration_us } | Segments::Timer { duration_us } => {
                 if duration_us < self.delay_us + self.bin_us.div_ceil(2) {

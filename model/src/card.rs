@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use goldeye_events::Recipe;
+use goldeye_events::{Downsampling, Recipe};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ModelError, Result, require};
@@ -63,6 +63,15 @@ impl Card {
     /// The number of counts in one bin.
     pub fn bin_len(&self) -> usize {
         2 * usize::from(self.recipe.grid.width) * usize::from(self.recipe.grid.height)
+    }
+
+    /// A cell's count when the light at all of its pixels changes by one threshold.
+    pub(crate) fn counts_per_threshold(&self) -> f32 {
+        let pixels = self.recipe.region.size().area() as f32 / self.recipe.grid.area() as f32;
+        match self.recipe.downsampling {
+            Downsampling::Pool => pixels,
+            Downsampling::InsectEye { threshold } => pixels / threshold as f32,
+        }
     }
 
     pub fn check(&self) -> Result<()> {

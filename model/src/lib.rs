@@ -7,6 +7,7 @@ mod activity;
 mod backend;
 mod card;
 pub mod data;
+mod drift;
 mod engine;
 mod error;
 pub mod evaluate;
@@ -23,6 +24,7 @@ mod weights;
 
 pub use activity::{ACCUMULATE_J, Activity, LayerActivity, MULTIPLY_ACCUMULATE_J};
 pub use card::{Card, MAX_STEPS, Origin, ResetRule};
+pub use drift::Drift;
 pub use error::ModelError;
 pub use evaluate::{Evaluation, evaluate};
 pub use math::simd_name;

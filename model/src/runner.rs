@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use crate::activity::Activity;
 use crate::backend::CandleStepper;
+use crate::drift::{Drift, DriftPool};
 use crate::engine::SpikeEngine;
 use crate::error::{ModelError, Result, require};
-use crate::eye::{Follower, Integrator, Whitener};
+use crate::eye::{Eye, Integrator};
 use crate::math::{Separable, add_scaled, level, sigmoid, vectorised};
 use crate::net::{Blueprint, Feed, Membrane, POSITION_UNIT, Shape};
 use crate::score::TILE;
@@ -64,7 +65,7 @@ pub(crate) trait Stepper: Send {
 pub struct Estimate {
     pub x: f32,
     pub y: f32,
-    /// Whether enough light has changed since the opening edge for there to be a target.
+    /// Whether the light has changed as a target changes it.
     pub present: bool,
 }
 
@@ -81,14 +82,20 @@ pub struct Runner {
     stepper: Box<dyn Stepper>,
     bin: Vec<f32>,
     integrator: Integrator,
-    eye: Option<(Follower, Whitener)>,
+    eye: Option<Eye>,
     membranes: Vec<Membrane>,
     /// The latest imager's result, the sum of the imagers' so far, and that as a probability.
     result: Vec<f32>,
     logits: Vec<f32>,
     probabilities: Vec<f32>,
     view: Separable,
+    /// The last image that showed a target, and whether the last step's did.
     image: Vec<f32>,
+    present: bool,
+    /// Of this segment: whether a target has been present, and how unlike training's its last image was.
+    seen: bool,
+    strangeness: Option<f32>,
+    drift: DriftPool,
     activity: Activity,
 }
 
@@ -115,13 +122,9 @@ impl Runner {
             engine,
             stepper,
             bin: vec![0.0; blueprint.input.len()],
-            integrator: Integrator::new(blueprint.input),
-            eye: blueprint.whitening.as_ref().map(|whitening| {
-                (
-                    Follower::new(blueprint.input, whitening.window, blueprint.tracks),
-                    Whitener::new(whitening, weights),
-                )
-            }),
+            integrator: Integrator::new(blueprint.input.pixels()),
+            eye: Eye::new(&model.card, blueprint, weights)
+                .filter(|eye| blueprint.eye_feeds() || eye.is_familiar()),
             membranes: readouts
                 .iter()
                 .map(|(retention, layer)| Membrane::new(*retention, layer.shape.len()))
@@ -131,6 +134,10 @@ impl Runner {
             probabilities: vec![0.0; canvas.shape.len()],
             view: blueprint.tile_view(canvas),
             image: vec![0.0; TILE * TILE],
+            present: false,
+            seen: false,
+            strangeness: None,
+            drift: DriftPool::default(),
             activity: Activity::new(blueprint),
         };
         // One step faults the pages in, so that the first real one is no slower than the rest.
@@ -144,12 +151,34 @@ impl Runner {
         self.engine
     }
 
+    /// Clears all state but the record of drift.
     pub fn reset(&mut self) {
         self.stepper.reset();
         self.integrator.reset();
-        self.eye.iter_mut().for_each(|(follower, _)| follower.reset());
+        self.eye.iter_mut().for_each(Eye::reset);
         self.membranes.iter_mut().for_each(Membrane::reset);
+        self.forget_segment();
+    }
+
+    /// Starts a segment that no edge has marked. A model that can find a target by itself goes on as it was, and
+    /// any other is reset.
+    pub fn run_on(&mut self) {
+        if self.eye.as_ref().is_some_and(Eye::runs_free) { self.forget_segment() } else { self.reset() }
+    }
+
+    fn forget_segment(&mut self) {
         self.image.fill(0.0);
+        (self.present, self.seen, self.strangeness) = (false, false, None);
+    }
+
+    /// Call once as each segment closes. None if it showed nothing, or the model has no record of its training data.
+    pub fn end_segment(&mut self) -> Option<Drift> {
+        self.drift.add(self.strangeness)
+    }
+
+    /// What `end_segment` adds to the record.
+    pub(crate) fn strangeness(&self) -> Option<f32> {
+        self.strangeness
     }
 
     /// Takes one bin of counts, `[y][x][OFF, ON]`.
@@ -161,20 +190,25 @@ impl Runner {
         vectorised!(
             self.bin.iter_mut().zip(counts).for_each(|(value, &count)| *value = count as f32 * scale)
         );
-        self.integrator.step(&self.bin);
-
-        let mut centre = [0.0; 2];
+        let (feeds, mut centre) = (self.blueprint.eye_feeds(), [0.0; 2]);
+        let pooled = self.eye.as_mut().map(|eye| eye.look(&self.bin));
         if self.blueprint.tracks {
-            let input = if self.eye.is_some() { self.integrator.pooled() } else { &self.bin };
-            self.stepper.step(0, input, &mut centre)?;
+            self.stepper.step(0, pooled.filter(|_| feeds).unwrap_or(&self.bin), &mut centre)?;
             self.membranes[0].step(&mut centre);
         }
-        let [x, y] = position(&centre);
-
-        let mut input = match &mut self.eye {
-            Some((follower, whitener)) => whitener.features(follower.step(self.integrator.level(), [x, y])),
-            None => &self.bin,
+        let tracked = position(&centre);
+        let [x, y] = self.eye.as_mut().map(|eye| eye.follow(tracked)).filter(|_| feeds).unwrap_or(tracked);
+        self.present = match &self.eye {
+            Some(eye) => eye.present(),
+            None => {
+                self.integrator.step(&self.bin);
+                self.integrator.contrast() > self.presence_contrast
+            }
         };
+        self.seen |= self.present;
+        self.strangeness = self.eye.as_ref().and_then(Eye::strangeness).or(self.strangeness);
+
+        let mut input = self.eye.as_ref().filter(|_| feeds).map_or(&self.bin[..], Eye::features);
         self.logits.fill(0.0);
         for module in self.blueprint.imagers() {
             self.stepper.step(module, input, &mut self.result)?;
@@ -190,22 +224,29 @@ impl Runner {
             }
             input = &self.probabilities;
         }
-        self.view.apply(&self.logits, &mut self.image);
-        vectorised!(self.image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
-        Ok(Estimate { x, y, present: self.integrator.contrast() > self.presence_contrast })
+        // Contrast alone may dip while a target is still there, so without a better judge the image goes on.
+        if self.present || (self.seen && !self.eye.as_ref().is_some_and(Eye::is_familiar)) {
+            self.view.apply(&self.logits, &mut self.image);
+            vectorised!(self.image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
+        }
+        Ok(Estimate { x, y, present: self.present })
     }
 
-    /// The target's tile after the last step, in 0..1; black before the first. It belongs at the last estimate.
+    /// The target's tile after the last step, in 0..1, which belongs at the last estimate. It is black unless a
+    /// target is present.
     pub fn image(&self) -> &[f32] {
+        if self.present { &self.image } else { &[0.0; TILE * TILE] }
+    }
+
+    /// The segment's image: that of the last step before its target left, or black if it had none.
+    pub fn segment_image(&self) -> &[f32] {
         &self.image
     }
 
     /// Counts the spikes and operations of the last step.
     pub fn activity(&mut self) -> &Activity {
-        let around = match &self.eye {
-            Some((follower, whitener)) => follower.multiply_accumulates() + whitener.multiply_accumulates(),
-            None => self.view.multiply_accumulates(),
-        };
+        let view = if self.blueprint.eye_feeds() { 0 } else { self.view.multiply_accumulates() };
+        let around = view + self.eye.as_ref().map_or(0, Eye::multiply_accumulates);
         self.activity.count(&self.blueprint, &mut *self.stepper, self.bin.len() + around);
         &self.activity
     }

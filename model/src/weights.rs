@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use goldeye_events::Recipe;
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use crate::math::vectorised;
 use crate::net::{Blueprint, MAX_WEIGHTS, Role};
 
 /// The version of weights files and of checkpoints, which are weights files with more in them.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 /// No weights file is larger. A checkpoint may be four times as large.
 pub const MAX_FILE_BYTES: usize = 4 * MAX_WEIGHTS + (8 << 20);
 pub const BUILTIN_MODELS: &[&str] = &["transmission"];
@@ -43,8 +44,7 @@ pub(crate) trait Description: Clone + Serialize + DeserializeOwned {
     /// Checks every setting, and describes the network.
     fn describe(&self) -> Result<Blueprint>;
 
-    /// Whether both take the same samples into the same network.
-    fn fits(&self, other: &Self) -> bool;
+    fn takes_the_samples_of(&self, other: &Self) -> bool;
 }
 
 impl Description for Card {
@@ -54,8 +54,9 @@ impl Description for Card {
         self.blueprint()
     }
 
-    fn fits(&self, other: &Self) -> bool {
-        (&self.network, &self.recipe, self.steps) == (&other.network, &other.recipe, other.steps)
+    fn takes_the_samples_of(&self, other: &Self) -> bool {
+        let binning = |card: &Self| Recipe { calibration: None, ..card.recipe.clone() };
+        (binning(self), self.steps) == (binning(other), other.steps)
     }
 }
 
@@ -89,6 +90,8 @@ pub struct ModelOf<C> {
     pub(crate) card: C,
     pub(crate) blueprint: Blueprint,
     pub(crate) weights: Vec<f32>,
+    /// That of its file, which it is written in again so that its id stays the same.
+    pub(crate) format_version: u32,
     id: String,
 }
 
@@ -131,6 +134,10 @@ impl Model {
 #[expect(private_bounds, reason = "only this crate has kinds of model")]
 impl<C: Description> ModelOf<C> {
     pub(crate) fn new(card: C, weights: Vec<f32>) -> Result<Self> {
+        Self::of_version(card, weights, FORMAT_VERSION)
+    }
+
+    fn of_version(card: C, weights: Vec<f32>, format_version: u32) -> Result<Self> {
         let blueprint = card.describe()?;
         for tensor in &blueprint.layout.tensors {
             let least = if tensor.role == Role::Variance { 0.0 } else { -MAX_MAGNITUDE };
@@ -141,7 +148,7 @@ impl<C: Description> ModelOf<C> {
                 return Err(damaged(format!("tensor {:?} holds {value}, which is {fault}", tensor.name)));
             }
         }
-        let mut model = Self { card, blueprint, weights, id: String::new() };
+        let mut model = Self { card, blueprint, weights, format_version, id: String::new() };
         model.id = hex(&Sha256::digest(model.to_bytes())[..8]);
         Ok(model)
     }
@@ -172,7 +179,8 @@ impl<C: Description> ModelOf<C> {
             Kind::Events => return Err(ModelError::NotForSpeckle),
             Kind::Speckle => return Err(ModelError::NotForEvents),
         }
-        let Metadata::<C> { card, sha256, checkpoint, .. } = serde_json::from_value(json).map_err(damaged)?;
+        let Metadata::<C> { format_version, card, sha256, checkpoint, .. } =
+            serde_json::from_value(json).map_err(damaged)?;
 
         let file = SafeTensors::deserialize(bytes).map_err(not_safetensors)?;
         let mut weights = Vec::new();
@@ -182,7 +190,7 @@ impl<C: Description> ModelOf<C> {
                 .map_err(|_| damaged(format!("tensor {:?} is missing", tensor.name)))?;
             weights.extend(floats(&tensor.name, &view, &tensor.dimensions)?);
         }
-        let (model, mut tensors) = (Self::new(card, weights)?, file.tensors());
+        let (model, mut tensors) = (Self::of_version(card, weights, format_version)?, file.tensors());
         let is_known = |name: &str| {
             name.starts_with("checkpoint.")
                 || model.blueprint.layout.tensors.iter().any(|tensor| tensor.name == name)
@@ -226,7 +234,7 @@ impl<C: Description> ModelOf<C> {
             )
             .collect();
         let metadata = Metadata {
-            format_version: FORMAT_VERSION,
+            format_version: self.format_version,
             kind: C::KIND,
             card: self.card.clone(),
             sha256: Some(checksum(&mut tensors)),

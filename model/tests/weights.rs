@@ -79,7 +79,7 @@ fn bad_files_are_refused_with_the_cause() {
             }),
             "no place for",
         ),
-        (edited(|json| json["format_version"] = 2.into()), "format version 2"),
+        (edited(|json| json["format_version"] = 3.into()), "format version 3"),
         (edited(|json| json["card"]["recipe"]["bin_us"] = 0.into()), "bin length"),
         (
             edited(|json| json["card"]["network"]["architecture"]["pursuit"]["decoder"][0] = 7.into()),

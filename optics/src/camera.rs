@@ -1,7 +1,7 @@
 //! Event pixels. Their thresholds and hot pixels belong to one camera, and its seed fixes them.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16, i32x16, u32x16};
+use fearless_simd::{Level, dispatch, f32x16, i32x16, mask32x16, u32x16};
 use goldeye_events::{Size, evt2};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -9,7 +9,6 @@ use rand_distr::{Poisson, StandardNormal};
 
 use crate::Settings;
 use crate::math::{LANES, Noise, ln};
-use crate::readout::Readout;
 
 /// No pixel is more sensitive than this, which bounds its events in a frame.
 const MIN_THRESHOLD: f32 = 0.01;
@@ -27,6 +26,28 @@ pub enum Lighting<'a> {
     Laser { light: &'a [f32], speckle_contrast: f32, stray_light: f32 },
     /// `-depth light`
     Shadow { light: &'a [f32], depth: f32 },
+}
+
+/// The pixels of one vector that fire together.
+pub struct Fired<S: Simd> {
+    /// Counted along the region's rows.
+    pub vector: usize,
+    pub lanes: mask32x16<S>,
+    pub rises: mask32x16<S>,
+    /// Their EVT2 words at time 0.
+    pub words: u32x16<S>,
+}
+
+/// Takes a camera's events, each with its time after the start of the frame.
+pub trait Catch {
+    fn fired<S: Simd>(&mut self, simd: S, fired: Fired<S>, delays_us: u32x16<S>);
+    /// A noise event.
+    fn stray(&mut self, pixel: (u16, u16), on: bool, delay_us: u32);
+}
+
+/// The latest that an event comes after its frame starts.
+pub fn settling_us(settings: &Settings) -> u32 {
+    settings.latency_us + (-SETTLED.ln() * settings.pixel_tau_us as f32).ceil() as u32
 }
 
 /// Neighbours in a row of the region. Padding lanes have endless thresholds.
@@ -73,7 +94,7 @@ impl Camera {
     }
 
     /// Adds the events of a new frame.
-    pub fn expose(&mut self, lighting: Lighting, noise: &mut Noise, readout: &mut Readout) {
+    pub fn expose(&mut self, lighting: Lighting, noise: &mut Noise, readout: &mut impl Catch) {
         dispatch!(Level::new(), simd => self.expose_with(simd, lighting, noise, readout));
     }
 
@@ -86,7 +107,7 @@ impl Camera {
         simd: S,
         lighting: Lighting,
         noise: &mut Noise,
-        readout: &mut Readout,
+        readout: &mut impl Catch,
     ) {
         const BATCH: usize = 64;
         let Settings { pixel_noise, pixel_tau_us, latency_us, refractory_us, .. } = self.settings;
@@ -125,7 +146,8 @@ impl Camera {
             while fires.any_true() {
                 let after = left - threshold;
                 let delays_us: i32x16<S> = (ln((after * per_change).max(SETTLED)) * -tau_us).to_int();
-                readout.push_lanes(fires, delays_us.cast_unsigned() + latency_us, words);
+                let fired = Fired { vector: index, lanes: fires, rises, words };
+                readout.fired(simd, fired, delays_us.cast_unsigned() + latency_us);
                 left = fires.select(after * kept, left);
                 fires = left.simd_ge(threshold);
             }
@@ -134,7 +156,7 @@ impl Camera {
     }
 
     /// Adds the background and the hot pixels' events of the next `length_us`, as Poisson processes.
-    pub fn add_noise_events(&self, length_us: u32, rng: &mut SmallRng, readout: &mut Readout) {
+    pub fn add_noise_events(&self, length_us: u32, rng: &mut SmallRng, readout: &mut impl Catch) {
         let mut count = |rate_hz: f64| {
             Poisson::new(rate_hz * f64::from(length_us) / 1e6)
                 .map_or(0, |poisson| rng.sample(poisson) as usize)
@@ -142,12 +164,13 @@ impl Camera {
         let (background, hot) =
             (count(self.settings.sensor_background_hz()), count(self.settings.all_hot_hz()));
         for event in 0..background + hot {
-            let (x, y) = if event < background {
+            let pixel = if event < background {
                 anywhere(self.settings.sensor, rng)
             } else {
                 self.hot[rng.random_range(0..self.hot.len())]
             };
-            readout.push(rng.random_range(0..length_us), evt2::cd_word(x, y, rng.random(), 0));
+            let delay_us = rng.random_range(0..length_us);
+            readout.stray(pixel, rng.random(), delay_us);
         }
     }
 }

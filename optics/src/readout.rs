@@ -1,9 +1,10 @@
 //! Puts events in time order and stamps them, as a sensor's readout does.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{mask32x16, u32x16};
+use fearless_simd::u32x16;
 use goldeye_events::evt2;
 
+use crate::camera::{Catch, Fired};
 use crate::math::LANES;
 
 /// EVT2 repeats its time word whenever the low six bits of the time start again.
@@ -22,6 +23,20 @@ pub struct Readout {
     places: Vec<u32>,
 }
 
+impl Catch for Readout {
+    #[inline(always)]
+    fn fired<S: Simd>(&mut self, _: S, Fired { lanes, words, .. }: Fired<S>, delays_us: u32x16<S>) {
+        self.make_room();
+        delays_us.compress(lanes).store_slice(&mut self.delays_us[self.waiting..][..LANES]);
+        words.compress(lanes).store_slice(&mut self.words[self.waiting..][..LANES]);
+        self.waiting += lanes.to_bitmask().count_ones() as usize;
+    }
+
+    fn stray(&mut self, (x, y): (u16, u16), on: bool, delay_us: u32) {
+        self.push(delay_us, evt2::cd_word(x, y, on, 0));
+    }
+}
+
 impl Readout {
     /// Adds a word, `delay_us` after `now_us`.
     pub fn push(&mut self, delay_us: u32, word: u32) {
@@ -29,15 +44,6 @@ impl Readout {
         self.delays_us[self.waiting] = delay_us;
         self.words[self.waiting] = word;
         self.waiting += 1;
-    }
-
-    /// Adds the chosen lanes.
-    #[inline(always)]
-    pub fn push_lanes<S: Simd>(&mut self, chosen: mask32x16<S>, delays_us: u32x16<S>, words: u32x16<S>) {
-        self.make_room();
-        delays_us.compress(chosen).store_slice(&mut self.delays_us[self.waiting..][..LANES]);
-        words.compress(chosen).store_slice(&mut self.words[self.waiting..][..LANES]);
-        self.waiting += chosen.to_bitmask().count_ones() as usize;
     }
 
     #[inline(always)]

@@ -81,7 +81,7 @@ fn samples(input: Input, recipe: &Recipe, steps: u32) -> Result<Box<dyn Samples>
     if input == Input::Bench {
         let settings =
             goldeye_optics::Settings { frames: steps, frame_us: recipe.bin_us, ..Default::default() };
-        return Ok(Box::new(Simulated::new(settings, targets, recipe, None, (0, None))?));
+        return Ok(Box::new(Simulated::new(settings, targets, recipe, None, Default::default())?));
     }
     let (mut recorded, mut rng) = (Recorded::new(recipe.bin_len(), &storage()), StdRng::seed_from_u64(0));
     for target in targets {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use goldeye_camera::{Camera, CameraError, TriggerInput};
-use goldeye_events::{Segments, TriggerRule};
+use goldeye_events::TriggerRule;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::camera_args::{self, CameraArgs};
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     recorder::check_free(&args.out, args.force)?;
     let mut camera = camera_args::open(args.serial.as_deref(), &args.camera.settings()?)?;
     let (info, trigger) = (camera.info().clone(), args.trigger.apply(TriggerRule::default()));
-    let needs_edges = !matches!(trigger.segments, Segments::Timer { .. });
+    let needs_edges = trigger.segments.needs_edges();
     let gets_edges = info.trigger_input != TriggerInput::Off;
     if args.count.is_some() && needs_edges && !gets_edges {
         bail!("with the trigger input off no segment would ever count; use --duration-s");

@@ -133,7 +133,7 @@ pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms)
         "{name} has no trigger segment; `goldeye info` shows its edges, and --segments sets the rule"
     );
     // A timer's segments have no edges to lose, and no phase to the frames.
-    let trusting = terms.trusting || matches!(terms.trigger.segments, Segments::Timer { .. });
+    let trusting = terms.trusting || !terms.trigger.segments.needs_edges();
     ensure!(
         !trusting || expected <= found,
         "the labels count {expected} segments, but {name} has only {found} segments; delete the surplus labels"

@@ -24,7 +24,7 @@ pub use self::examine::Terms;
 pub use self::recordings::Labelled;
 use self::recordings::Recordings;
 use self::set::Sets;
-pub use self::simulated::Simulated;
+pub use self::simulated::{Simulated, Variety};
 use crate::bench_args::{self, BenchArgs};
 use crate::recipe_args::RecipeArgs;
 use crate::weights::THREADS;
@@ -52,6 +52,12 @@ pub struct DataArgs {
     /// Simulate this one camera [default: another camera for every sample]
     #[arg(long, value_name = "N", conflicts_with = "recordings")]
     pub camera_seed: Option<u64>,
+    /// Give every third simulated camera an imbalance of up to 0.15 either way, and up to 100 us of refractory time
+    #[arg(long, conflicts_with = "recordings")]
+    pub rough_cameras: bool,
+    /// How strongly the bench turns and stretches a target when it shows it again.
+    #[arg(skip)]
+    pub distortion: f32,
     /// Samples beyond this many MiB go to a temporary file, and stream from there
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     pub memory_mib: u32,
@@ -171,8 +177,9 @@ impl DataArgs {
                     |(segment, &(target, _))| Identity { recording: recording.clone(), segment, target };
                 let identities = (0..).zip(&shown).map(identity).collect();
                 let targets = shown.into_iter().map(|(_, target)| target).collect();
-                let samples =
-                    Simulated::new(*settings, targets, recipe, self.steps, (seed, self.camera_seed))?;
+                let Self { camera_seed, rough_cameras: rough, distortion, .. } = *self;
+                let variety = Variety { seed, camera_seed, rough, distortion };
+                let samples = Simulated::new(*settings, targets, recipe, self.steps, variety)?;
                 let steps = samples.steps();
                 Ok(Dataset { samples: Box::new(samples), identities, steps, has_positions: true, origin })
             }

@@ -1,22 +1,39 @@
-//! Samples straight from the virtual bench, through the same decoder and binning as a camera's bytes.
+//! Samples straight from the virtual bench, as the decoder and binning would make them of a camera's bytes.
 
 use anyhow::{Result, ensure};
 use goldeye_events::{Bin, Encoding, Pipeline, Recipe, Sink, Stream};
-use goldeye_model::data::{Sample, Samples, mix_seeds};
-use goldeye_model::{MAX_STEPS, ModelError, Origin};
-use goldeye_optics::{Bench, Settings, Target};
+use goldeye_model::data::{Sample, Samples, distorted, mix_seeds};
+use goldeye_model::{MAX_STEPS, ModelError, Origin, TILE};
+use goldeye_optics::{Bench, Settings, Shown, Target};
+use rand::prelude::*;
 
 /// One sample in this many is a camera's first. The others follow another target, which leaves its mark in the
 /// pixels' references, as in any longer recording.
 const FRESH_ONE_IN: u64 = 10;
+
+/// How far a rough camera is from the bench's.
+const ROUGH_IMBALANCE: f64 = 0.15;
+const ROUGH_REFRACTORY_US: u32 = 100;
+
+/// What differs from one sample to the next.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Variety {
+    /// Fixes all of it.
+    pub seed: u64,
+    /// The one camera, if each sample is not to have another.
+    pub camera_seed: Option<u64>,
+    /// Whether every third camera is rough.
+    pub rough: bool,
+    /// How strongly the target is turned and stretched in every draw but the first.
+    pub distortion: f32,
+}
 
 pub struct Simulated {
     settings: Settings,
     targets: Vec<Target>,
     recipe: Recipe,
     steps: usize,
-    seed: u64,
-    camera_seed: Option<u64>,
+    variety: Variety,
 }
 
 /// The first segment's bins, and when each ends.
@@ -41,18 +58,17 @@ impl Simulated {
         targets: Vec<Target>,
         recipe: &Recipe,
         steps: Option<u32>,
-        (seed, camera_seed): (u64, Option<u64>),
+        variety: Variety,
     ) -> Result<Self> {
         ensure!(
             !targets.is_empty(),
             "all of the targets are demo digits, which the bench withholds from training"
         );
         recipe.check_sensor(settings.sensor)?;
-        let mut simulated =
-            Self { settings, targets, recipe: recipe.clone(), steps: usize::MAX, seed, camera_seed };
+        let mut simulated = Self { settings, targets, recipe: recipe.clone(), steps: usize::MAX, variety };
         // The falling edge may come early by the jitter.
         let found =
-            simulated.record(0, 0, &Settings { jitter_us: 0, ..simulated.settings.clone() })?.centres.len();
+            simulated.record(0, 0, Settings { jitter_us: 0, ..simulated.settings.clone() })?.centres.len();
         let sure = found
             .saturating_sub(((simulated.settings.jitter_us + recipe.bin_us / 2) / recipe.bin_us) as usize);
         ensure!(sure > 0, "the bench's segments give no step with this bin length, delay and trigger rule");
@@ -77,27 +93,69 @@ impl Simulated {
         self.steps as u32
     }
 
-    fn record(&self, index: usize, draw: u64, settings: &Settings) -> Result<Sample> {
-        let seed = |purpose| mix_seeds(&[self.seed, index as u64, draw, purpose]);
-        let (mut bench, mut bytes) =
-            (Bench::new(settings, self.camera_seed.unwrap_or(seed(0)), seed(1))?, Vec::new());
-        if !seed(2).is_multiple_of(FRESH_ONE_IN) {
-            bench.record(&self.targets[seed(3) as usize % self.targets.len()], &mut bytes);
-            bytes.clear();
+    /// Whether a bin is simply the events of a frame.
+    fn is_plain(&self) -> bool {
+        let Self { settings, recipe, .. } = self;
+        let plain = Recipe::new(recipe.sensor, settings.region, recipe.grid, settings.frame_us);
+        *recipe == Recipe { delay_us: settings.lead_us, calibration: recipe.calibration, ..plain }
+            && settings.jitter_us == 0
+    }
+
+    /// The bench and the target of a sample.
+    fn set_up(&self, index: usize, draw: u64, mut settings: Settings) -> Result<(Bench, Target)> {
+        let Variety { seed, camera_seed, rough, distortion } = self.variety;
+        let seed = |purpose| mix_seeds(&[seed, index as u64, draw, purpose]);
+        let mut rng = SmallRng::seed_from_u64(seed(4));
+        if rough && rng.random_ratio(1, 3) {
+            settings.imbalance =
+                (settings.imbalance + rng.random_range(-ROUGH_IMBALANCE..=ROUGH_IMBALANCE)).clamp(-0.5, 0.5);
+            settings.refractory_us += rng.random_range(0..=ROUGH_REFRACTORY_US);
         }
-        let shown = bench.record(&self.targets[index], &mut bytes);
+        let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
+        if !seed(2).is_multiple_of(FRESH_ONE_IN) {
+            bench.warm_up(&self.targets[seed(3) as usize % self.targets.len()]);
+        }
+        let mut target = self.targets[index];
+        if draw > 0 && distortion > 0.0 {
+            let tile = distorted(&target.to_f32(), distortion, seed(5));
+            target = Target::from_fn(|x, y| tile[y * TILE + x] > 0.5);
+        }
+        Ok((bench, target))
+    }
+
+    fn decode(&self, mut bench: Bench, target: &Target) -> Result<(Shown, Collector)> {
+        let mut bytes = Vec::new();
+        let shown = bench.record(target, &mut bytes).clone();
         let (mut pipeline, mut bins) = (
-            Pipeline::new(Stream::new(Encoding::Evt2, settings.sensor), &self.recipe)?,
+            Pipeline::new(Stream::new(Encoding::Evt2, self.settings.sensor), &self.recipe)?,
             Collector::default(),
         );
         pipeline.feed(&bytes, &mut bins);
         pipeline.finish(&mut bins);
+        Ok((shown, bins))
+    }
+
+    fn tally(&self, bench: Bench, target: &Target) -> (Shown, Collector) {
+        let (shown, counts) = bench.count(target, self.recipe.grid);
+        let ends_us =
+            (1..=shown.centres.len() as u64).map(|frames| shown.first_frame_us + frames * shown.frame_us);
+        let bins = Collector { counts, ends_us: ends_us.collect() };
+        (shown, bins)
+    }
+
+    fn record(&self, index: usize, draw: u64, settings: Settings) -> Result<Sample> {
+        let (bench, target) = self.set_up(index, draw, settings)?;
+        let (shown, mut bins) = if self.is_plain() && bench.can_count() {
+            self.tally(bench, &target)
+        } else {
+            self.decode(bench, &target)?
+        };
         bins.ends_us.truncate(self.steps);
         bins.counts.truncate(bins.ends_us.len() * self.recipe.bin_len());
 
-        let centre = |&end_us: &u64| shown.centre_at(end_us, settings.region, self.recipe.region);
+        let centre = |&end_us: &u64| shown.centre_at(end_us, self.settings.region, self.recipe.region);
         let centres = bins.ends_us.iter().map(centre).collect();
-        Ok(Sample { counts: bins.counts, tile: self.targets[index].to_f32().to_vec(), centres })
+        Ok(Sample { counts: bins.counts, tile: target.to_f32().to_vec(), centres })
     }
 }
 
@@ -111,6 +169,42 @@ impl Samples for Simulated {
     }
 
     fn sample(&self, index: usize, draw: u64) -> Result<Sample, ModelError> {
-        self.record(index, draw, &self.settings).map_err(|error| ModelError::Data(error.to_string()))
+        self.record(index, draw, self.settings.clone()).map_err(|error| ModelError::Data(error.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use goldeye_events::{Region, Size};
+    use goldeye_optics::{Geometry, Targets};
+
+    use super::*;
+
+    #[test]
+    fn counting_gives_what_decoding_the_recording_does() {
+        let odd = Region { x: 251, y: 170, width: 101, height: 90 };
+        for (geometry, region, lead_us) in
+            [(Geometry::Transmission, odd, 7000), (Geometry::Reflection, Settings::default().region, 0)]
+        {
+            let settings = Settings { region, lead_us, background_hz: 5.0, ..Settings::new(geometry) };
+            let plain =
+                Recipe::new(settings.sensor, region, Size { width: 23, height: 32 }, settings.frame_us);
+            let (recipe, variety) = (
+                Recipe { delay_us: lead_us, ..plain },
+                Variety { rough: true, distortion: 1.0, ..Variety::default() },
+            );
+            let simulated =
+                Simulated::new(settings.clone(), Targets::demo()[..4].to_vec(), &recipe, None, variety)
+                    .unwrap();
+            for index in 0..4 {
+                let set_up = || simulated.set_up(index, 1, settings.clone()).unwrap();
+                let ((bench, target), (twin, _)) = (set_up(), set_up());
+                assert!(simulated.is_plain() && bench.can_count());
+                let (counted, decoded) =
+                    (simulated.tally(bench, &target), simulated.decode(twin, &target).unwrap());
+                assert!(counted.1.counts == decoded.1.counts && counted.1.counts.iter().sum::<f32>() > 1e4);
+                assert_eq!((counted.0, counted.1.ends_us), (decoded.0, decoded.1.ends_us));
+            }
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Region, Size, TriggerRule};
+use goldeye_model::Drift;
 use goldeye_model::Engine;
 use goldeye_proto as proto;
 use goldeye_proto::{
@@ -17,7 +18,7 @@ use super::publisher::Image;
 use super::store::History;
 use super::timing::Timer;
 use super::{Live, lock};
-use crate::inference::{DRIFTED, Drift, Provenance};
+use crate::inference::{DRIFTED, Provenance};
 use crate::weights::Weights;
 
 /// How often [`Live::tick`] is to be called.
@@ -154,7 +155,7 @@ impl Board {
             (self.unvalidated(), &*format!("{}; train a model on this bench", Provenance::UNVALIDATED)),
             (
                 self.state == SourceState::Ended && segments == 0,
-                "the recording had no segment; `goldeye info` lists its triggers, and --segments timer:US needs none",
+                "the recording had no segment; `goldeye info` lists its triggers, and --segments free needs none",
             ),
             (
                 no_segment && !trends.edges.is_recent(),

@@ -13,6 +13,11 @@ pub trait Sink {
     /// A segment starts at the opening edge at `t_us`. The network is reset here.
     fn open(&mut self, _segment: u64, _t_us: u64) {}
 
+    /// In a free run, in the place of `open`: the light has not started again, and nor should the network.
+    fn run_on(&mut self, segment: u64, t_us: u64) {
+        self.open(segment, t_us);
+    }
+
     fn bin(&mut self, bin: &Bin<'_>);
 
     fn close(&mut self, _segment: &Segment) {}

@@ -3,7 +3,7 @@
 use super::output::{Bin, Counters, Damage, Segment, Sink};
 use crate::binner::Binner;
 use crate::event::Batch;
-use crate::recipe::{Edge, Segments, TriggerRule};
+use crate::recipe::{Edge, FREE_STEPS, Segments, TriggerRule};
 use crate::survey::Survey;
 
 /// A train of pulses has stopped after a pause of this many of its longest periods.
@@ -134,7 +134,7 @@ impl Segmenter {
         let bin_us = u64::from(self.binner.recipe().bin_us);
         let opening = self.opens(rising);
         match (self.rule().segments, self.open) {
-            (Segments::Timer { .. }, _) => {}
+            (Segments::Timer { .. } | Segments::Free, _) => {}
             (_, None) if opening => self.begin(t_us, sink),
             (Segments::Gate, Some(_)) if opening => self.damage(|damage| damage.trigger = true),
             (Segments::Gate, Some(_)) => {
@@ -167,7 +167,7 @@ impl Segmenter {
     /// Closes a segment and opens the next on one edge, unless a swap in between changes the rule.
     fn follow(&mut self, t_us: u64, rising: bool, sink: &mut dyn Sink) {
         self.close(t_us, sink);
-        if self.opens(rising) || matches!(self.rule().segments, Segments::Timer { .. }) {
+        if self.opens(rising) || !self.rule().segments.needs_edges() {
             self.begin(t_us, sink);
         }
     }
@@ -216,7 +216,7 @@ impl Segmenter {
 
     /// Another channel takes over, so a segment that the old one opened will get no closing edge.
     pub fn abandon_channel(&mut self, sink: &mut dyn Sink) {
-        if !matches!(self.rule().segments, Segments::Timer { .. }) {
+        if self.rule().segments.needs_edges() {
             self.cut(sink);
         }
         self.forget_line();
@@ -241,17 +241,19 @@ impl Segmenter {
 
     /// Opens a segment if the rule needs no edge for it.
     pub fn start_timer(&mut self, t_us: u64, sink: &mut dyn Sink) {
-        if self.open.is_none() && matches!(self.rule().segments, Segments::Timer { .. }) {
+        if self.open.is_none() && !self.rule().segments.needs_edges() {
             self.begin(t_us, sink);
         }
     }
 
     fn begin(&mut self, t_us: u64, sink: &mut dyn Sink) {
-        let delay_us = u64::from(self.binner.recipe().delay_us);
+        let (recipe, runs_free) = (self.binner.recipe(), self.rule().segments == Segments::Free);
+        let delay_us = if runs_free { 0 } else { u64::from(recipe.delay_us) };
         let end_us = match self.rule().segments {
             Segments::Pulse { duration_us } | Segments::Timer { duration_us } => {
                 t_us + u64::from(duration_us)
             }
+            Segments::Free => t_us + u64::from(FREE_STEPS * recipe.bin_us),
             Segments::Gate | Segments::Pulses { .. } => u64::MAX,
         };
         let index = self.counters.segments;
@@ -267,7 +269,7 @@ impl Segmenter {
         self.counters.segments += 1;
         self.last_open_us = Some(t_us);
         self.binner.clear_segment();
-        sink.open(index, t_us);
+        if runs_free { sink.run_on(index, t_us) } else { sink.open(index, t_us) }
     }
 
     fn emit(&mut self, t_us: u64, sink: &mut dyn Sink) {

@@ -60,6 +60,37 @@ fn warp<const CHANNELS: usize>(
     out.into_flattened()
 }
 
+/// A random turn, shear and stretch, and a shift in pixels.
+fn distortion(strength: f32, seed: u64) -> ([[f32; 2]; 2], [f32; 2]) {
+    let mut rng = StdRng::seed_from_u64(seed);
+    let mut up_to = |most: f32| most * strength * rng.random_range(-1.0..1.0);
+    let ((sin, cos), shear) = (up_to(TURN_RAD).sin_cos(), up_to(STRETCH));
+    let (across, down) = (up_to(STRETCH).exp(), up_to(STRETCH).exp());
+    (
+        [[cos * across, shear - sin * down], [sin * across, cos * down]],
+        [up_to(SHIFT_PIXELS), up_to(SHIFT_PIXELS)],
+    )
+}
+
+fn warp_tile(tile: &[f32], matrix: [[f32; 2]; 2], shift: [f32; 2]) -> Vec<f32> {
+    warp::<1>(tile, [TILE; 2], matrix, shift).iter().map(|&pixel| f32::from(pixel >= 0.5)).collect()
+}
+
+/// Another target like this one, for a simulation to show: turned and stretched about its centre of mass.
+pub fn distorted(tile: &[f32], strength: f32, seed: u64) -> Vec<f32> {
+    let (matrix, mass) = (distortion(strength, seed).0, tile.iter().sum::<f32>().max(1e-9));
+    let moment = |at: fn(usize) -> usize| {
+        let lever = |pixel: usize| at(pixel) as f32 - (TILE - 1) as f32 / 2.0;
+        tile.iter().enumerate().map(|(pixel, lit)| lit * lever(pixel)).sum::<f32>() / mass
+    };
+    let centre = [moment(|pixel| pixel % TILE), moment(|pixel| pixel / TILE)];
+    warp_tile(
+        tile,
+        matrix,
+        [0, 1].map(|axis| centre[axis] - matrix[axis][0] * centre[0] - matrix[axis][1] * centre[1]),
+    )
+}
+
 impl Samples for Jittered<'_> {
     fn count(&self) -> usize {
         self.samples.count()
@@ -72,22 +103,14 @@ impl Samples for Jittered<'_> {
     fn sample(&self, index: usize, draw: u64) -> Result<Sample> {
         let mut sample = self.samples.sample(index, draw)?;
         if draw > 0 {
-            let mut rng = StdRng::seed_from_u64(mix_seeds(&[self.seed, index as u64, draw]));
-            let mut up_to = |most: f32| most * self.strength * rng.random_range(-1.0..1.0);
-            let ((sin, cos), shear) = (up_to(TURN_RAD).sin_cos(), up_to(STRETCH));
-            let (across, down) = (up_to(STRETCH).exp(), up_to(STRETCH).exp());
-            let matrix = [[cos * across, shear - sin * down], [sin * across, cos * down]];
-            let shift = [up_to(SHIFT_PIXELS), up_to(SHIFT_PIXELS)];
+            let (matrix, shift) = distortion(self.strength, mix_seeds(&[self.seed, index as u64, draw]));
             sample.counts = warp::<2>(
                 &sample.counts,
                 self.grid,
                 matrix,
                 shift.map(|pixels| pixels * self.cells_per_pixel),
             );
-            sample.tile = warp::<1>(&sample.tile, [TILE; 2], matrix, shift)
-                .iter()
-                .map(|&pixel| f32::from(pixel >= 0.5))
-                .collect();
+            sample.tile = warp_tile(&sample.tile, matrix, shift);
         }
         Ok(sample)
     }

@@ -4,7 +4,7 @@ mod jitter;
 mod recorded;
 mod spool;
 
-pub use self::jitter::Jittered;
+pub use self::jitter::{Jittered, distorted};
 pub use self::recorded::Recorded;
 pub(crate) use self::spool::Spool;
 pub use self::spool::Storage;

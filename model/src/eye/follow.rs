@@ -1,179 +1,254 @@
 //! Following the target, as an eye does, so that the blob stands still and the noise averages out.
 //!
-//! The largest noise is the camera's own: each pixel has its own threshold, so cell x reads
-//! `level_t(x) = gain(x) * blob(x - position_t)`. The blob moves and the gains do not, which tells them apart.
-//! Each step makes one round of alternating least squares over the segment so far. Nothing is kept from one
-//! segment to the next, so the same weights suit any camera.
+//! Every remembered step is taken to show the same blob at its own offset. A step makes one round of alternating
+//! least squares over them all: the camera's response, the offsets, the cells' errors, and the blob.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::prelude::*;
 
+use super::cells::Cells;
+use super::history::History;
+use super::image::{add, at, cover, products, put, slopes, solve, vectors};
 use super::shift::Shifter;
-use crate::math::{Matrix, add_scaled, level, vectorised};
-use crate::net::{Shape, Whitening};
+use crate::math::Matrix;
 
-/// The steps that are remembered. It bounds the cost of a step in a long segment.
-const MEMORY_STEPS: usize = 32;
-/// Pulls the gain to 1 in cells that saw little light. Levels are scaled to peak near 1.
-const GAIN_PRIOR: f32 = 0.04;
-const GAIN_RANGE: (f32, f32) = (0.7, 1.4);
+/// The most that one round moves an offset, in cells.
+const MAX_MOVE: f32 = 1.5;
+/// Keeps the offset of a blob without slopes where it is.
+const MOVE_DAMPING: f32 = 1e-4;
+/// The weight of the prior of an ideal response, and the ranges of imbalance and blind time.
+const RESPONSE_PRIOR: f32 = 0.1;
+const MAX_IMBALANCE: f32 = 0.5;
+const MAX_BLIND: f32 = 0.3;
+/// The response is fitted to sums over this many rows, in which the cells' own errors are weak.
+const BAND_ROWS: usize = 8;
+/// Gives the rim of the blob, which no step may have covered, the plain mean.
+const LEAST_COVER: f32 = 1e-3;
 
-pub(crate) struct Follower {
-    window: Shape,
-    moves: bool,
-    /// A ring of each step's level, and the target's offset from the middle, in cells.
-    history: Vec<(Matrix, [f32; 2])>,
-    steps: usize,
-    blob: Matrix,
+pub(super) struct Follower {
+    pub history: History,
+    pub cells: Cells,
+    /// The steadied image.
+    pub blob: Matrix,
+    /// Of the last step.
+    pub multiply_accumulates: usize,
     shifter: Shifter,
-    work: [Matrix; 4],
-    cropped: Vec<f32>,
+    interior: Matrix,
+    /// The steadied level, its derivatives by the response, and the weight of each cell in them.
+    steadied: [Matrix; 4],
+    work: [Matrix; 9],
 }
 
 impl Follower {
-    /// Unless the target `moves`, this only averages.
-    pub fn new(input: Shape, window: Shape, moves: bool) -> Self {
-        let image = || Matrix::zeros(input.height, input.width);
+    pub fn new(history: History) -> Self {
+        let (height, width) = (history.base.rows, history.base.columns);
+        let (image, inside) = (|_| Matrix::zeros(height, width), |at, side| (1..side - 1).contains(&at));
         Self {
-            window,
-            moves,
-            history: (0..MEMORY_STEPS).map(|_| (image(), [0.0; 2])).collect(),
-            steps: 0,
-            blob: image(),
-            shifter: Shifter::new(input.height, input.width),
-            work: std::array::from_fn(|_| image()),
-            cropped: vec![0.0; window.len()],
+            history,
+            cells: Cells::new(height, width),
+            blob: image(0),
+            multiply_accumulates: 0,
+            shifter: Shifter::new(height, width),
+            interior: Matrix::from_fn(height, width, |y, x| f32::from(inside(y, height) && inside(x, width))),
+            steadied: std::array::from_fn(image),
+            work: std::array::from_fn(image),
         }
     }
 
-    pub fn reset(&mut self) {
-        self.steps = 0;
+    /// Counts a pass of so many for each remembered cell. A shift takes 8.
+    fn count(&mut self, per_cell: usize) {
+        self.multiply_accumulates +=
+            per_cell * self.history.frames.len() * self.blob.rows * self.blob.columns;
     }
 
-    /// Takes the integrated image and the position, in 0..1. Returns the middle of the steadied image.
-    pub fn step(&mut self, image: &[f32], [x, y]: [f32; 2]) -> &[f32] {
-        let (height, width) = (self.blob.rows, self.blob.columns);
-        let (slot, offset) = &mut self.history[self.steps % MEMORY_STEPS];
-        slot.load(image);
-        *offset = [(x - 0.5) * width as f32, (y - 0.5) * height as f32];
-        self.steps += 1;
-        dispatch!(level(), simd => self.estimate(simd));
-        let (top, left) = ((height - self.window.height) / 2, (width - self.window.width) / 2);
-        for (y, row) in self.cropped.chunks_exact_mut(self.window.width).enumerate() {
-            row.copy_from_slice(&self.blob.row(top + y)[left..][..self.window.width]);
-        }
-        &self.cropped
+    /// Whether the frames show the blob on different cells, which a calibration needs.
+    pub fn has_moved(&self) -> bool {
+        let [x, y] = self.history.newest().offset;
+        self.history
+            .frames
+            .iter()
+            .any(|frame| (frame.offset[0] - x).abs() + (frame.offset[1] - y).abs() > 0.5)
     }
 
+    /// Makes the blob the mean of the corrected frames, each moved back by its offset.
     #[inline(always)]
-    fn estimate<S: Simd>(&mut self, simd: S) {
-        let history = &self.history[..self.steps.min(MEMORY_STEPS)];
-        let ([moved, corrected, agreement, power], share) = (&mut self.work, 1.0 / history.len() as f32);
-        // gain = (sum of level * expected + prior) / (sum of expected^2 + prior), from the last step's blob.
-        agreement.data.fill(GAIN_PRIOR);
-        power.data.fill(GAIN_PRIOR);
-        if self.moves && history.len() > 1 {
-            for (image, [dx, dy]) in history {
-                self.shifter.shift(simd, &self.blob, [-dx, -dy], moved);
-                let sums = agreement.data.iter_mut().zip(power.data.iter_mut());
-                for ((agreement, power), (level, expected)) in
-                    sums.zip(image.data.iter().zip(moved.data.iter()))
+    pub fn steady<S: Simd>(&mut self, simd: S) {
+        let ([corrected, moved, weight, ..], [.., weights]) = (&mut self.work, &mut self.steadied);
+        let (blob, weights) = (&mut *self.blob.data, &mut *weights.data);
+        blob.fill(0.0);
+        weights.fill(0.0);
+        for frame in &self.history.frames {
+            self.cells.correct(simd, frame, &mut corrected.data);
+            self.shifter.shift(simd, corrected, frame.offset, moved);
+            cover(simd, frame.offset, weight);
+            let (moved, weight) = (&*moved.data, &*weight.data);
+            for i in vectors(blob) {
+                let weight = at(simd, weight, i) + LEAST_COVER;
+                add(simd, blob, i, at(simd, moved, i) * weight);
+                add(simd, weights, i, weight);
+            }
+        }
+        for i in vectors(blob) {
+            put(blob, i, at(simd, blob, i) / at(simd, weights, i));
+        }
+        self.count(12);
+    }
+
+    /// Fits the cells' errors to the blob, and before that, if it `registers`, each frame's offset.
+    #[inline(always)]
+    pub fn refine<S: Simd>(&mut self, simd: S, priors: [f32; 3], registers: bool) {
+        let [expected, weight, residual, along_x, along_y, ..] = &mut self.work;
+        let (along_x, along_y) = (&mut *along_x.data, &mut *along_y.data);
+        let limits = [self.blob.columns, self.blob.rows].map(|side| side as f32 / 2.0);
+        self.cells.start_fit();
+        for frame in &mut self.history.frames {
+            let back = frame.offset.map(|cells| -cells);
+            self.shifter.shift(simd, &self.blob, back, expected);
+            cover(simd, back, weight);
+            let (weight, residual) = (&*weight.data, &mut *residual.data);
+            if registers {
+                // One step of Gauss-Newton on level(x) = blob(x - offset).
+                slopes(simd, expected, (weight, &self.interior.data), [along_x, along_y]);
+                self.cells.correct(simd, frame, residual);
+                let expected = &mut *expected.data;
+                for i in vectors(residual) {
+                    put(residual, i, (at(simd, expected, i) - at(simd, residual, i)) * at(simd, weight, i));
+                }
+                let [[xx, xy, x], [_, yy, y], _] =
+                    products(simd, [along_x, along_y, residual], (self.blob.stride(), 2));
+                let [dx, dy] = solve([xx + MOVE_DAMPING, xy, yy + MOVE_DAMPING], [x, y])
+                    .map(|cells| cells.clamp(-MAX_MOVE, MAX_MOVE));
+                for (axis, cells) in [dx, dy].into_iter().enumerate() {
+                    frame.offset[axis] = (frame.offset[axis] + cells).clamp(-limits[axis], limits[axis]);
+                }
+                for i in vectors(expected) {
+                    add(simd, expected, i, -(at(simd, along_x, i) * dx + at(simd, along_y, i) * dy));
+                }
+            }
+            self.cells.observe(simd, frame, &expected.data, weight);
+        }
+        self.cells.finish_fit(simd, priors);
+        self.count(if registers { 35 } else { 17 });
+    }
+
+    /// One step of Gauss-Newton on the camera's response. A free blob and free offsets are projected out: they
+    /// would otherwise take up most of its effect, and give it back only over many rounds.
+    #[inline(always)]
+    pub fn calibrate<S: Simd>(&mut self, simd: S) {
+        let History { frames, response, unit, .. } = &self.history;
+        let [by_imbalance, by_blind, weight, along_x, along_y, moved @ ..] = &mut self.work;
+        let [steadied @ .., weights] = &mut self.steadied;
+        let mut equations = [[0.0; 3]; 2];
+        steadied.iter_mut().for_each(|image| image.data.fill(0.0));
+        weights.data.fill(0.0);
+        for averaging in [true, false] {
+            by_imbalance.data.fill(0.0);
+            by_blind.data.fill(0.0);
+            for frame in frames {
+                for i in vectors(&frame.on.data) {
+                    let change =
+                        response.change(*unit, at(simd, &frame.on.data, i), at(simd, &frame.off.data, i));
+                    add(simd, &mut by_imbalance.data, i, change.by_imbalance);
+                    add(simd, &mut by_blind.data, i, change.by_blind);
+                }
+                let offset = frame.offset.map(|cells| if averaging { cells } else { -cells });
+                cover(simd, offset, weight);
+                let (images, weight) = ([&*by_imbalance, &*by_blind, &frame.level], &*weight.data);
+                for ((image, steadied), moved) in
+                    images.into_iter().zip(steadied.iter_mut()).zip(moved.iter_mut())
                 {
-                    *agreement += level * expected;
-                    *power += expected * expected;
+                    self.shifter.shift(simd, if averaging { image } else { &*steadied }, offset, moved);
+                    if averaging {
+                        let (sums, moved) = (&mut *steadied.data, &*moved.data);
+                        for i in vectors(sums) {
+                            add(simd, sums, i, at(simd, moved, i) * (at(simd, weight, i) + LEAST_COVER));
+                        }
+                    }
+                }
+                if averaging {
+                    weights
+                        .data
+                        .iter_mut()
+                        .zip(weight)
+                        .for_each(|(sum, weight)| *sum += weight + LEAST_COVER);
+                    continue;
+                }
+                slopes(
+                    simd,
+                    &moved[2],
+                    (weight, &self.interior.data),
+                    [&mut along_x.data, &mut along_y.data],
+                );
+                for (image, moved) in images.into_iter().zip(moved.iter_mut()) {
+                    let (image, moved) = (&*image.data, &mut *moved.data);
+                    for i in vectors(moved) {
+                        put(moved, i, (at(simd, image, i) - at(simd, moved, i)) * at(simd, weight, i));
+                    }
+                }
+                let all = [&*along_x.data, &*along_y.data, &*moved[0].data, &*moved[1].data, &*moved[2].data];
+                let sums = products(simd, all, (along_x.stride(), BAND_ROWS));
+                let slopes = [sums[0][0] + MOVE_DAMPING, sums[0][1], sums[1][1] + MOVE_DAMPING];
+                for (equation, row) in equations.iter_mut().zip(&sums[2..]) {
+                    let [dx, dy] = solve(slopes, [row[0], row[1]]);
+                    for (sum, column) in equation.iter_mut().zip(2..) {
+                        *sum += row[column] - dx * sums[0][column] - dy * sums[1][column];
+                    }
+                }
+            }
+            if averaging {
+                for image in steadied.iter_mut() {
+                    image.data.iter_mut().zip(weights.data.iter()).for_each(|(sum, weight)| *sum /= weight);
                 }
             }
         }
-        let inverse_gain = power;
-        for (power, agreement) in inverse_gain.data.iter_mut().zip(agreement.data.iter()) {
-            *power = (agreement / *power).clamp(GAIN_RANGE.0, GAIN_RANGE.1).recip();
+        let ([[ii, ib, i], [_, bb, b]], response) = (equations, &mut self.history.response);
+        let right = [i + RESPONSE_PRIOR * response.imbalance, b + RESPONSE_PRIOR * response.blind];
+        let [imbalance, blind] = solve([ii + RESPONSE_PRIOR, ib, bb + RESPONSE_PRIOR], right);
+        response.imbalance = (response.imbalance - imbalance).clamp(-MAX_IMBALANCE, MAX_IMBALANCE);
+        response.blind = (response.blind - blind).clamp(0.0, MAX_BLIND);
+        self.count(120);
+        self.history.add_up(simd, 0);
+        self.steady(simd);
+    }
+
+    /// Moves the middle of the blob to what was at `cells` from it, and raises the blob and every level by `rise`.
+    #[inline(always)]
+    pub fn recentre<S: Simd>(&mut self, simd: S, cells: [f32; 2], rise: f32) {
+        self.shifter.shift(simd, &self.blob, cells, &mut self.work[0]);
+        std::mem::swap(&mut self.blob, &mut self.work[0]);
+        let limits = [self.blob.columns, self.blob.rows].map(|side| side as f32 / 2.0);
+        for frame in &mut self.history.frames {
+            frame.offset =
+                [0, 1].map(|axis| (frame.offset[axis] + cells[axis]).clamp(-limits[axis], limits[axis]));
         }
-        self.blob.data.fill(0.0);
-        for (image, offset) in history {
-            if self.moves {
-                for ((out, level), inverse) in
-                    corrected.data.iter_mut().zip(image.data.iter()).zip(inverse_gain.data.iter())
-                {
-                    *out = level * inverse;
-                }
-                self.shifter.shift(simd, corrected, *offset, moved);
+        if rise != 0.0 {
+            self.blob.data.iter_mut().for_each(|level| *level += rise);
+            for y in 0..self.blob.rows {
+                self.history.base.row_mut(y).iter_mut().for_each(|level| *level += rise);
             }
-            add_scaled(&mut self.blob.data, if self.moves { &moved.data } else { &image.data }, share);
         }
     }
 
-    /// Of the last step: for each remembered cell, two shifts of eight and four more.
-    pub fn multiply_accumulates(&self) -> usize {
-        self.steps.min(MEMORY_STEPS) * self.blob.rows * self.blob.columns * if self.moves { 20 } else { 1 }
+    /// Moves the cells' offsets into the base, where no prior pulls them back. The levels are then out of date.
+    pub fn rebase(&mut self) {
+        let offsets = &mut self.cells.terms[2].data;
+        self.history.base.data.iter_mut().zip(offsets.iter()).for_each(|(base, offset)| *base -= offset);
+        offsets.fill(0.0);
     }
-}
 
-/// Projects the steadied image on its scaled principal components. The target's shape is in the weak ones.
-pub(crate) struct Whitener {
-    mean: Vec<f32>,
-    basis: Matrix,
-    features: Matrix,
-}
-
-impl Whitener {
-    pub fn new(whitening: &Whitening, weights: &[f32]) -> Self {
-        let mut basis = Matrix::zeros(whitening.window.len(), whitening.components);
-        basis.load(&weights[whitening.basis.clone()]);
-        Self {
-            mean: weights[whitening.mean.clone()].to_vec(),
-            basis,
-            features: Matrix::zeros(1, whitening.components),
+    /// The power of the change from `steps` ago to now, and of the part that the blob's motion does not explain.
+    #[inline(always)]
+    pub fn motion<S: Simd>(&mut self, simd: S, blob: &Matrix, steps: usize) -> [f32; 2] {
+        let (frames, [now, then, change, missed, ..]) = (&self.history.frames, &mut self.work);
+        let (newest, earlier) = (self.history.newest(), &frames[frames.len().saturating_sub(steps + 1)]);
+        self.shifter.shift(simd, blob, newest.offset.map(|cells| -cells), now);
+        self.shifter.shift(simd, blob, earlier.offset.map(|cells| -cells), then);
+        for i in vectors(&now.data) {
+            let interior = at(simd, &self.interior.data, i);
+            let seen = (at(simd, &newest.level.data, i) - at(simd, &earlier.level.data, i)) * interior;
+            put(&mut change.data, i, seen);
+            put(&mut missed.data, i, seen - (at(simd, &now.data, i) - at(simd, &then.data, i)) * interior);
         }
-    }
-
-    pub fn features(&mut self, window: &[f32]) -> &[f32] {
-        let stride = self.basis.stride();
-        // Not `dense_product`, whose rounding depends on whether the processor fuses a multiply and an add.
-        vectorised!(for (block, out) in self.features.data.as_chunks_mut::<16>().0.iter_mut().enumerate() {
-            let mut sums = [0.0; 16];
-            for ((value, mean), row) in
-                window.iter().zip(&self.mean).zip(self.basis.data.chunks_exact(stride))
-            {
-                add_scaled(&mut sums, &row.as_chunks::<16>().0[block], value - mean);
-            }
-            *out = sums;
-        });
-        self.features.row(0)
-    }
-
-    pub fn multiply_accumulates(&self) -> usize {
-        self.basis.rows * self.basis.columns
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::prelude::*;
-
-    use super::*;
-
-    #[test]
-    fn uneven_gains_leave_less_error_than_averaging_alone_would() {
-        let mut rng = StdRng::seed_from_u64(4);
-        let shape = Shape { height: 32, width: 32, channels: 1 };
-        let blob = |cell: usize, [x, y]: [f32; 2]| {
-            (-((cell % 32) as f32 + 0.5 - 32.0 * x).hypot((cell / 32) as f32 + 0.5 - 32.0 * y).powi(2) / 50.0)
-                .exp()
-        };
-        let gains: Vec<f32> = (0..1024).map(|_| rng.random_range(0.85..1.15)).collect();
-        let (mut follower, mut steadied, mut averaged) =
-            (Follower::new(shape, shape, true), vec![], vec![0.0; 1024]);
-        for _ in 0..18 {
-            let [dx, dy]: [isize; 2] = [(); 2].map(|()| rng.random_range(-4..=4_i8).into());
-            let position = [dx, dy].map(|cells| 0.5 + cells as f32 / 32.0);
-            let image: Vec<f32> = (0..1024).map(|cell| gains[cell] * blob(cell, position)).collect();
-            steadied = follower.step(&image, position).to_vec();
-            (256..768).for_each(|cell: usize| {
-                averaged[cell] += image[cell.wrapping_add_signed(32 * dy + dx)] / 18.0
-            });
-        }
-        let middle = || (256..768).filter(|cell| (8..24).contains(&(cell % 32)));
-        let error =
-            |image: &[f32]| middle().map(|cell| (image[cell] - blob(cell, [0.5; 2])).powi(2)).sum::<f32>();
-        assert!(error(&steadied) < 0.25 * error(&averaged), "{} {}", error(&steadied), error(&averaged));
+        let sums = products(simd, [&change.data, &missed.data], (now.stride(), 2));
+        [sums[0][0], sums[1][1]]
     }
 }

@@ -1,6 +1,7 @@
 //! Vectorised arithmetic shared by inference, training and scoring.
 
 mod aligned;
+mod cholesky;
 mod matrix;
 mod product;
 mod separable;
@@ -10,6 +11,7 @@ use std::sync::LazyLock;
 use fearless_simd::Level;
 
 pub(crate) use aligned::Aligned;
+pub(crate) use cholesky::{Cholesky, dot};
 pub(crate) use matrix::{Matrix, padded, transpose};
 pub(crate) use product::{Strided, dense_product, sparse_product, strided_product, transpose_bits};
 pub(crate) use separable::Separable;

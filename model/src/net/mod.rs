@@ -3,6 +3,7 @@
 mod graph;
 mod layout;
 mod membrane;
+mod optics;
 mod paper;
 mod pursuit;
 mod u_net;
@@ -13,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::graph::*;
 pub(crate) use self::layout::{Layout, Role, Slot};
 pub(crate) use self::membrane::Membrane;
+use self::optics::Brief;
+pub(crate) use self::optics::{AGES, Optics, Watch};
 pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;
@@ -26,6 +29,9 @@ pub const PRESETS: [&str; 3] = ["pursuit", "paper", "paper-small"];
 const MAX_WIDTH: usize = 4096;
 const MAX_NEURONS: usize = 100_000_000;
 pub(crate) const MAX_WEIGHTS: usize = 30_000_000;
+
+/// An eye that only watches has no more cells a side than this.
+const WATCHED_SIDE: usize = 32;
 
 /// A position is `0.5 + POSITION_UNIT * membrane`, which keeps the tracker's outputs near 1.
 pub(crate) const POSITION_UNIT: f32 = 0.125;
@@ -46,6 +52,10 @@ pub struct Network {
     pub spiking: bool,
     /// False if the labels had no positions: there is no tracker, and the target is taken to be central.
     pub tracks: bool,
+    /// Whether its eye learns the targets and the camera in training, and so judges presence and drift. It is false
+    /// in files of format 1.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub watches: bool,
 }
 
 impl Network {
@@ -60,7 +70,7 @@ impl Network {
             "paper" => Architecture::Paper(Paper::default()),
             _ => Architecture::Paper(Paper::small()),
         };
-        Ok(Self { architecture, spiking: true, tracks: true })
+        Ok(Self { architecture, spiking: true, tracks: true, watches: true })
     }
 
     /// The preset, or the family if the widths are no preset's.
@@ -99,15 +109,6 @@ fn check_widths(widths: &[usize]) -> Result<()> {
     Ok(())
 }
 
-/// The tensors of `pursuit`'s fitted whitening: `features = (window - mean) * basis`.
-#[derive(Clone, Debug)]
-pub(crate) struct Whitening {
-    pub window: Shape,
-    pub components: usize,
-    pub mean: Slot,
-    pub basis: Slot,
-}
-
 /// A network on a given grid.
 #[derive(Clone, Debug)]
 pub(crate) struct Blueprint {
@@ -117,8 +118,7 @@ pub(crate) struct Blueprint {
     /// The tracker if there is one, then the modules that make the image, each refining the one before.
     pub modules: Vec<Module>,
     pub tracks: bool,
-    /// Only `pursuit` has it.
-    pub whitening: Option<Whitening>,
+    pub optics: Option<Optics>,
 }
 
 impl Blueprint {
@@ -127,14 +127,21 @@ impl Blueprint {
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
         let mut blueprint = Self::empty(input, network.tracks);
         match &network.architecture {
-            Architecture::Pursuit(pursuit) => pursuit.build(&mut blueprint, activation)?,
+            Architecture::Pursuit(pursuit) => pursuit.build(&mut blueprint, activation, network.watches)?,
             Architecture::Paper(paper) => paper.build(&mut blueprint, activation)?,
+        }
+        if network.watches && blueprint.optics.is_none() {
+            let shrink =
+                input.width.max(input.height).div_ceil(WATCHED_SIDE).min(input.width.min(input.height) / 4);
+            let (components, moves) = (optics::WATCHED_COMPONENTS, network.tracks);
+            let brief = Brief { shrink, components, moves, feeds: false, watches: true };
+            blueprint.optics = Some(Optics::new(input, brief, &mut blueprint.layout));
         }
         blueprint.within_limits()
     }
 
     fn empty(input: Shape, tracks: bool) -> Self {
-        Self { input, layout: Layout::default(), modules: vec![], tracks, whitening: None }
+        Self { input, layout: Layout::default(), modules: vec![], tracks, optics: None }
     }
 
     fn within_limits(self) -> Result<Self> {
@@ -145,6 +152,11 @@ impl Blueprint {
              {MAX_WEIGHTS}; use a smaller grid or narrower layers"
         );
         Ok(self)
+    }
+
+    /// Whether the modules take their input from the eye, as `pursuit`'s do.
+    pub fn eye_feeds(&self) -> bool {
+        self.optics.as_ref().is_some_and(|optics| optics.feeds)
     }
 
     pub fn imagers(&self) -> Slot {
@@ -158,7 +170,7 @@ impl Blueprint {
             weights + layer.bias.len() + layer.norm.as_ref().map_or(0, |norm| norm.gain.len())
         };
         let fitted =
-            self.whitening.as_ref().map_or(0, |whitening| whitening.mean.len() + whitening.basis.len());
+            self.optics.as_ref().filter(|optics| optics.feeds).map_or(0, |optics| optics.slot().len());
         fitted + self.modules.iter().flat_map(Module::running).map(of_layer).sum::<usize>()
     }
 

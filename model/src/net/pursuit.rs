@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activation, Blueprint, Builder, Feed, Module, Options, Role, Shape, Whitening, check_widths};
+use super::{Activation, Blueprint, Brief, Builder, Feed, Module, Optics, Options, Shape, check_widths};
 use crate::error::{Result, require};
 use crate::score::TILE;
 
 const GRID_SIDES: std::ops::RangeInclusive<usize> = 4..=64;
 const MAX_DEPTH: usize = 8;
+/// Of the output membranes. An eye that watches leaves less noise to average away.
 const IMAGE_RETENTION: f32 = 0.85;
+const WATCHED_RETENTION: f32 = 0.7;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,13 +25,18 @@ pub struct Pursuit {
 
 impl Default for Pursuit {
     fn default() -> Self {
-        Self { tracker: vec![768], components: 96, decoder: vec![512, 512] }
+        Self { tracker: vec![192], components: 48, decoder: vec![512, 512] }
     }
 }
 
 impl Pursuit {
-    pub(super) fn build(&self, blueprint: &mut Blueprint, activation: Activation) -> Result<()> {
-        let Blueprint { input, layout, modules, tracks, whitening } = blueprint;
+    pub(super) fn build(
+        &self,
+        blueprint: &mut Blueprint,
+        activation: Activation,
+        watches: bool,
+    ) -> Result<()> {
+        let Blueprint { input, layout, modules, tracks, optics } = blueprint;
         let depths = [self.tracker.len(), self.decoder.len()];
         require!(
             depths.iter().all(|depth| (1..=MAX_DEPTH).contains(depth)),
@@ -44,21 +51,16 @@ impl Pursuit {
             input.width,
             input.height
         );
-        let image = Shape { channels: 1, ..*input };
-        // The rim of a followed image lies mostly outside the region, so it is left out.
-        let inner = |side: usize| if *tracks { side - 2 * (side / 8) } else { side };
-        let window = Shape { height: inner(image.height), width: inner(image.width), channels: 1 };
-        let components = self.components.min(window.len());
-        let mean = layout.add("whitening.mean".into(), vec![window.len()], Role::Fitted);
-        let basis = layout.add("whitening.basis".into(), vec![window.len(), components], Role::Fitted);
-        *whitening = Some(Whitening { window, components, mean, basis });
+        let brief = Brief { shrink: 1, components: self.components, moves: *tracks, feeds: true, watches };
+        let Optics { grid, components, .. } = *optics.insert(Optics::new(*input, brief, layout));
+        let retention = if watches { WATCHED_RETENTION } else { IMAGE_RETENTION };
         if *tracks {
-            let builder = Builder::new(layout, "tracker", Shape::flat(image.pooled().len()), activation);
+            let builder = Builder::new(layout, "tracker", Shape::flat(grid.pooled().len()), activation);
             // No norm: taking away a group's mean would take away its mean position.
             modules.push(stack(builder, &self.tracker, false, 2, 0.0));
         }
         let builder = Builder::new(layout, "decoder", Shape::flat(components), activation);
-        modules.push(stack(builder, &self.decoder, true, TILE * TILE, IMAGE_RETENTION));
+        modules.push(stack(builder, &self.decoder, true, TILE * TILE, retention));
         Ok(())
     }
 }

@@ -81,7 +81,7 @@ impl Description for Card {
         self.network.blueprint()
     }
 
-    fn fits(&self, other: &Self) -> bool {
+    fn takes_the_samples_of(&self, other: &Self) -> bool {
         (&self.network, self.frame, self.crop, self.object)
             == (&other.network, other.frame, other.crop, other.object)
     }

@@ -8,7 +8,7 @@ use super::optimiser::Optimiser;
 use super::schedule::Flat;
 use super::settings::Settings;
 use crate::data::mix_seeds;
-use crate::error::{ModelError, Result};
+use crate::error::{ModelError, Result, require};
 use crate::weights::{Description, Extras, ModelOf};
 
 /// The settings and `more`, by name.
@@ -95,17 +95,24 @@ impl<C: Description> State<C> {
     pub fn from_bytes(bytes: &[u8], card: &C, terms: &Map<String, Value>) -> Result<Self> {
         let (model, Extras { mut vectors, checkpoint }) = ModelOf::<C>::read(bytes)?;
         let incomplete = || ModelError::Damaged("it is not a whole checkpoint".into());
-        let place: Place =
+        let mut place: Place =
             checkpoint.and_then(|json| serde_json::from_value(json).ok()).ok_or_else(incomplete)?;
-        if let Some((name, now)) = terms.iter().find(|(name, now)| place.terms.get(*name) != Some(now)) {
+        // A run of format 1 had other defaults and another bench. It goes on with its own network, on today's.
+        let is_current = model.format_version > 1;
+        let mut binding = terms
+            .iter()
+            .filter(|(name, _)| is_current || ["seed", "steps", "sample count"].contains(&name.as_str()));
+        if let Some((name, now)) = binding.find(|(name, now)| place.terms.get(*name) != Some(now)) {
             let then = place.terms.get(name).unwrap_or(&Value::Null);
             return Err(ModelError::Settings(format!(
                 "the checkpoint is of another run: its {name} was {then}, and is now {now}"
             )));
         }
-        if !model.card.fits(card) {
-            return Err(incomplete());
-        }
+        require!(
+            model.card.takes_the_samples_of(card),
+            "the checkpoint is of a run with another recipe or input size"
+        );
+        place.terms.clone_from(terms);
         let mut take = |wanted: &str| {
             vectors
                 .iter()

@@ -1,4 +1,4 @@
-//! What is computed from the data in closed form: the input scale, the presence contrast and the whitening.
+//! What is computed from the data in closed form: the input scale, the presence contrast, principal components.
 
 use rand::prelude::*;
 use rayon::prelude::*;
@@ -7,8 +7,8 @@ use crate::card::Card;
 use crate::data::Samples;
 use crate::error::{ModelError, Result};
 use crate::eye::Integrator;
-use crate::math::{Matrix, Strided, dense_product, vectorised};
-use crate::net::{Shape, Whitening};
+use crate::math::{Matrix, Strided, dense_product, dot, vectorised};
+use crate::net::Shape;
 
 const SURVEYED_SAMPLES: usize = 200;
 /// A target counts as present down to this share of a faint training step's contrast.
@@ -18,7 +18,7 @@ const PRESENCE_SHARE: f32 = 0.4;
 const WHITENING_POWER: f64 = 0.4;
 const ITERATIONS: usize = 25;
 
-fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
+pub(super) fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
     values.sort_by(f32::total_cmp);
     values[(share * (values.len() - 1) as f32) as usize]
 }
@@ -26,7 +26,7 @@ fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
 /// Sets the card's input scale and presence contrast from the first `count` samples.
 pub(super) fn input_scale(card: &mut Card, input: Shape, samples: &dyn Samples, count: usize) -> Result<()> {
     let survey = (0..count).into_par_iter().step_by(count.div_ceil(SURVEYED_SAMPLES)).map(|index| {
-        let (mut integrator, mut peak, mut contrasts) = (Integrator::new(input), 0.0_f32, vec![]);
+        let (mut integrator, mut peak, mut contrasts) = (Integrator::new(input.pixels()), 0.0_f32, vec![]);
         for bin in samples.sample(index, 0)?.counts.chunks_exact(input.len()) {
             integrator.step(bin);
             peak = peak.max(quantile(integrator.level().iter().map(|level| level.abs()).collect(), 0.99));
@@ -47,33 +47,36 @@ pub(super) fn input_scale(card: &mut Card, input: Shape, samples: &dyn Samples, 
     Ok(())
 }
 
-#[inline(always)]
-fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest), mut lanes) = (a.as_chunks::<16>(), b.as_chunks::<16>(), [0.0; 16]);
-    for (a, b) in a.iter().zip(b) {
-        (0..16).for_each(|lane| lanes[lane] += a[lane].into() * b[lane]);
-    }
-    lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(&a, b)| a.into() * b).sum::<f64>()
+/// The mean of `rows`, each `len` long, and the sums of the products of their deviations from it.
+pub(super) fn scatter(mut rows: Vec<f32>, len: usize) -> (Vec<f32>, Matrix) {
+    let count = rows.len() / len;
+    let mean: Vec<f32> = (0..len)
+        .map(|cell| {
+            (rows[cell..].iter().step_by(len).map(|&value| f64::from(value)).sum::<f64>() / count as f64)
+                as f32
+        })
+        .collect();
+    rows.iter_mut().zip(mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
+    let (mut centred, mut scatter) = (Matrix::zeros(count, len), Matrix::zeros(len, len));
+    centred.load(&rows);
+    dense_product(Strided::new(&rows, len).transposed(), &centred, &mut scatter, false);
+    (mean, scatter)
 }
 
-/// Writes the mean and the scaled principal components of `windows`, found by orthogonal iteration.
-pub(super) fn whitening(whitening: &Whitening, mut windows: Vec<f32>, weights: &mut [f32]) {
-    let (len, count) = (whitening.window.len(), windows.len() / whitening.window.len());
-    let mean = &mut weights[whitening.mean.clone()];
-    for (cell, mean) in mean.iter_mut().enumerate() {
-        *mean = windows[cell..].iter().step_by(len).sum::<f32>() / count as f32;
-    }
-    windows.iter_mut().zip(mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
-    let (mut centred, mut scatter) = (Matrix::zeros(count, len), Matrix::zeros(len, len));
-    centred.load(&windows);
-    dense_product(Strided::new(&windows, len).transposed(), &centred, &mut scatter, false);
+/// The mean variance of the first `len` values, times the number of rows.
+pub(super) fn mean_diagonal(scatter: &Matrix, len: usize) -> f64 {
+    (0..len).map(|cell| f64::from(scatter.row(cell)[cell])).sum::<f64>() / len as f64
+}
 
+/// Writes the scaled principal components of `count` rows, found by orthogonal iteration, as the columns of `out`.
+pub(super) fn principal_components(scatter: &Matrix, count: usize, out: &mut [f32]) {
+    let len = scatter.rows;
     let mut rng = StdRng::seed_from_u64(0);
     let mut basis: Vec<Vec<f64>> =
-        (0..whitening.components).map(|_| (0..len).map(|_| rng.random_range(-1.0..1.0)).collect()).collect();
+        (0..out.len() / len).map(|_| (0..len).map(|_| rng.random_range(-1.0..1.0)).collect()).collect();
     let mut variances = vec![0.0; basis.len()];
     // The ridge keeps the vectors independent, and the scales finite, when there are fewer samples than components.
-    let ridge = 1e-6 * (0..len).map(|cell| f64::from(scatter.row(cell)[cell])).sum::<f64>() + 1e-9;
+    let ridge = 1e-7 * len as f64 * mean_diagonal(scatter, len) + 1e-9;
     for _ in 0..ITERATIONS {
         basis.par_iter_mut().for_each(|vector| {
             let mut product = vec![0.0; len];
@@ -96,7 +99,7 @@ pub(super) fn whitening(whitening: &Whitening, mut windows: Vec<f32>, weights: &
     }
     let mean_power = variances.iter().map(|variance| variance.powf(1.0 - 2.0 * WHITENING_POWER)).sum::<f64>()
         / variances.len() as f64;
-    for (index, weight) in weights[whitening.basis.clone()].iter_mut().enumerate() {
+    for (index, weight) in out.iter_mut().enumerate() {
         let (cell, component) = (index / basis.len(), index % basis.len());
         *weight =
             (basis[component][cell] / variances[component].powf(WHITENING_POWER) / mean_power.sqrt()) as f32;

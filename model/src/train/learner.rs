@@ -21,7 +21,7 @@ pub(super) struct Example {
     pub tile: Vec<f32>,
     pub centres: Vec<[f32; 2]>,
     /// The step, besides the last, at which the image is judged.
-    pub early_step: usize,
+    pub early_step: Option<usize>,
 }
 
 /// The values of each readout of a module, or their gradients.
@@ -168,8 +168,9 @@ impl<'a> Learner<'a> {
                 let (len, is_final) =
                     (readout.len() / (examples.len() * self.steps), module + 1 == imagers.end);
                 for (index, example) in examples.iter().enumerate() {
-                    let judged = [(self.steps - 1, 1.0), (example.early_step, EARLY_WEIGHT)];
-                    for (turn, &(step, weight)) in judged[..1 + usize::from(is_final)].iter().enumerate() {
+                    let early = example.early_step.filter(|_| is_final).map(|step| (step, EARLY_WEIGHT));
+                    for (turn, (step, weight)) in [(self.steps - 1, 1.0)].into_iter().chain(early).enumerate()
+                    {
                         let at = (index * self.steps + step) * len;
                         let logits = view.of(&readout[at..][..len]);
                         let (loss, gradient) = self.loss.of(&logits, &example.tile);

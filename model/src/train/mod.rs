@@ -1,8 +1,10 @@
 //! Training: seeded, resumable, and with the same result on any number of threads or ranks.
 
 mod checkpoint;
+mod course;
 mod crew;
 mod drill;
+mod eyesight;
 mod fit;
 mod learner;
 mod lesson;
@@ -22,12 +24,13 @@ use serde_json::{Map, Value, json};
 
 pub use self::checkpoint::digest;
 pub(crate) use self::checkpoint::{State, terms};
+use self::course::{Course, HeldOut};
 pub use self::crew::{Alone, Ranks};
 pub(crate) use self::crew::{Crew, Learn, Tally, Wanted, hands};
 pub(crate) use self::drill::Drill;
 use self::learner::Learner;
 pub(crate) use self::learner::probabilities;
-use self::lesson::{Course, Lesson};
+use self::lesson::Lesson;
 pub use self::rehearsal::rehearse;
 pub use self::schedule::Schedule;
 pub use self::settings::{Device, Settings};
@@ -36,11 +39,17 @@ use crate::backend::CpuBackend;
 use crate::card::Card;
 use crate::data::Samples;
 use crate::error::{Result, require};
+use crate::evaluate::evaluate;
 use crate::net::Blueprint;
+use crate::runner::Engine;
 use crate::weights::Model;
 
 /// In choosing the best weights, an error of one region's width counts as this much IoU.
 const TRACK_WEIGHT: f64 = 4.0;
+
+/// The eye holds what a segment has shown so far, and the decoder's neurons forget within a few steps. So it learns
+/// from short runs, at a fraction of the cost.
+const DECODER_STEPS: usize = 4;
 
 /// The tracker shares no weight with the rest, and learns first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +61,11 @@ pub(crate) enum Stage {
 impl Stage {
     fn all(blueprint: &Blueprint) -> &'static [Self] {
         if blueprint.tracks { &[Self::Track, Self::Image] } else { &[Self::Image] }
+    }
+
+    /// The steps that the gradient passes through.
+    fn unrolled_steps(self, blueprint: &Blueprint, card: &Card) -> usize {
+        if self == Self::Image && blueprint.eye_feeds() { DECODER_STEPS } else { card.steps as usize }
     }
 
     fn modules(self, blueprint: &Blueprint) -> Range<usize> {
@@ -101,7 +115,7 @@ pub trait Monitor {
 /// One run of training.
 pub struct Job<'a> {
     pub card: Card,
-    /// A model of the same network to start from. Its input scale and whitening are kept.
+    /// A model of the same network to start from. Its input scale and principal components are kept.
     pub parent: Option<&'a Model>,
     /// A checkpoint of this same job to go on from.
     pub resume: Option<&'a [u8]>,
@@ -119,23 +133,30 @@ impl Job<'_> {
 
     /// Returns the weights that did best on the held-out samples, and how well. Work runs on rayon's pool.
     pub fn train(&self, monitor: &mut dyn Monitor) -> Result<(Model, Validation)> {
-        let (samples, settings, blueprint) = (self.samples, self.settings, self.card.blueprint()?);
+        let Self { samples, settings, .. } = *self;
         settings.check()?;
         let (split, terms) = (samples.count() - settings.held_out(samples.count())?, self.terms()?);
         let mut state = match self.resume {
             Some(bytes) => State::from_bytes(bytes, &self.card, &terms)?,
-            None => self.start(&blueprint, split, terms)?,
+            None => self.start(&self.card.blueprint()?, split, terms)?,
         };
 
-        let card = state.card.clone();
+        let (card, blueprint) = (state.card.clone(), state.card.blueprint()?);
         let course = Course { card: &card, blueprint: &blueprint, samples, settings, split };
-        let learner = || Learner::new(&blueprint, card.steps as usize, settings);
-        let mut crew = Crew::new(&blueprint, settings, self.ranks, learner)?;
         for &stage in Stage::all(&blueprint).iter().skip(state.place.stage) {
+            let learner = || Learner::new(&blueprint, stage.unrolled_steps(&blueprint, &card), settings);
+            let mut crew = Crew::new(&blueprint, settings, self.ranks, learner)?;
             self.stage(course, stage, &mut crew, &mut state, monitor)?;
             state.end_stage();
         }
-        state.finish()
+        let (model, mut validation) = state.finish()?;
+        if blueprint.eye_feeds() {
+            // The stages saw only the tracker's first guess, and the decoder's last few steps.
+            let whole = evaluate(&model, Engine::Spike, &HeldOut { samples, first: split })?;
+            validation.iou = Some(whole.image.iou);
+            validation.track = whole.track.filter(|_| blueprint.tracks).map(|scores| scores.track);
+        }
+        Ok((model, validation))
     }
 
     fn start(&self, blueprint: &Blueprint, split: usize, terms: Map<String, Value>) -> Result<State<Card>> {
@@ -178,19 +199,15 @@ impl Job<'_> {
         state: &mut State<Card>,
         monitor: &mut dyn Monitor,
     ) -> Result<()> {
-        let Course { blueprint, settings, .. } = course;
+        let settings = course.settings;
         let images = stage == Stage::Image;
         let task = if images { "image" } else { "tracker" };
         let drill = Drill { stage, task, settings, held_out: course.held_out(), pool: course.pool(stage) };
         if state.place.batches >= drill.total() {
             return Ok(());
         }
-        if let Some(whitening) = blueprint
-            .whitening
-            .as_ref()
-            .filter(|_| images && state.place.batches == 0 && self.parent.is_none())
-        {
-            course.whiten(whitening, &mut state.optimiser.weights, monitor)?;
+        if images && state.place.batches == 0 {
+            eyesight::fit(course, &mut state.optimiser.weights, self.parent.is_some(), monitor)?;
             state.best_weights.clone_from(&state.optimiser.weights);
         }
         let lesson = Lesson::new(course, stage, &state.optimiser.weights, monitor)?;

@@ -41,7 +41,7 @@ pub fn rehearse(
                     input,
                     tile: sample.tile.clone(),
                     centres: sample.centres.clone(),
-                    early_step: place % steps,
+                    early_step: Some(place % steps),
                 })
             };
             crew.learn(&mut optimiser, stage, &supply, (done, REHEARSAL_RATE))?;

@@ -62,7 +62,7 @@ pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u
     require!((0.01..=0.6).contains(&rate), "the spike rate must be from 0.01 to 0.6, not {rate}");
     let blueprint = card.blueprint()?;
     require!(
-        blueprint.whitening.is_none() && card.network.spiking,
+        !blueprint.eye_feeds() && card.network.spiking,
         "only the spiking paper networks can be set to a spike rate"
     );
     fit::input_scale(&mut card, blueprint.input, samples, samples.count())?;

@@ -176,7 +176,7 @@ fn the_whole_loss_matches_finite_differences() {
             let examples = [0, 1].map(|index| {
                 let sample = Bars(2).sample(index, 0).unwrap();
                 let input = crate::testing::noise(4 * blueprint.modules[modules.start].input.len(), &mut rng);
-                Example { input, tile: sample.tile, centres: sample.centres, early_step: 1 + index }
+                Example { input, tile: sample.tile, centres: sample.centres, early_step: Some(1 + index) }
             });
             let mut run = |weights: &[f32]| {
                 let mut gradient = vec![0.0; weights.len()];

@@ -302,7 +302,7 @@ impl Observer for Files {
     fn segment(&mut self, result: &SegmentResult, runner: Option<&mut Runner>) {
         let segment = self.provenance.segment(result);
         // A segment too short for a step is black, so that image i is always that of segment i.
-        let image = runner.map_or(&[0.0; TILE * TILE][..], |runner| runner.image());
+        let image = runner.map_or(&[0.0; TILE * TILE][..], |runner| runner.segment_image());
         let written = self.write_segment(&segment, image);
         self.keep_error(written);
         self.count(&segment);

@@ -22,6 +22,7 @@ pub const MEGABYTE: u64 = 1_000_000;
 /// One call to a sink.
 enum Call {
     Open(u64, u64),
+    RunOn(u64, u64),
     /// With the length of its counts, which the batch holds.
     Bin(Bin<'static>, usize),
     Close(Segment),
@@ -91,6 +92,7 @@ impl Batch {
         for call in self.calls.drain(..) {
             match call {
                 Call::Open(segment, t_us) => sink.open(segment, t_us),
+                Call::RunOn(segment, t_us) => sink.run_on(segment, t_us),
                 Call::Bin(bin, len) => {
                     let counts;
                     (counts, rest) = rest.split_at(len);
@@ -120,6 +122,10 @@ impl Relay {
 impl Sink for Relay {
     fn open(&mut self, segment: u64, t_us: u64) {
         self.add(Call::Open(segment, t_us));
+    }
+
+    fn run_on(&mut self, segment: u64, t_us: u64) {
+        self.add(Call::RunOn(segment, t_us));
     }
 
     fn bin(&mut self, bin: &Bin<'_>) {

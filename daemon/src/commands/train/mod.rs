@@ -32,7 +32,8 @@ pub struct Args {
     /// Train from N initialisations (the paper uses 5), report their mean and spread, and keep the best
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=100))]
     runs: u64,
-    /// How strongly samples without positions are shifted, turned and stretched; 0 is not at all
+    /// How strongly simulated targets, and recorded samples without positions, are turned and stretched to make
+    /// more of them; 0 is not at all
     #[arg(long, value_name = "STRENGTH", default_value_t = 1.0)]
     jitter: f32,
     /// The width of the target's tile on the sensor [default: as the data or the model says; otherwise 28 of every 64 pixels of the region, at least 28]
@@ -75,7 +76,7 @@ impl Args {
             parent.is_none() || has_positions || !network.tracks,
             "this model has a tracker, so the labels need positions"
         );
-        network.tracks &= has_positions;
+        network.tracks &= has_positions && (parent.is_some() || leaves_the_middle(&*samples)?);
         let origin = Origin {
             simulated: origin.simulated && inherited.is_none_or(|card| card.origin.simulated),
             medium: self.medium.clone().or(origin.medium),
@@ -87,7 +88,18 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> Result<()> {
+/// Whether the labels give a tracker anything to learn.
+fn leaves_the_middle(samples: &dyn Samples) -> Result<bool> {
+    for index in (0..samples.count()).step_by(samples.count().div_ceil(50).max(1)) {
+        if samples.sample(index, 0)?.centres.as_flattened().iter().any(|share| (share - 0.5).abs() > 0.02) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub fn run(mut args: Args) -> Result<()> {
+    args.data.distortion = args.jitter;
     ranks::run(|ranks| train(&args, ranks))
 }
 

@@ -1,5 +1,7 @@
 //! The whole bench: shows one target after another, and records each between two trigger edges.
 
+mod tally;
+
 use goldeye_events::{Encoding, Header, Region, evt2};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};

@@ -1,0 +1,254 @@
+//! Fits the eye's tensors. Each pass over the samples uses what the passes before it have found.
+
+use rand::prelude::*;
+use rand_distr::StandardNormal;
+
+use super::course::Course;
+use super::fit::{mean_diagonal, principal_components, quantile, scatter};
+use super::{Monitor, Stage};
+use crate::data::{Sample, mix_seeds};
+use crate::error::Result;
+use crate::eye::{Eye, age, crop, distance};
+use crate::math::{Cholesky, Matrix, add_scaled};
+use crate::net::{AGES, Optics, Watch};
+
+/// The samples in each pass.
+const TEMPLATE_SAMPLES: usize = 400;
+const CENTRING_SAMPLES: usize = 2000;
+const COMPONENT_SAMPLES: usize = 4000;
+const RANGE_SAMPLES: usize = 2000;
+/// The camera counts as one if the mean of the cells' gains holds this share of their power, over enough samples.
+const ONE_CAMERA: f32 = 0.5;
+const LEAST_CAMERA_SAMPLES: usize = 50;
+/// The spreads of the errors that the centring learns to undo: of a position in cells, and of the level.
+const MISPLACED: f32 = 0.5;
+const MISLEVELLED: f32 = 0.1;
+/// The spread of a tracker's error, in cells.
+const TRACKER_ERROR: f32 = 0.25;
+/// The centring's ridge, as a share of the windows' whole variance.
+const CENTRING_RIDGE: f64 = 3e-5;
+/// A target may be this much less like the template than all but one in fifty of training's.
+const LIKENESS_MARGIN: f32 = 0.1;
+/// The alarm is at this many times the distance that nine samples in ten stay within.
+const ALARM: f32 = 1.2;
+/// An eye that finds a target in a smaller share of its own training samples is no judge of them.
+const LEAST_FOUND: f32 = 0.9;
+
+struct Passes<'a> {
+    course: Course<'a>,
+    optics: &'a Optics,
+    weights: &'a mut [f32],
+    monitor: &'a mut dyn Monitor,
+}
+
+/// A step at which a target was present, for a pass to take what it needs.
+struct Sight<'a> {
+    eye: &'a Eye,
+    /// From where the eye has the target to where it is, in cells.
+    error: [f32; 2],
+    rng: &'a mut StdRng,
+}
+
+/// With `keeps_basis`, the principal components stay those that the decoder has learnt.
+pub(super) fn fit(
+    course: Course,
+    weights: &mut [f32],
+    keeps_basis: bool,
+    monitor: &mut dyn Monitor,
+) -> Result<()> {
+    let Some(optics) = &course.blueprint.optics else { return Ok(()) };
+    let (mut passes, keeps_basis) =
+        (Passes { course, optics, weights, monitor }, keeps_basis && optics.feeds);
+    let Some(watch) = &optics.watch else {
+        return if keeps_basis { Ok(()) } else { passes.components(false) };
+    };
+    let watched = watch.template.start..optics.slot().end;
+    passes.weights[watched.clone()].fill(0.0);
+    passes.template(watch)?;
+    if course.blueprint.tracks {
+        passes.centring(watch)?;
+    }
+    passes.components(keeps_basis)?;
+    if !passes.range(watch)? {
+        passes.weights[watched].fill(0.0);
+        passes.components(keeps_basis)?;
+    }
+    Ok(())
+}
+
+impl Passes<'_> {
+    /// Shows the eye up to `count` samples, guided by their labels with an error of `misplaced` cells that is the
+    /// same in every step. Returns, for each sample in which it saw a target, what `take` made of the last such
+    /// step and of a random one.
+    fn run<T: Clone + Send>(
+        &mut self,
+        count: usize,
+        misplaced: f32,
+        take: impl Fn(Sight) -> T + Sync,
+    ) -> Result<(Vec<[T; 2]>, usize)> {
+        let (course, cells) = (self.course, self.optics.cells_per_region);
+        let watch = |eye: &mut Eye, number: usize, sample: Sample| {
+            let rng = &mut StdRng::seed_from_u64(mix_seeds(&[course.settings.seed, number as u64]));
+            let shared = [(); 2].map(|()| misplaced * rng.sample::<f32, _>(StandardNormal));
+            let mut taken = vec![];
+            eye.reset();
+            for (step, bin) in sample.counts.chunks_exact(course.card.bin_len()).enumerate() {
+                let (mut centre, mut guess) = ([0.5; 2], [0.5; 2]);
+                if course.blueprint.tracks {
+                    centre = sample.centres[step];
+                    let mut error =
+                        |axis: usize| shared[axis] + TRACKER_ERROR * rng.sample::<f32, _>(StandardNormal);
+                    guess = [0, 1].map(|axis| (centre[axis] + error(axis) / cells[axis]).clamp(0.0, 1.0));
+                }
+                eye.look(bin);
+                let found = eye.follow(guess);
+                if eye.present() {
+                    let error = [0, 1].map(|axis| (centre[axis] - found[axis]) * cells[axis]);
+                    taken.push(take(Sight { eye, error, rng }));
+                }
+            }
+            Ok(taken.last().cloned().zip(taken.choose(rng).cloned()).map(<[T; 2]>::from))
+        };
+        let (first, count, mut all) = (course.held_out(), count.min(course.pool(Stage::Image)), vec![]);
+        let keep = |taken: Option<[T; 2]>| {
+            all.extend(taken);
+            Ok(())
+        };
+        let weights = &*self.weights;
+        course.gather(
+            ("fitting the eye", first..first + count),
+            self.monitor,
+            || Ok(course.eye(weights)),
+            watch,
+            keep,
+        )?;
+        Ok((all, count))
+    }
+
+    /// The mean blob, and the camera's own errors if all samples share them.
+    fn template(&mut self, watch: &Watch) -> Result<()> {
+        let len = self.optics.grid.len();
+        let images = |Sight { eye, .. }: Sight| {
+            let (insides, mut images) = (eye.insides(), vec![0.0; 3 * len]);
+            let sources = [insides.blob, insides.cells[0], insides.cells[1]];
+            sources.into_iter().zip(images.chunks_mut(len)).for_each(|(source, out)| source.store(out));
+            images
+        };
+        let (samples, mut mean) = (self.run(TEMPLATE_SAMPLES, 0.0, images)?.0, vec![0.0; 3 * len]);
+        let share = (samples.len() as f32).recip();
+        samples.iter().for_each(|[last, _]| add_scaled(&mut mean, last, share));
+        let gain_power = |images: &[f32]| images[len..2 * len].iter().map(|gain| gain * gain).sum::<f32>();
+        let whole: f32 = samples.iter().map(|[last, _]| share * gain_power(last)).sum();
+        self.weights[watch.template.clone()].copy_from_slice(&mean[..len]);
+        if samples.len() >= LEAST_CAMERA_SAMPLES && gain_power(&mean) > ONE_CAMERA * whole {
+            self.weights[watch.camera.clone()].copy_from_slice(&mean[len..]);
+        }
+        Ok(())
+    }
+
+    /// A ridge regression from a window to the errors of its position and its level.
+    fn centring(&mut self, watch: &Watch) -> Result<()> {
+        let Optics { grid, window, .. } = *self.optics;
+        let row = |Sight { eye, error, rng }: Sight| {
+            let rise = MISLEVELLED * rng.sample::<f32, _>(StandardNormal);
+            eye.insides()
+                .window
+                .iter()
+                .map(|level| level + rise)
+                .chain(error)
+                .chain([rise])
+                .collect::<Vec<_>>()
+        };
+        let mut rows = self.run(CENTRING_SAMPLES, MISPLACED, row)?.0.concat().concat();
+        // The fit has no intercept but the template: with each row's mirror image, the mean is that.
+        let (len, mut template) = (window.len(), Matrix::zeros(grid.height, grid.width));
+        let mut middle = vec![0.0; len + 3];
+        template.load(&self.weights[watch.template.clone()]);
+        crop(&template, window, &mut middle[..len]);
+        let mirrored: Vec<f32> =
+            rows.iter().zip(middle.iter().cycle()).map(|(value, middle)| 2.0 * middle - value).collect();
+        rows.extend(mirrored);
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let sums = scatter(rows, len + 3).1;
+        let ridge = CENTRING_RIDGE * len as f64 * mean_diagonal(&sums, len);
+        let system = Cholesky::new(len, |row, column| sums.row(row)[column].into(), ridge);
+        for output in 0..3 {
+            let mut solution: Vec<f64> =
+                sums.row(len + output)[..len].iter().map(|&sum| sum.into()).collect();
+            system.solve(&mut solution);
+            let column = self.weights[watch.centring.clone()].iter_mut().skip(output).step_by(3);
+            column.zip(solution).for_each(|(weight, value)| *weight = value as f32);
+        }
+        Ok(())
+    }
+
+    /// The mean window, and unless it `keeps_basis` the principal components.
+    fn components(&mut self, keeps_basis: bool) -> Result<()> {
+        let count = if keeps_basis || !self.optics.feeds { RANGE_SAMPLES } else { COMPONENT_SAMPLES };
+        let samples = self.run(count, 0.0, |sight| sight.eye.insides().window.to_vec())?.0;
+        let (count, windows) = (samples.len(), samples.into_iter().flat_map(|[last, _]| last).collect());
+        if count > 0 {
+            let (mean, sums) = scatter(windows, self.optics.window.len());
+            self.weights[self.optics.mean.clone()].copy_from_slice(&mean);
+            if !keeps_basis {
+                principal_components(&sums, count, &mut self.weights[self.optics.basis.clone()]);
+            }
+        }
+        Ok(())
+    }
+
+    /// How far the samples stray from the template and from their mean. Returns whether the eye finds their targets.
+    fn range(&mut self, watch: &Watch) -> Result<bool> {
+        let len = watch.centres.len() / AGES;
+        let view = |Sight { eye, .. }: Sight| {
+            (eye.insides().likeness, age(eye.insides().steps), eye.features()[..len].to_vec())
+        };
+        let (samples, shown) = self.run(RANGE_SAMPLES, 0.0, view)?;
+        if (samples.len() as f32) < LEAST_FOUND * shown as f32 {
+            return Ok(false);
+        }
+        let likeness = quantile(samples.iter().map(|[last, _]| last.0).collect(), 0.02);
+        self.weights[watch.least_likeness.start] = likeness - LIKENESS_MARGIN;
+
+        let sights = samples.as_flattened();
+        let oldest = sights.iter().map(|sight| sight.1).max().unwrap_or(0);
+        for class in 0..AGES {
+            let of_class = sights.iter().filter(|sight| sight.1 == class.min(oldest));
+            let rows: Vec<f32> = of_class.flat_map(|sight| &sight.2).copied().collect();
+            let count = rows.len() / len;
+            if count < 2 {
+                continue;
+            }
+            // The covariance of few samples is shrunk, or any new one would lie outside it.
+            let ((centre, sums), shrinkage) = (scatter(rows.clone(), len), 2.0 * len as f64 / count as f64);
+            let entry = |row: usize, column: usize| {
+                f64::from(sums.row(row)[column]) * if row == column { 1.0 + shrinkage.powi(2) } else { 1.0 }
+            };
+            let (factor, mut metric) =
+                (Cholesky::new(len, entry, 1e-6 * mean_diagonal(&sums, len) + 1e-9), vec![0.0; len * len]);
+            for column in 0..len {
+                let mut unit: Vec<f64> = (0..len).map(|row| f64::from(row == column)).collect();
+                factor.whiten(&mut unit);
+                metric[column..]
+                    .iter_mut()
+                    .step_by(len)
+                    .zip(unit)
+                    .for_each(|(entry, value)| *entry = value as f32);
+            }
+            let distances =
+                rows.chunks_exact(len).map(|row| distance(row, &centre, &metric).sqrt()).collect();
+            // New samples lie further out than those that were fitted.
+            let alarm = ALARM * (1.0 + shrinkage as f32) * quantile(distances, 0.9);
+            let scale = if alarm > 1e-3 { alarm.recip() } else { 0.0 };
+            self.weights[watch.centres.clone()][class * len..][..len].copy_from_slice(&centre);
+            add_scaled(
+                &mut self.weights[watch.metrics.clone()][class * len * len..][..len * len],
+                &metric,
+                scale,
+            );
+        }
+        Ok(true)
+    }
+}
