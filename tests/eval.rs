@@ -77,6 +77,7 @@ fn each_target_is_scored_on_what_infer_gives_and_threads_change_nothing() {
     assert_near(mean("gain", "iou"), mean("model", "iou") - mean("mean_image", "iou"));
     assert!(ends(0) < mean("model", "iou") && mean("model", "iou") < ends(1) && ends(1) - ends(0) < 0.3);
     assert!(mean("centroid", "track_mm") < 1.5 && mean("middle", "track_mm") > 4.0, "{report}");
+    assert_eq!(report["drift"]["samples"], 12);
     assert_eq!(report["warnings"], Value::Array(vec![]));
 }
 

@@ -38,7 +38,7 @@ impl Sink for Plain {
     }
 
     fn close(&mut self, _: &Segment) {
-        self.2.extend(bytemuck::cast_slice(self.0.image()));
+        self.2.extend(bytemuck::cast_slice(self.0.segment_image()));
     }
 }
 

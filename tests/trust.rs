@@ -1,13 +1,15 @@
 //! What every output says about a result: whether a target is there, where in millimetres, and drift.
 
+use std::collections::BTreeMap;
 use std::fs;
 
-use goldeye_events::{Affine, Calibration, Recipe};
-use goldeye_proto::SourceState;
+use goldeye_events::{Affine, Calibration, Encoding, Evt2Writer, Header, Recipe, Size, Trigger};
+use goldeye_proto::{Segment, SourceState};
 use serde_json::Value;
 
-use crate::common::fixtures::{self, Folder, recording, table, weights_for};
+use crate::common::fixtures::{self, Folder, npy, recording, table, weights_for};
 use crate::common::{Daemon, goldeye, succeeds};
+use crate::serve::next_segment;
 
 /// Plays a file to its end, and logs its results.
 fn play(folder: &Folder, file: &str, model: &str) -> Daemon {
@@ -49,6 +51,85 @@ fn a_calibrated_model_gives_millimetres_in_the_table_the_stream_and_the_log() {
 fn a_log_line_of_the_first_release_still_reads_as_a_segment() {
     let line = r#"{"version":1,"segment":4,"start_us":0,"end_us":9,"steps":1,"skipped_steps":0,"events":3,
         "energy_j":0.0,"damaged":false,"damage":[],"simulated":true,"unvalidated":false,"model":null}"#;
-    let segment: goldeye_proto::Segment = serde_json::from_str(line).unwrap();
+    let segment: Segment = serde_json::from_str(line).unwrap();
     assert_eq!((segment.segment, segment.drift, segment.drifted), (4, None, false));
+}
+
+#[test]
+fn every_output_gives_the_same_drift_and_only_a_changed_medium_raises_the_alarm() {
+    for (thickness_mm, changed) in [("12", false), ("20", true)] {
+        let folder = Folder::default();
+        let (file, out) = (folder.path("run.raw"), folder.path("out"));
+        succeeds(goldeye().args([
+            "simulate",
+            "--count",
+            "12",
+            "--thickness-mm",
+            thickness_mm,
+            "--out",
+            &file,
+        ]));
+        let output = goldeye().args(["infer", &file, "--out", &out]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr).contains("warning: drift"), changed);
+        let drifts = |name: &str| {
+            let drift =
+                |row: &BTreeMap<_, String>| (row["drift"].parse::<f32>().ok(), row["drifted"] == "true");
+            table(folder.path(name)).iter().map(drift).collect::<Vec<_>>()
+        };
+        let expected = drifts("out/segments.csv");
+        let (last, alarms) = (expected[11], expected.iter().filter(|drift| drift.1).count() as u64);
+        assert!(last.0.is_some() && last.1 == changed, "{expected:?}");
+        let summary: Value =
+            serde_json::from_slice(&fs::read(folder.path("out/summary.json")).unwrap()).unwrap();
+        assert_eq!(summary["drifted_segments"], alarms);
+
+        succeeds(goldeye().args(["eval", &file, "--targets", "demo", "--out", &folder.path("report")]));
+        assert_eq!(drifts("report/scores.csv"), expected);
+
+        let daemon = play(&folder, &file, "transmission");
+        let mut socket = daemon.socket("?topics=segments");
+        let streamed =
+            (0..12).map(|_| next_segment(&mut socket)).map(|segment| (segment.drift, segment.drifted));
+        assert_eq!(streamed.collect::<Vec<_>>(), expected);
+        let (status, metrics) = (daemon.status(), daemon.get("/metrics").text());
+        assert_eq!(((status.drift, status.drifted), status.totals.drifted_segments), (last, alarms));
+        assert_eq!(status.warnings.iter().any(|warning| warning.contains("train again")), changed);
+        let metric =
+            |name: &str| metrics.lines().find_map(|line| line.strip_prefix(name)?.parse::<f32>().ok());
+        assert_eq!(metric("goldeye_drift_score "), last.0);
+        assert_eq!(metric("goldeye_drifted "), Some(changed.into()));
+        assert_eq!(daemon.get("/api/image.png?of=segment").headers["goldeye-drifted"], changed.to_string());
+        let logged =
+            log(&folder, daemon).into_iter().map(|line| serde_json::from_value::<Segment>(line).unwrap());
+        assert!(logged.map(|segment| (segment.drift, segment.drifted)).eq(expected));
+    }
+}
+
+#[test]
+fn no_picture_shows_a_target_where_there_is_none() {
+    let (folder, mut writer) = (Folder::default(), Evt2Writer::new());
+    let mut bytes = Header::new(Encoding::Evt2, Size { width: 640, height: 480 }).to_bytes();
+    for (t_us, rising) in [(1000, true), (181_000, false)] {
+        writer.trigger(&mut bytes, Trigger { t_us, channel: 0, rising });
+    }
+    let file = folder.write("dark.raw", bytes);
+    succeeds(goldeye().args(["infer", &file, "--step-images", "--animation", "--out", &folder.path("out")]));
+    assert!(npy(folder.path("out/step_images.npy")) == [0.0; 18 * 784]);
+    let segment = &table(folder.path("out/segments.csv"))[0];
+    assert_eq!([&segment["present"], &segment["drift"]], ["false", ""]);
+
+    // Tracks and their marks are the only things that are bright and coloured, below the warnings.
+    let coloured = |rgb: &[u8]| rgb[..3].iter().max().unwrap() - rgb[..3].iter().min().unwrap() > 60;
+    let overview = image::open(folder.path("out/overview.png")).unwrap().into_rgb8();
+    assert!(!overview.rows().skip(80).flatten().any(|pixel| coloured(&pixel.0)));
+    let film = gif::Decoder::new(fs::File::open(folder.path("out/animation.gif")).unwrap()).unwrap();
+    let palette = film.global_palette().unwrap().to_vec();
+    for frame in film.into_iter().map(Result::unwrap) {
+        let below = &frame.buffer[40 * usize::from(frame.width)..];
+        assert!(!below.iter().any(|&pen| coloured(&palette[3 * usize::from(pen)..])));
+    }
+
+    let answer = play(&folder, &file, "transmission").get("/api/image.png");
+    assert_eq!(answer.headers["goldeye-present"], "false");
+    assert_eq!(image::load_from_memory(&answer.body).unwrap().as_bytes(), [0; 784]);
 }

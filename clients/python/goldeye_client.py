@@ -33,7 +33,7 @@ class GoldeyeError(Exception):
 
 @dataclass(frozen=True)
 class Segment:
-    """One trigger segment: the track, and the image at its last step."""
+    """One trigger segment: the track, and the last image that showed a target, or else black."""
 
     number: int
     t_us: NDArray[np.int64]  # (steps,) the end of each bin, on the sensor's clock

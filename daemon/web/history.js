@@ -55,6 +55,10 @@ export class History {
       case "truth":
         this.#segment(message.segment).truth = message;
         return;
+      case "result":
+        this.#segment(message.segment).result = message;
+        // For a segment from before this page opened, it is the only image.
+        return this.#addImage(message);
       case "image":
         return this.#addImage(message);
       case "events":

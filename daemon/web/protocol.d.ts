@@ -164,7 +164,7 @@ type Message =
   | ({ type: "edge" } & Edge)
   | ({ type: "setup" } & Setup)
   | ({ type: "status" } & Status)
-  | ({ type: "image" | "truth" } & Tile)
+  | ({ type: "image" | "result" | "truth" } & Tile)
   | ({ type: "events" } & EventFrame);
 
 /** All that the page has heard of one segment. */
@@ -173,6 +173,8 @@ interface Segment {
   steps: Step[];
   /** In order of step. A slow page misses some. */
   images: Tile[];
+  /** The last image that showed a target, once the segment has closed. */
+  result?: Tile;
   truth?: Tile;
   /** Set once the segment has closed. */
   summary?: Summary;

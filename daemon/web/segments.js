@@ -128,7 +128,7 @@ export class Segments {
       const segment = recent.findLast(({ number }) => number % RECENT_SEGMENTS === slot);
       const summary = segment?.summary;
       const [name, verdict] = /** @type {HTMLElement[]} */ ([...captionIn(card).children]);
-      paintTile(canvasIn(card), summary?.present ? segment?.images.at(-1) : undefined);
+      paintTile(canvasIn(card), segment?.result);
       paintTile(canvasIn(card, 1), segment?.truth, true);
       setText(name, segment ? `#${segment.number}` : "");
       setText(verdict, summary ? judge(summary) : "");

@@ -23,7 +23,7 @@ function decodeBinary(buffer) {
   }
   if (kind > 4) return undefined;
   return {
-    type: kind === 3 ? "truth" : "image",
+    type: kind === 3 ? "truth" : kind === 1 ? "result" : "image",
     ...size,
     segment: Number(header.getBigUint64(8, true)),
     step: header.getUint32(24, true),

@@ -13,7 +13,7 @@ pub enum Topic {
     Steps,
     /// `segment` messages.
     Segments,
-    /// Each segment's last image, sent just before its `segment` message.
+    /// Each segment's image, which is the last that showed a target, sent just before its `segment` message.
     Images,
     /// The image after every step, and the true image where the source knows it.
     StepImages,
@@ -98,7 +98,7 @@ pub struct Segment {
     pub events: u64,
     /// The estimated energy of all its steps, at 0.9 pJ an accumulate and 4.6 pJ a multiply-accumulate.
     pub energy_j: f64,
-    /// Whether a target was in view at the last step. If not, the image is blank.
+    /// Whether a target was in view at any step. If not, the image is blank.
     #[serde(default)]
     pub present: bool,
     /// How unlike the model's training data this and the last few segments are; 1 is the alarm level. Null

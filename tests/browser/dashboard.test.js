@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, readdirSync, rmSync } from "node:fs";
+import { readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { GOLDEYE, folder, glows, launchBrowser, open, serve, shows } from "./harness.js";
@@ -57,6 +57,36 @@ test("the virtual bench shows events, a reconstruction, the truth and scores", a
   await shows(page, "#layers li", /\d%$/);
   await shows(page, "#losses", "Events shed");
   assert.ok(await page.locator("#truth").isVisible());
+});
+
+test("a changed medium raises the drift warning, with its remedy and history", async (t) => {
+  const page = await open(t, browser, (await serve(t, ["--thickness-mm", "20"])).url);
+  await shows(page, "#drift-badge", "Drift");
+  await shows(page, "#warnings li", "record and train again");
+  await shows(page, "#drift.bad", /^\d+\.\d\d$/);
+  await shows(page, "#recent .drifted", "drifted");
+  await glows(page, "#drift-chart canvas");
+});
+
+test("a segment with no target shows no image and no track", async (t) => {
+  // EVT2 words: a time, a rising edge, a time 180 ms later, and a falling edge.
+  const words = new Uint32Array([0x8000_0010, 0xa000_0001, 0x8000_0b0d, 0xa000_0000]);
+  const path = join(folder(t), "dark.raw");
+  writeFileSync(
+    path,
+    Buffer.concat([Buffer.from("% evt 2.0\n% geometry 640x480\n% end\n"), Buffer.from(words.buffer)]),
+  );
+  const page = await open(t, browser, (await serve(t, ["--source", path])).url);
+  await shows(page, "#recent .empty", "empty");
+  await page.locator("#recent .empty").click();
+  await shows(page, "#scene-notice", "No target");
+  const brightest = await page.evaluate(() => {
+    const canvas = /** @type {HTMLCanvasElement} */ (document.querySelector("#scene"));
+    const [near, side] = [canvas.width / 5, (3 * canvas.width) / 5];
+    const data = canvas.getContext("2d")?.getImageData(near, near, side, side).data ?? [255];
+    return [...data].reduce((most, value, at) => (at % 4 === 3 ? most : Math.max(most, value)), 0);
+  });
+  assert.ok(brightest < 64, `only the faint grid may show, but a pixel is ${brightest}`);
 });
 
 test("the keyboard pauses, picks a segment, steps through it and changes the theme", async (t) => {

@@ -77,10 +77,15 @@ pub struct Retired {
     pub _runner: Option<Runner>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would allocate on the inference thread")]
 pub enum Report {
-    Step { result: StepResult, image: Tile, arrived: Instant, took: Duration },
-    Segment(SegmentResult),
+    Step {
+        result: StepResult,
+        image: Tile,
+        arrived: Instant,
+        took: Duration,
+    },
+    /// With its image, if a step ran.
+    Segment(SegmentResult, Option<Tile>),
     Edge(Trigger),
     End,
     Answer(Ticket, Outcome),

@@ -41,7 +41,7 @@ pub struct Publisher {
 /// What has been published of the open segment.
 #[derive(Default)]
 struct OpenSegment {
-    image: Option<Arc<Image>>,
+    last_step: Option<Header>,
     track: Vec<TrackPoint>,
     truth: Option<Truth>,
     error_mm: f64,
@@ -72,7 +72,7 @@ impl Publisher {
     fn publish(&mut self, report: Report) {
         match report {
             Report::Step { result, image, arrived, took } => self.step(&result, image, arrived, took),
-            Report::Segment(result) => self.segment(&result),
+            Report::Segment(result, image) => self.segment(&result, image.as_ref()),
             Report::Edge(Trigger { t_us, channel, rising }) => {
                 self.live.hub.push(&Message::Edge(Edge { t_us, channel, rising }));
             }
@@ -100,7 +100,7 @@ impl Publisher {
         let mut step = label.provenance.step(result);
         let header = header(label, Kind::StepImage, result.damaged, step.segment, step.step, step.t_us);
         let show_images = hub.watched(Topic::StepImages);
-        if open.image.is_none() {
+        if open.last_step.replace(header).is_none() {
             open.truth = self.live.truths.take(result.start_us);
             if let Some(truth) = open.truth.as_ref().filter(|_| show_images) {
                 let header = Header { kind: Kind::Truth, step: 0, ..header };
@@ -120,13 +120,8 @@ impl Publisher {
         // Whoever reacts to the message finds the image and the counts already there.
         link.counters.steps.add(1);
         let mut board = lock(&self.live.board);
-        let image = open.image.insert(Arc::new(Image {
-            header,
-            tile,
-            present: step.present,
-            drifted: board.drifted(),
-        }));
-        board.step_image = Some(image.clone());
+        board.step_image =
+            Some(Arc::new(Image { header, tile, present: step.present, drifted: board.drifted() }));
         board.step_time.record(took);
         board.latency.record(arrived.elapsed());
         drop(board);
@@ -136,16 +131,16 @@ impl Publisher {
         }
     }
 
-    fn segment(&mut self, result: &SegmentResult) {
+    fn segment(&mut self, result: &SegmentResult, tile: Option<&Tile>) {
         let (Some(label), Live { hub, link, .. }) = (&self.label, &*self.live) else { return };
         // The last step's message need not wait for the scoring.
         hub.flush();
-        let OpenSegment { image, track, truth, error_mm } = std::mem::take(&mut self.open);
+        let OpenSegment { last_step, track, truth, error_mm } = std::mem::take(&mut self.open);
         let mut segment = label.provenance.segment(result);
         link.counters.segments.add(1);
         link.counters.drifted_segments.add(segment.drifted.into());
         link.counters.damaged_segments.add(segment.damaged.into());
-        if let Some(Image { header: last, tile, .. }) = image.as_deref() {
+        if let Some((last, tile)) = last_step.zip(tile) {
             segment.score = truth.map(|truth| {
                 let scores = image_scores(tile, &truth.target.to_f32());
                 let track_mm = error_mm / f64::from(segment.steps);
@@ -167,7 +162,7 @@ impl Publisher {
             hub.push_binary(Topic::Images, header.with_image(tile));
         }
         if let Some(log) = &self.live.results {
-            let record = Record::new(segment.clone(), track, image.map(|image| picture::grey(&image.tile)));
+            let record = Record::new(segment.clone(), track, tile.map(|tile| picture::grey(tile)));
             log.submit(record, link.ring.waits);
         }
         hub.push(&Message::Segment(segment));

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Region, Size, TriggerRule};
-use goldeye_model::Drift;
-use goldeye_model::Engine;
+use goldeye_model::{Drift, Engine};
 use goldeye_proto as proto;
 use goldeye_proto::{
     Activity, Camera, Losses, Message, Rates, SourceKind, SourceState, Status, Topic, Totals,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use goldeye_events::{Binner, Counters, Pipeline, Trigger};
 use goldeye_model::Runner;
 
-use super::link::{Action, Link, Order, Outcome, Report, Retired, Ticket};
+use super::link::{Action, Link, Order, Outcome, Report, Retired, Ticket, Tile};
 use super::ring::Block;
 use crate::inference::{Inference, Observer, SegmentResult, StepResult};
 
@@ -173,6 +173,10 @@ impl Reporter {
     }
 }
 
+fn tile(image: &[f32]) -> Tile {
+    image.try_into().expect("an image is one tile")
+}
+
 impl Observer for Reporter {
     fn may_step(&mut self) -> bool {
         self.link.counters.inference_beats.add(1);
@@ -184,7 +188,7 @@ impl Observer for Reporter {
     }
 
     fn step(&mut self, result: &StepResult, runner: &mut Runner) {
-        let image = runner.image().try_into().expect("an image is one tile");
+        let image = tile(runner.image());
         let took = self.step_started.elapsed();
         // One step that was interrupted for long must not make a fast network look slow.
         let typical = took.min(2 * self.usual_step + Duration::from_millis(4));
@@ -192,8 +196,8 @@ impl Observer for Reporter {
         self.link.report(Report::Step { result: *result, image, arrived: self.arrived, took });
     }
 
-    fn segment(&mut self, result: &SegmentResult, _: Option<&mut Runner>) {
-        self.link.report(Report::Segment(*result));
+    fn segment(&mut self, result: &SegmentResult, runner: Option<&mut Runner>) {
+        self.link.report(Report::Segment(*result, runner.map(|runner| tile(runner.segment_image()))));
     }
 
     fn edge(&mut self, trigger: Trigger) {
@@ -281,7 +285,7 @@ mod tests {
         reports.extend(test.work());
         let describe = |report: &Report| match report {
             Report::Step { result, .. } => format!("step of {}", result.segment),
-            Report::Segment(result) => format!("close, damaged {}", result.damaged()),
+            Report::Segment(result, _) => format!("close, damaged {}", result.damaged()),
             Report::Answer(_, outcome) if outcome.refused => "refused".into(),
             Report::Answer(_, outcome) => format!("done at {:?}", outcome.segment),
             _ => "other".into(),
@@ -301,7 +305,7 @@ mod tests {
         test.producer.send(&(1032..1035).flat_map(piece).collect::<Vec<_>>());
         reports.extend(test.work());
         let segments = reports.iter().filter_map(|report| match report {
-            Report::Segment(SegmentResult { segment, tally, .. }) => {
+            Report::Segment(SegmentResult { segment, tally, .. }, _) => {
                 Some((segment.index, tally.steps, segment.damage.shed))
             }
             _ => None,

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 pub use self::statistics::{Interval, Moments, RESAMPLES, bootstrap};
 use crate::activity::Activity;
 use crate::data::{Sample, Samples};
+use crate::drift::{Drift, DriftPool};
 use crate::error::{ModelError, Result};
 use crate::runner::{Engine, Estimate, Runner};
 use crate::score::{ImageScores, TILE, TrackScores, image_scores, track_scores};
@@ -24,8 +25,14 @@ pub struct Trial {
     pub sample: Sample,
     /// At least one.
     pub steps: Vec<TrialStep>,
+    /// The segment's image, and its scores.
+    pub image: Vec<f32>,
+    pub scores: ImageScores,
     /// Summed over the steps.
     pub activity: Activity,
+    /// As if one runner had taken all the samples in order.
+    pub drift: Option<Drift>,
+    strangeness: Option<f32>,
 }
 
 pub struct TrialStep {
@@ -50,12 +57,14 @@ impl Trial {
         if steps.is_empty() {
             return Err(ModelError::Data(format!("sample {index} has no step")));
         }
-        Ok(Self { index, sample, steps, activity })
+        let (image, strangeness) = (runner.segment_image().to_vec(), runner.strangeness());
+        let scores = image_scores(&image, &sample.tile);
+        Ok(Self { index, sample, steps, image, scores, activity, drift: None, strangeness })
     }
 
-    /// The step at which a segment's image is taken.
-    pub fn last(&self) -> &TrialStep {
-        &self.steps[self.steps.len() - 1]
+    /// Whether any step showed a target.
+    pub fn present(&self) -> bool {
+        self.steps.iter().any(|step| step.estimate.present)
     }
 
     pub fn track(&self) -> Vec<[f32; 2]> {
@@ -68,7 +77,7 @@ impl Trial {
 pub struct Evaluation {
     pub samples: usize,
     pub engine: Engine,
-    /// At each sample's last step.
+    /// Of each sample's image.
     pub image: ImageScores,
     /// None if the samples have no positions.
     pub track: Option<TrackScores>,
@@ -95,9 +104,11 @@ pub fn evaluate_each<E: From<ModelError>>(
     let threads = rayon::current_num_threads().min(count);
     let mut runners = (0..threads).map(|_| Runner::new(model, engine, 1)).collect::<Result<Vec<_>>>()?;
     let (mut images, mut tracks, mut activity, mut steps) = (vec![], vec![], Activity::default(), 0);
+    let mut pool = DriftPool::default();
     while images.len() < count {
-        for trial in next_trials(model, &mut runners, samples, images.len())? {
-            images.push(trial.last().scores);
+        for mut trial in next_trials(model, &mut runners, samples, images.len())? {
+            trial.drift = pool.add(trial.strangeness);
+            images.push(trial.scores);
             if !trial.sample.centres.is_empty() {
                 tracks.push(track_scores(&trial.track(), &trial.sample.centres));
             }

@@ -7,6 +7,7 @@ use crate::report::{Axis, Cell, Colour, Grid, Plot, Raster, Series, Svg};
 
 const ARRAY_COLUMNS: usize = 8;
 const HISTOGRAM_BINS: usize = 20;
+const MAX_POINTS: usize = 1000;
 /// These stand out on both ON and OFF events.
 const TRUE_CROSS: Colour = Colour::WHITE;
 const ESTIMATED_CROSS: Colour = Colour([60, 255, 120]);
@@ -106,6 +107,18 @@ pub fn iou_histogram(summary: &Summary) -> Svg {
     let bars = counts.into_iter().enumerate().map(|(bin, count)| [(bin as f64 + 0.5) * width, count]);
     let mut plot = Plot::new(Axis::linear("IoU"), Axis::linear("targets").including([0.0, 4.0]));
     plot.add(Series::bars("", 0.9 * width, bars)).svg()
+}
+
+/// Where samples outnumber the points, each point is the highest of several, so that no alarm is hidden.
+pub fn drift(summary: &Summary) -> Svg {
+    let notes = &summary.tally.notes;
+    let stride = notes.len().div_ceil(MAX_POINTS);
+    let points = notes.chunks(stride).enumerate().filter_map(|(index, notes)| {
+        let highest = notes.iter().filter_map(|note| note.drift).map(|drift| drift.score).reduce(f32::max)?;
+        Some([(index * stride) as f64, highest.into()])
+    });
+    let mut plot = Plot::new(Axis::whole("sample"), Axis::linear("drift score").including([0.0, 1.2]));
+    plot.add(Series::curve("model", points)).add(Series::level("alarm level", 1.0)).svg()
 }
 
 /// Each target's path, all on one square so that they compare.

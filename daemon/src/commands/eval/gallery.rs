@@ -16,7 +16,7 @@ const MOMENTS: usize = 9;
 const TRACKS: usize = 6;
 const SCENE_SIDE: usize = 128;
 
-/// A target, all of its events, and the image at its last step.
+/// A target, all of its events, and its image.
 pub struct Portrait {
     pub index: usize,
     pub iou: f64,
@@ -66,7 +66,7 @@ impl Gallery {
     }
 
     pub fn add(&mut self, trial: &Trial) {
-        let (index, iou) = (trial.index, trial.last().scores.iou);
+        let (index, iou) = (trial.index, trial.scores.iou);
         if index < FIRST {
             self.first.push(self.portrait(trial));
         }
@@ -104,10 +104,10 @@ impl Gallery {
         totals.iter_mut().for_each(|total| *total = total.min(full));
         Portrait {
             index: trial.index,
-            iou: trial.last().scores.iou,
+            iou: trial.scores.iou,
             truth: Raster::grey(&trial.sample.tile, TILE),
             events: Raster::heat(&totals, self.grid.width.into()),
-            image: Raster::grey(&trial.last().image, TILE),
+            image: Raster::grey(&trial.image, TILE),
         }
     }
 

@@ -38,6 +38,7 @@ pub fn build(summary: &Summary, gallery: &Gallery) -> Page {
     report.steps();
     report.tracks();
     report.worst_cases();
+    report.drift();
     report.energy();
     report.page
 }
@@ -76,7 +77,7 @@ impl Report<'_> {
 
     fn scores(&mut self) {
         self.page.heading("Scores").table(&self.summary.image_table(false)).paragraph(&format!(
-            "Means over the targets at each one's last step, above their 95% confidence intervals from \
+            "Means over the targets of each one's final image, above their 95% confidence intervals from \
              {RESAMPLES} bootstrap resamples. The scene is the 28 × 28 tile in the middle of a black 64 × 64, where \
              even a blank image scores well: read SSIM and MSE against the baselines. IoU separates models best."
         ));
@@ -138,6 +139,15 @@ impl Report<'_> {
         let caption = format!("The {} targets with the lowest IoU, under their segments.", worst.len());
         self.figure("worst", figures::worst(self.summary, worst), &caption);
         self.figure("iou-histogram", figures::iou_histogram(self.summary), "The IoU of all targets.");
+    }
+
+    fn drift(&mut self) {
+        self.page.heading("Drift").paragraph(&self.summary.drift_sentence());
+        if self.summary.drift().is_some() {
+            let caption = "How unlike the model's training data the last few samples are. It needs no labels, so \
+                           `serve` and `infer` give it too.";
+            self.figure("drift", figures::drift(self.summary), caption);
+        }
     }
 
     fn energy(&mut self) {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use goldeye_model::evaluate::{Evaluation, Interval};
 use goldeye_model::{MULTIPLY_ACCUMULATE_J, Model};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::tally::{Column, IMAGE_SCORES, Means, Method, Tally};
 use crate::dataset::{Dataset, Identity};
-use crate::inference::Provenance;
+use crate::inference::{DRIFTED, Provenance};
 use crate::report::Table;
 
 const VERSION: u32 = 1;
@@ -26,6 +27,15 @@ pub struct Summary<'a> {
     pub evaluation: Evaluation,
     pub means: Means,
     pub tally: Tally,
+}
+
+/// Over the samples that have a drift score.
+#[derive(Serialize)]
+pub struct DriftSummary {
+    pub samples: usize,
+    pub drifted: usize,
+    pub median: f32,
+    pub max: f32,
 }
 
 /// The model's columns go by the score's name alone.
@@ -59,6 +69,24 @@ impl Summary<'_> {
         }
     }
 
+    pub fn drift(&self) -> Option<DriftSummary> {
+        let drifts = || self.tally.notes.iter().filter_map(|note| note.drift);
+        let mut scores: Vec<f32> = drifts().map(|drift| drift.score).collect();
+        scores.sort_unstable_by(f32::total_cmp);
+        let (samples, drifted) = (scores.len(), drifts().filter(|drift| drift.drifted).count());
+        Some(DriftSummary { samples, drifted, max: *scores.last()?, median: scores[samples / 2] })
+    }
+
+    pub fn drift_sentence(&self) -> String {
+        match self.drift() {
+            Some(DriftSummary { samples, drifted, median, max }) => format!(
+                "Drift score: median {median:.2}, highest {max:.2}; {drifted} of {samples} samples reach the alarm \
+                 level of 1."
+            ),
+            None => "No drift score: the model has no record of its training data, or saw no target.".into(),
+        }
+    }
+
     fn dense_energy_mj(&self) -> f64 {
         self.evaluation.activity.dense_operations as f64 * MULTIPLY_ACCUMULATE_J * 1e3
     }
@@ -71,7 +99,9 @@ impl Summary<'_> {
 
     pub fn warnings(&self) -> Vec<String> {
         let (missed, samples) = (self.missed(), self.evaluation.samples);
+        let drifted = self.drift().map_or(0, |drift| drift.drifted);
         let warnings = [
+            (drifted > 0, format!("Drift in {drifted} of the {samples} samples: {DRIFTED}.")),
             (self.provenance.unvalidated, "Unvalidated: these weights were trained on simulated data only.".into()),
             (
                 self.beats_guessing() == Some(false),
@@ -104,6 +134,7 @@ impl Summary<'_> {
             "seed": self.seed,
             "mean_of": self.mean_of,
             "missed": self.missed(),
+            "drift": self.drift(),
             "parameters": self.model.parameters(),
             "accumulates": activity.accumulates,
             "multiply_accumulates": activity.multiply_accumulates,
@@ -126,13 +157,15 @@ impl Summary<'_> {
         let Tally { columns, rows, notes, .. } = &self.tally;
         let Provenance { simulated, unvalidated, .. } = self.provenance;
         let mut text = format!(
-            "recording,segment,target,present,{},energy_mj,simulated,unvalidated\n",
+            "recording,segment,target,present,{},energy_mj,drift,drifted,simulated,unvalidated\n",
             columns.iter().map(column_name).collect::<Vec<_>>().join(",")
         );
         for ((row, note), identity) in rows.chunks(columns.len()).zip(notes).zip(&self.data.identities) {
             let Identity { recording, segment, target } = identity;
             let start = format!("{},{segment},{target},{}", file_field(recording), note.present);
-            let end = format!("{:.6},{simulated},{unvalidated}", note.energy_j * 1e3);
+            let drift =
+                note.drift.map_or(",false".into(), |drift| format!("{},{}", drift.score, drift.drifted));
+            let end = format!("{:.6},{drift},{simulated},{unvalidated}", note.energy_j * 1e3);
             text += &csv_line(
                 [start].into_iter().chain(row.iter().map(|value| format!("{value:.6}"))).chain([end]),
             );
@@ -244,8 +277,8 @@ impl Summary<'_> {
             format!("{}: {}\n{warnings}", self.network(), self.size()),
             format!("{}The mean image is that of {}.\n", self.image_table(true).text(), self.mean_of),
         ];
-        let others = self.track_table(true).into_iter().chain([self.energy_table(), self.layer_table()]);
-        parts.extend(others.map(|table| table.text()));
+        parts.extend(self.track_table(true).map(|table| table.text()));
+        parts.extend([self.drift_sentence() + "\n", self.energy_table().text(), self.layer_table().text()]);
         parts.join("\n")
     }
 }

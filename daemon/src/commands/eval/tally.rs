@@ -1,9 +1,9 @@
 //! The scores of the model and its baselines: a row for each target, and running means for each step.
 
 use goldeye_events::Affine;
-use goldeye_model::TILE;
 use goldeye_model::evaluate::{Interval, Moments, Trial, bootstrap};
 use goldeye_model::score::{ImageScores, TrackScores, image_scores, track_scores};
+use goldeye_model::{Drift, TILE};
 
 /// Each image score's key and title.
 pub const IMAGE_SCORES: [(&str, &str); 6] = [
@@ -70,9 +70,10 @@ impl Ruler {
 
 /// What is known of a target besides its scores.
 pub struct Note {
-    /// At the last step.
+    /// At any step.
     pub present: bool,
     pub energy_j: f64,
+    pub drift: Option<Drift>,
 }
 
 /// Means over the targets, with their intervals.
@@ -115,7 +116,11 @@ impl Tally {
         let (columns, row): (_, Vec<f64>) = self.score(trial).into_iter().unzip();
         self.columns = columns;
         self.rows.extend(row);
-        self.notes.push(Note { present: trial.last().estimate.present, energy_j: trial.activity.energy_j() });
+        self.notes.push(Note {
+            present: trial.present(),
+            energy_j: trial.activity.energy_j(),
+            drift: trial.drift,
+        });
         for (index, (column, values)) in self.score_steps(trial).into_iter().enumerate() {
             if index == self.curves.len() {
                 self.curves.push((column, vec![Moments::default(); values.len()]));
@@ -126,7 +131,7 @@ impl Tally {
 
     fn score(&self, trial: &Trial) -> Vec<(Column, f64)> {
         let guess = |image: &[f32]| image_values(&image_scores(image, &trial.sample.tile));
-        let (model, mean_image) = (image_values(&trial.last().scores), guess(&self.mean_image));
+        let (model, mean_image) = (image_values(&trial.scores), guess(&self.mean_image));
         let mut row = vec![];
         for (method, values) in [
             (Method::Model, model),

@@ -40,7 +40,7 @@ pub struct Summary {
     pub unvalidated: bool,
     pub segments: u64,
     pub damaged_segments: u64,
-    /// Those whose last step showed no target.
+    /// Those in which no step showed a target.
     pub empty_segments: u64,
     pub drifted_segments: u64,
     pub first_drifted_segment: Option<u64>,
@@ -291,7 +291,7 @@ impl Observer for Files {
         let written = self.write_step(&step, runner.image());
         self.keep_error(written);
         if self.panels.len() < MAX_PANELS {
-            // The image is that of the last step, so it is the end of a long track that belongs beside it.
+            // The image is the latest, so it is the end of a long track that belongs beside it.
             if self.track.len() == 2 * MAX_PANEL_STEPS {
                 self.track.drain(..MAX_PANEL_STEPS);
             }
