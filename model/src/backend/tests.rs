@@ -155,7 +155,9 @@ fn values_and_gradients_match_spikingjelly() {
     let values = |name: String| -> Vec<f32> {
         file.tensor(&name).unwrap().data().chunks(4).map(bytemuck::pod_read_unaligned).collect()
     };
-    let blueprint = card(tiny_paper(), [16, 16], 3).blueprint().unwrap();
+    let mut card = card(tiny_paper(), [16, 16], 3);
+    card.network.watches = false;
+    let blueprint = card.blueprint().unwrap();
     let weights: Vec<f32> =
         blueprint.layout.tensors.iter().flat_map(|tensor| values(tensor.name.clone())).collect();
     for module in &blueprint.modules {

@@ -12,6 +12,9 @@ const SHIFT_PIXELS: f32 = 2.0;
 const TURN_RAD: f32 = 0.2;
 const STRETCH: f32 = 0.12;
 
+/// A simulation has new noise and a new path for every draw, so its targets need less change.
+const SIMULATED_SHARE: f32 = 0.6;
+
 /// Draw 0 is the sample itself; each other draw is shifted, turned and stretched about the middle. It is for
 /// samples without positions, whose target is central.
 pub struct Jittered<'a> {
@@ -78,7 +81,7 @@ fn warp_tile(tile: &[f32], matrix: [[f32; 2]; 2], shift: [f32; 2]) -> Vec<f32> {
 
 /// Another target like this one, for a simulation to show: turned and stretched about its centre of mass.
 pub fn distorted(tile: &[f32], strength: f32, seed: u64) -> Vec<f32> {
-    let (matrix, mass) = (distortion(strength, seed).0, tile.iter().sum::<f32>().max(1e-9));
+    let (matrix, mass) = (distortion(SIMULATED_SHARE * strength, seed).0, tile.iter().sum::<f32>().max(1e-9));
     let moment = |at: fn(usize) -> usize| {
         let lever = |pixel: usize| at(pixel) as f32 - (TILE - 1) as f32 / 2.0;
         tile.iter().enumerate().map(|(pixel, lit)| lit * lever(pixel)).sum::<f32>() / mass

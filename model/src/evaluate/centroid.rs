@@ -4,12 +4,11 @@ use goldeye_events::Size;
 
 use crate::eye::Integrator;
 use crate::math::{add_scaled, sum_by, vectorised};
-use crate::net::Shape;
 
 /// The centroid after each bin of `counts`, in 0..1 of the region.
 pub(super) fn track(counts: &[f32], grid: Size) -> Vec<[f32; 2]> {
     let (width, height) = (usize::from(grid.width), usize::from(grid.height));
-    let mut integrator = Integrator::new(Shape { channels: 2, height, width });
+    let mut integrator = Integrator::new(height * width);
     let step = |bin| {
         integrator.step(bin);
         vectorised!(centroid(integrator.level(), width))

@@ -1,7 +1,7 @@
 //! What training has seen of the steadied image: its principal components, and how far it usually strays.
 
 use crate::math::{Matrix, add_scaled, sum_by, vectorised};
-use crate::net::{AGES, Shape, Slot, Watch};
+use crate::net::{AGES, CHANGES, Shape, Slot, Watch};
 
 /// `features = (window - mean) * basis`.
 pub(crate) struct Projection {
@@ -55,11 +55,11 @@ pub(crate) fn age(steps: usize) -> usize {
     (steps.max(1).ilog2() as usize).min(AGES - 1)
 }
 
-/// The squared Mahalanobis distance, with `metric` the inverse of a Cholesky factor of the covariance.
+/// The length of `metric * (features - centre)`.
 pub(crate) fn distance(features: &[f32], centre: &[f32], metric: &[f32]) -> f32 {
     let whitened =
         |row: &[f32]| row.iter().zip(features).zip(centre).map(|((m, f), c)| m * (f - c)).sum::<f32>();
-    metric.chunks_exact(centre.len()).map(|row| whitened(row).powi(2)).sum()
+    metric.chunks_exact(centre.len()).map(|row| whitened(row).powi(2)).sum::<f32>().sqrt()
 }
 
 pub(super) struct Familiar {
@@ -117,7 +117,8 @@ impl Familiar {
     /// How far the features of a mean of so many steps are from those of training. Few of those reach 1.
     pub fn strangeness(&self, features: &[f32], steps: usize) -> f32 {
         let len = self.centres.len() / AGES;
-        let (centre, metric) = (&self.centres[age(steps) * len..], &self.metrics[age(steps) * len * len..]);
-        distance(features, &centre[..len], &metric[..len * len]).sqrt().min(f32::MAX)
+        let (centre, size) = (&self.centres[age(steps) * len..][..len], (CHANGES + len) * len);
+        let (changes, any) = self.metrics[age(steps) * size..][..size].split_at(CHANGES * len);
+        distance(features, centre, changes).max(distance(features, centre, any)).min(f32::MAX)
     }
 }

@@ -6,15 +6,16 @@
 use fearless_simd::prelude::*;
 
 use super::cells::Cells;
-use super::history::History;
-use super::image::{add, at, cover, products, put, slopes, solve, vectors};
+use super::history::{Frame, History};
+use super::image::{add, at, cover, eliminate, products, put, slopes, solve, vectors};
 use super::shift::Shifter;
-use crate::math::Matrix;
+use crate::math::{Matrix, add_scaled};
 
 /// The most that one round moves an offset, in cells.
 const MAX_MOVE: f32 = 1.5;
 /// Keeps the offset of a blob without slopes where it is.
 const MOVE_DAMPING: f32 = 1e-4;
+const LOCATING_DAMPING: f32 = 1e-3;
 /// The weight of the prior of an ideal response, and the ranges of imbalance and blind time.
 const RESPONSE_PRIOR: f32 = 0.1;
 const MAX_IMBALANCE: f32 = 0.5;
@@ -62,11 +63,7 @@ impl Follower {
 
     /// Whether the frames show the blob on different cells, which a calibration needs.
     pub fn has_moved(&self) -> bool {
-        let [x, y] = self.history.newest().offset;
-        self.history
-            .frames
-            .iter()
-            .any(|frame| (frame.offset[0] - x).abs() + (frame.offset[1] - y).abs() > 0.5)
+        self.history.frames.iter().any(|frame| frame.cells_from(self.history.newest()) > 0.4)
     }
 
     /// Makes the blob the mean of the corrected frames, each moved back by its offset.
@@ -98,7 +95,6 @@ impl Follower {
     pub fn refine<S: Simd>(&mut self, simd: S, priors: [f32; 3], registers: bool) {
         let [expected, weight, residual, along_x, along_y, ..] = &mut self.work;
         let (along_x, along_y) = (&mut *along_x.data, &mut *along_y.data);
-        let limits = [self.blob.columns, self.blob.rows].map(|side| side as f32 / 2.0);
         self.cells.start_fit();
         for frame in &mut self.history.frames {
             let back = frame.offset.map(|cells| -cells);
@@ -115,11 +111,8 @@ impl Follower {
                 }
                 let [[xx, xy, x], [_, yy, y], _] =
                     products(simd, [along_x, along_y, residual], (self.blob.stride(), 2));
-                let [dx, dy] = solve([xx + MOVE_DAMPING, xy, yy + MOVE_DAMPING], [x, y])
-                    .map(|cells| cells.clamp(-MAX_MOVE, MAX_MOVE));
-                for (axis, cells) in [dx, dy].into_iter().enumerate() {
-                    frame.offset[axis] = (frame.offset[axis] + cells).clamp(-limits[axis], limits[axis]);
-                }
+                let [dx, dy] = solve([xx + MOVE_DAMPING, xy, yy + MOVE_DAMPING], [x, y]).map(limited);
+                frame.move_by([dx, dy]);
                 for i in vectors(expected) {
                     add(simd, expected, i, -(at(simd, along_x, i) * dx + at(simd, along_y, i) * dy));
                 }
@@ -186,13 +179,7 @@ impl Follower {
                 }
                 let all = [&*along_x.data, &*along_y.data, &*moved[0].data, &*moved[1].data, &*moved[2].data];
                 let sums = products(simd, all, (along_x.stride(), BAND_ROWS));
-                let slopes = [sums[0][0] + MOVE_DAMPING, sums[0][1], sums[1][1] + MOVE_DAMPING];
-                for (equation, row) in equations.iter_mut().zip(&sums[2..]) {
-                    let [dx, dy] = solve(slopes, [row[0], row[1]]);
-                    for (sum, column) in equation.iter_mut().zip(2..) {
-                        *sum += row[column] - dx * sums[0][column] - dy * sums[1][column];
-                    }
-                }
+                add_scaled(equations.as_flattened_mut(), eliminate(&sums, MOVE_DAMPING).as_flattened(), 1.0);
             }
             if averaging {
                 for image in steadied.iter_mut() {
@@ -215,11 +202,7 @@ impl Follower {
     pub fn recentre<S: Simd>(&mut self, simd: S, cells: [f32; 2], rise: f32) {
         self.shifter.shift(simd, &self.blob, cells, &mut self.work[0]);
         std::mem::swap(&mut self.blob, &mut self.work[0]);
-        let limits = [self.blob.columns, self.blob.rows].map(|side| side as f32 / 2.0);
-        for frame in &mut self.history.frames {
-            frame.offset =
-                [0, 1].map(|axis| (frame.offset[axis] + cells[axis]).clamp(-limits[axis], limits[axis]));
-        }
+        self.move_all(cells);
         if rise != 0.0 {
             self.blob.data.iter_mut().for_each(|level| *level += rise);
             for y in 0..self.blob.rows {
@@ -235,20 +218,47 @@ impl Follower {
         offsets.fill(0.0);
     }
 
-    /// The power of the change from `steps` ago to now, and of the part that the blob's motion does not explain.
+    /// For a blob that was there before the first frame. The change between the newest frame and the furthest
+    /// from it says where both are, whatever the image was before: this moves all offsets by a step of Gauss-Newton.
+    /// Returns the power of that change, and of the part that the blob's motion did not explain.
     #[inline(always)]
-    pub fn motion<S: Simd>(&mut self, simd: S, blob: &Matrix, steps: usize) -> [f32; 2] {
-        let (frames, [now, then, change, missed, ..]) = (&self.history.frames, &mut self.work);
-        let (newest, earlier) = (self.history.newest(), &frames[frames.len().saturating_sub(steps + 1)]);
-        self.shifter.shift(simd, blob, newest.offset.map(|cells| -cells), now);
-        self.shifter.shift(simd, blob, earlier.offset.map(|cells| -cells), then);
-        for i in vectors(&now.data) {
-            let interior = at(simd, &self.interior.data, i);
-            let seen = (at(simd, &newest.level.data, i) - at(simd, &earlier.level.data, i)) * interior;
-            put(&mut change.data, i, seen);
-            put(&mut missed.data, i, seen - (at(simd, &now.data, i) - at(simd, &then.data, i)) * interior);
+    pub fn locate<S: Simd>(&mut self, simd: S) -> [f32; 2] {
+        let [now, moved, missed, weight, other, now_x, now_y, moved_x, moved_y] = &mut self.work;
+        let newest = self.history.newest();
+        let apart = |frame: &&Frame| frame.cells_from(newest);
+        let furthest =
+            self.history.frames.iter().max_by(|a, b| apart(a).total_cmp(&apart(b))).unwrap_or(newest);
+        for (frame, image, weight) in
+            [(newest, &mut *now, &mut *weight), (furthest, &mut *moved, &mut *other)]
+        {
+            self.shifter.shift(simd, &self.blob, frame.offset.map(|cells| -cells), image);
+            cover(simd, frame.offset.map(|cells| -cells), weight);
         }
-        let sums = products(simd, [&change.data, &missed.data], (now.stride(), 2));
-        [sums[0][0], sums[1][1]]
+        for i in vectors(&now.data) {
+            let both = at(simd, &weight.data, i) * at(simd, &other.data, i);
+            let expected = at(simd, &now.data, i) - at(simd, &moved.data, i);
+            let seen = at(simd, &newest.level.data, i) - at(simd, &furthest.level.data, i);
+            put(&mut weight.data, i, both);
+            put(&mut moved.data, i, expected);
+            put(&mut other.data, i, seen * both);
+            put(&mut missed.data, i, (expected - seen) * both);
+        }
+        let (weights, bands) = ((&*weight.data, &*self.interior.data), (now.stride(), 2));
+        slopes(simd, now, weights, [&mut now_x.data, &mut now_y.data]);
+        slopes(simd, moved, weights, [&mut moved_x.data, &mut moved_y.data]);
+        let sums =
+            products(simd, [&now_x.data, &now_y.data, &moved_x.data, &moved_y.data, &missed.data], bands);
+        let [[change]] = products(simd, [&other.data], bands);
+        let [[xx, xy, x], [_, yy, y]] = eliminate(&sums, MOVE_DAMPING);
+        self.move_all(solve([xx + LOCATING_DAMPING, xy, yy + LOCATING_DAMPING], [x, y]).map(limited));
+        [change, sums[4][4]]
     }
+
+    fn move_all(&mut self, cells: [f32; 2]) {
+        self.history.frames.iter_mut().for_each(|frame| frame.move_by(cells));
+    }
+}
+
+fn limited(cells: f32) -> f32 {
+    cells.clamp(-MAX_MOVE, MAX_MOVE)
 }

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use super::image::{at, put, vectors};
+use super::image::{add, at, put, vectors};
 use crate::math::{Matrix, sum_by};
 
 /// The steps that are remembered. It bounds the cost of a step in a long segment.
@@ -71,11 +71,25 @@ pub(super) struct Frame {
     pub on: Matrix,
     pub off: Matrix,
     lag: Matrix,
+    /// The change of level, and the traffic, of the bins before it that have no frame.
+    skipped: [Matrix; 2],
     /// The log image after this bin, and the events that it has taken since the base.
     pub level: Matrix,
     pub traffic: Matrix,
     /// The target's offset from the middle, in cells.
     pub offset: [f32; 2],
+}
+
+impl Frame {
+    pub fn cells_from(&self, other: &Self) -> f32 {
+        (self.offset[0] - other.offset[0]).hypot(self.offset[1] - other.offset[1])
+    }
+
+    /// The target stays within the image.
+    pub fn move_by(&mut self, cells: [f32; 2]) {
+        let limits = [self.on.columns, self.on.rows].map(|side| side as f32 / 2.0);
+        self.offset = [0, 1].map(|axis| (self.offset[axis] + cells[axis]).clamp(-limits[axis], limits[axis]));
+    }
 }
 
 pub(super) struct History {
@@ -99,6 +113,7 @@ impl History {
             on: image(),
             off: image(),
             lag: image(),
+            skipped: [image(), image()],
             level: image(),
             traffic: image(),
             offset: [0.0; 2],
@@ -133,16 +148,33 @@ impl History {
             let (on, off, base) = (&*frame.on.data, &*frame.off.data, &mut *self.base.data);
             for i in vectors(base) {
                 let change = self.response.change(self.unit, at(simd, on, i), at(simd, off, i));
-                put(base, i, at(simd, base, i) + change.level);
+                add(simd, base, i, change.level + at(simd, &frame.skipped[0].data, i));
             }
             self.spare.push(frame);
         }
     }
 
-    /// Takes one bin of scaled counts, `[y][x][OFF, ON]`. There must be room for it.
+    /// Takes one bin of scaled counts, `[y][x][OFF, ON]`. It takes the place of the newest frame if it
+    /// `replaces` that, and otherwise there must be room for it.
     #[inline(always)]
-    pub fn push<S: Simd>(&mut self, simd: S, bin: &[f32]) {
-        let mut frame = self.spare.pop().expect("the caller has made room");
+    pub fn push<S: Simd>(&mut self, simd: S, bin: &[f32], replaces: bool) {
+        let frame = if replaces { self.frames.pop_back() } else { self.spare.pop() };
+        let mut frame = frame.expect("the caller has made room");
+        let [level, traffic] = frame.skipped.each_mut().map(|image| &mut *image.data);
+        if replaces {
+            for i in vectors(level) {
+                let change = self.response.change(
+                    self.unit,
+                    at(simd, &frame.on.data, i),
+                    at(simd, &frame.off.data, i),
+                );
+                add(simd, level, i, change.level);
+                add(simd, traffic, i, change.traffic);
+            }
+        } else {
+            level.fill(0.0);
+            traffic.fill(0.0);
+        }
         for (y, row) in bin.chunks_exact(2 * frame.on.columns).enumerate() {
             for ((on, off), counts) in
                 frame.on.row_mut(y).iter_mut().zip(frame.off.row_mut(y)).zip(row.as_chunks::<2>().0)
@@ -177,10 +209,10 @@ impl History {
             let level = &mut *frame.level.data;
             for i in vectors(levels) {
                 let change = self.response.change(self.unit, at(simd, on, i), at(simd, off, i));
-                let sum = at(simd, levels, i) + change.level;
+                let sum = at(simd, levels, i) + change.level + at(simd, &frame.skipped[0].data, i);
                 put(levels, i, sum);
                 put(level, i, sum + at(simd, lag, i));
-                put(traffics, i, at(simd, traffics, i) + change.traffic);
+                add(simd, traffics, i, change.traffic + at(simd, &frame.skipped[1].data, i));
             }
             frame.traffic.data.copy_from_slice(traffics);
         }

@@ -115,3 +115,12 @@ pub(super) fn solve([a, b, d]: [f32; 3], [u, v]: [f32; 2]) -> [f32; 2] {
     let x = [(d * u - b * v) / determinant, (a * v - b * u) / determinant];
     if a > 0.0 && determinant > 0.0 && (x[0] + x[1]).is_finite() { x } else { [0.0; 2] }
 }
+
+/// Of the normal equations of two unknowns that come after two others, those that hold whatever the others are.
+pub(super) fn eliminate(sums: &[[f32; 5]; 5], damping: f32) -> [[f32; 3]; 2] {
+    [2, 3].map(|row| {
+        let [x, y] =
+            solve([sums[0][0] + damping, sums[0][1], sums[1][1] + damping], [sums[row][0], sums[row][1]]);
+        [2, 3, 4].map(|column| sums[row][column] - x * sums[0][column] - y * sums[1][column])
+    })
+}

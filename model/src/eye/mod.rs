@@ -27,13 +27,18 @@ use crate::net::{Blueprint, Optics};
 const DARK: f32 = 0.125;
 /// The light of a target that came from darkness has at least this share on one side of 0.
 const ONE_SIDED: f32 = 0.5;
-/// A search compares frames this far apart, and remembers them with this retention.
-const SEARCH_STEPS: usize = 4;
-const SEARCH_RETENTION: f32 = 0.8;
-/// It ends when the template's motion leaves no more than this share of their difference.
+/// A search takes at least this many steps, and remembers how well they fitted with this retention.
+const SEARCH_STEPS: usize = 8;
+const SEARCH_RETENTION: f32 = 0.7;
+/// It ends when the template's motion leaves no more than this share of the change between frames.
 const FOUND: f32 = 0.1;
 /// The prior of the cells' offsets while the starting image is unknown.
 const FREE_OFFSET: f32 = 0.1;
+/// After a search, the blob takes this many steps to settle, and is no evidence of drift until then.
+const SETTLING_STEPS: usize = 120;
+/// A frame that is this close to the one before gives way to the next, but one in so many steps is kept.
+const SLOW_CELLS: f32 = 1.0;
+const MOST_SKIPPED: usize = 64;
 /// The priors of gain and drift are this much firmer for a camera that training has measured.
 const KNOWN_CAMERA: f32 = 400.0;
 /// The most that one step moves the blob's centre, in cells.
@@ -66,6 +71,7 @@ pub(crate) struct Eye {
     /// Steps since the target came, and since one was last present.
     steps: usize,
     absent_steps: usize,
+    was_searched: bool,
     contrast: f32,
     likeness: f32,
     bin: Vec<f32>,
@@ -104,6 +110,7 @@ impl Eye {
             base: Base::Exact,
             steps: 0,
             absent_steps: 0,
+            was_searched: false,
             contrast: 0.0,
             likeness: 0.0,
             bin: vec![0.0; 2 * grid.len()],
@@ -136,7 +143,7 @@ impl Eye {
     fn darken(&mut self) {
         self.follower.history.clear();
         self.follower.cells.reset();
-        (self.base, self.steps) = (Base::Exact, 0);
+        (self.base, self.steps, self.was_searched) = (Base::Exact, 0, false);
     }
 
     /// Takes one bin of scaled counts, `[y][x][OFF, ON]`. Returns what `pursuit`'s tracker reads.
@@ -182,8 +189,15 @@ impl Eye {
         }
         let history = &mut self.follower.history;
         let is_current = self.base == Base::Exact && history.frames.len() <= kept;
-        history.keep(simd, kept);
-        history.push(simd, &self.bin);
+        // The base and the blob are told apart only by motion, so a slow target's frames are spread along its path.
+        let mut newest = history.frames.iter().rev();
+        let is_slow = newest
+            .next()
+            .zip(newest.next())
+            .is_some_and(|(last, before)| last.cells_from(before) < SLOW_CELLS);
+        let replaces = is_slow && self.base != Base::Exact && !self.steps.is_multiple_of(MOST_SKIPPED);
+        history.keep(simd, kept + usize::from(replaces));
+        history.push(simd, &self.bin, replaces);
         history.add_up(simd, if is_current { history.frames.len() - 1 } else { 0 });
         self.steps += 1;
 
@@ -197,7 +211,7 @@ impl Eye {
                 Base::Unknown { .. } => {}
                 _ if is_lost && !self.is_dark() => {
                     self.base = Base::Unknown { change: 0.0, missed: 0.0 };
-                    (self.steps, self.absent_steps) = (1, 0);
+                    (self.steps, self.absent_steps, self.was_searched) = (1, 0, true);
                     self.follower.cells.reset();
                 }
                 Base::Exact if self.steps >= MEMORY_STEPS => self.base = Base::Fitted,
@@ -240,16 +254,19 @@ impl Eye {
             }
             follower.blob.data.copy_from_slice(&familiar.template.data);
             follower.refine(simd, [HELD, HELD, FREE_OFFSET], self.steps > 1);
-            let now = follower.motion(simd, &familiar.template, SEARCH_STEPS);
+            let now = follower.locate(simd);
+            follower.refine(simd, [HELD, HELD, FREE_OFFSET], false);
             let [change, missed] = [SEARCH_RETENTION * change + now[0], SEARCH_RETENTION * missed + now[1]];
-            let is_found = self.steps > 2 * SEARCH_STEPS && missed < FOUND * change;
+            let is_found = self.steps > SEARCH_STEPS && missed < FOUND * change;
             self.base = if is_found { Base::Fitted } else { Base::Unknown { change, missed } };
         } else if self.moves && follower.history.frames.len() > 1 {
             // The response settles within a few steps, and costs the most.
             if registers && (self.steps <= 4 || self.steps.is_multiple_of(6)) && follower.has_moved() {
                 follower.calibrate(simd);
             }
-            follower.refine(simd, self.priors, registers);
+            let [gain, drift, offset] = self.priors;
+            let offset = if self.base == Base::Exact { offset } else { FREE_OFFSET };
+            follower.refine(simd, [gain, drift, offset], registers);
         }
         follower.steady(simd);
         crop(&follower.blob, self.optics.window, &mut self.window);
@@ -282,7 +299,8 @@ impl Eye {
 
     /// How unlike training's the image is, if there is one.
     pub fn strangeness(&self) -> Option<f32> {
-        let familiar = self.familiar.as_ref().filter(|_| !self.is_dark() && !self.is_searching())?;
+        let is_settled = !self.is_searching() && (!self.was_searched || self.steps > SETTLING_STEPS);
+        let familiar = self.familiar.as_ref().filter(|_| is_settled && !self.is_dark())?;
         Some(familiar.strangeness(self.features(), self.follower.history.frames.len()))
     }
 

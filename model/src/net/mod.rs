@@ -15,7 +15,7 @@ pub(crate) use self::graph::*;
 pub(crate) use self::layout::{Layout, Role, Slot};
 pub(crate) use self::membrane::Membrane;
 use self::optics::Brief;
-pub(crate) use self::optics::{AGES, Optics, Watch};
+pub(crate) use self::optics::{AGES, CHANGES, Optics, Watch};
 pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;

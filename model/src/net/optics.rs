@@ -4,6 +4,8 @@ use super::{Layout, Role, Shape, Slot};
 
 /// The classes of the number of steps in a mean.
 pub(crate) const AGES: usize = 5;
+/// The ways in which another slab or threshold changes the blob most: its level, and its scale.
+pub(crate) const CHANGES: usize = 2;
 /// Drift is judged on up to this many components. Weaker ones are noise.
 pub(super) const WATCHED_COMPONENTS: usize = 32;
 
@@ -36,7 +38,8 @@ pub(crate) struct Watch {
     pub centring: Slot,
     /// The least correlation with the template that counts as a target.
     pub least_likeness: Slot,
-    /// For each age, the mean of the first features, and the matrix that takes a rare deviation to a length of 1.
+    /// For each age, the mean of the first features, and two matrices that take a rare deviation from it to a length
+    /// of 1: one of `CHANGES` rows that sees only those, and one that sees any.
     pub centres: Slot,
     pub metrics: Slot,
 }
@@ -70,7 +73,7 @@ impl Optics {
             centring: add("eye.centring", &[window.len(), 3]),
             least_likeness: add("eye.least_likeness", &[1]),
             centres: add("eye.centres", &[AGES, watched]),
-            metrics: add("eye.metrics", &[AGES, watched, watched]),
+            metrics: add("eye.metrics", &[AGES, CHANGES + watched, watched]),
         });
         let cells_per_region = [input.width, input.height].map(|side| side as f32 / shrink as f32);
         Self { grid, shrink, cells_per_region, window, feeds, components, mean, basis, watch }

@@ -25,7 +25,7 @@ pub struct Pursuit {
 
 impl Default for Pursuit {
     fn default() -> Self {
-        Self { tracker: vec![192], components: 48, decoder: vec![512, 512] }
+        Self { tracker: vec![192], components: 48, decoder: vec![1024, 448] }
     }
 }
 

@@ -38,7 +38,7 @@ impl Job<'_> {
         let Self { card, pairs, settings, .. } = self;
         let blueprint = card.describe()?;
         settings.check()?;
-        require!(card.fits(&pairs.card), "the pairs were gathered for another network");
+        require!(card.takes_the_samples_of(&pairs.card), "the pairs were gathered for another network");
         let more = [
             ("schedule", json!(settings.schedule)),
             ("network", json!(card.network)),

@@ -5,12 +5,12 @@ use rand_distr::StandardNormal;
 
 use super::course::Course;
 use super::fit::{mean_diagonal, principal_components, quantile, scatter};
-use super::{Monitor, Stage};
+use super::{Monitor, Stage, spread};
 use crate::data::{Sample, mix_seeds};
 use crate::error::Result;
-use crate::eye::{Eye, age, crop, distance};
+use crate::eye::{Eye, age, crop};
 use crate::math::{Cholesky, Matrix, add_scaled};
-use crate::net::{AGES, Optics, Watch};
+use crate::net::{AGES, CHANGES, Optics, Watch};
 
 /// The samples in each pass.
 const TEMPLATE_SAMPLES: usize = 400;
@@ -29,8 +29,6 @@ const TRACKER_ERROR: f32 = 0.25;
 const CENTRING_RIDGE: f64 = 3e-5;
 /// A target may be this much less like the template than all but one in fifty of training's.
 const LIKENESS_MARGIN: f32 = 0.1;
-/// The alarm is at this many times the distance that nine samples in ten stay within.
-const ALARM: f32 = 1.2;
 /// An eye that finds a target in a smaller share of its own training samples is no judge of them.
 const LEAST_FOUND: f32 = 0.9;
 
@@ -212,42 +210,23 @@ impl Passes<'_> {
         let likeness = quantile(samples.iter().map(|[last, _]| last.0).collect(), 0.02);
         self.weights[watch.least_likeness.start] = likeness - LIKENESS_MARGIN;
 
-        let sights = samples.as_flattened();
+        let Optics { mean, basis, components, .. } = self.optics;
+        let (mean, basis) = (&self.weights[mean.clone()], &self.weights[basis.clone()]);
+        let mut changes = [(); CHANGES].map(|()| vec![0.0; len]);
+        for (&level, row) in mean.iter().zip(basis.chunks_exact(*components)) {
+            add_scaled(&mut changes[0], row, 1.0);
+            add_scaled(&mut changes[1], row, level);
+        }
+        let (sights, size) = (samples.as_flattened(), (CHANGES + len) * len);
         let oldest = sights.iter().map(|sight| sight.1).max().unwrap_or(0);
         for class in 0..AGES {
             let of_class = sights.iter().filter(|sight| sight.1 == class.min(oldest));
             let rows: Vec<f32> = of_class.flat_map(|sight| &sight.2).copied().collect();
-            let count = rows.len() / len;
-            if count < 2 {
-                continue;
+            if rows.len() > len {
+                let (centre, metric) = spread::metric(&rows, &changes);
+                self.weights[watch.centres.clone()][class * len..][..len].copy_from_slice(&centre);
+                self.weights[watch.metrics.clone()][class * size..][..size].copy_from_slice(&metric);
             }
-            // The covariance of few samples is shrunk, or any new one would lie outside it.
-            let ((centre, sums), shrinkage) = (scatter(rows.clone(), len), 2.0 * len as f64 / count as f64);
-            let entry = |row: usize, column: usize| {
-                f64::from(sums.row(row)[column]) * if row == column { 1.0 + shrinkage.powi(2) } else { 1.0 }
-            };
-            let (factor, mut metric) =
-                (Cholesky::new(len, entry, 1e-6 * mean_diagonal(&sums, len) + 1e-9), vec![0.0; len * len]);
-            for column in 0..len {
-                let mut unit: Vec<f64> = (0..len).map(|row| f64::from(row == column)).collect();
-                factor.whiten(&mut unit);
-                metric[column..]
-                    .iter_mut()
-                    .step_by(len)
-                    .zip(unit)
-                    .for_each(|(entry, value)| *entry = value as f32);
-            }
-            let distances =
-                rows.chunks_exact(len).map(|row| distance(row, &centre, &metric).sqrt()).collect();
-            // New samples lie further out than those that were fitted.
-            let alarm = ALARM * (1.0 + shrinkage as f32) * quantile(distances, 0.9);
-            let scale = if alarm > 1e-3 { alarm.recip() } else { 0.0 };
-            self.weights[watch.centres.clone()][class * len..][..len].copy_from_slice(&centre);
-            add_scaled(
-                &mut self.weights[watch.metrics.clone()][class * len * len..][..len * len],
-                &metric,
-                scale,
-            );
         }
         Ok(true)
     }

@@ -14,6 +14,7 @@ mod rehearsal;
 mod schedule;
 mod settings;
 mod spike_rate;
+mod spread;
 #[cfg(test)]
 mod tests;
 
@@ -49,7 +50,7 @@ const TRACK_WEIGHT: f64 = 4.0;
 
 /// The eye holds what a segment has shown so far, and the decoder's neurons forget within a few steps. So it learns
 /// from short runs, at a fraction of the cost.
-const DECODER_STEPS: usize = 4;
+const DECODER_STEPS: usize = 2;
 
 /// The tracker shares no weight with the rest, and learns first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

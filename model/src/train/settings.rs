@@ -98,7 +98,7 @@ impl Settings {
     /// The defaults for a network.
     pub fn new(network: &Network, threads: usize, storage: Storage) -> Self {
         let (epochs, batch, group, learning_rate, weight_decay, iou_weight) = match network.name() {
-            "pursuit" => (10, 128, 64, 3e-3, 0.05, 0.25),
+            "pursuit" => (10, 128, 64, 1.5e-2, 0.05, 0.25),
             "paper-small" => (50, 8, 4, 8e-3, 0.01, 1.0),
             _ => (50, 8, 2, 1e-3, 0.01, 1.0),
         };

@@ -89,7 +89,7 @@ pub struct OptimiserArgs {
     /// paper, 4 for paper-small]
     #[arg(long, value_name = "N")]
     group: Option<usize>,
-    /// AdamW's peak rate [default: 0.003 for pursuit, 0.001 for paper, 0.008 for paper-small]
+    /// AdamW's peak rate [default: 0.015 for pursuit, 0.001 for paper, 0.008 for paper-small]
     #[arg(long, value_name = "RATE")]
     learning_rate: Option<f32>,
     /// [default: 0.05 for pursuit, otherwise 0.01]
