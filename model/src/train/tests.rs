@@ -67,12 +67,9 @@ fn both_networks_and_their_twins_learn_and_the_engines_agree() {
                 spike.image,
                 candle.image
             );
-            assert!(
-                (spike.activity.spike_rate - candle.activity.spike_rate).abs() < 0.005,
-                "{name} {spiking}: {:?} {:?}",
-                spike.activity,
-                candle.activity
-            );
+            for (ours, theirs) in spike.activity.layers.iter().zip(&candle.activity.layers) {
+                assert!((ours.rate - theirs.rate).abs() < 0.005, "{ours:?} {theirs:?}");
+            }
             assert_eq!((spike.activity.accumulates > 0, spike.engine == Engine::Spike), (spiking, spiking));
         }
     }
