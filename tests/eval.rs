@@ -140,5 +140,7 @@ fn errors_are_measured_along_each_axis_in_the_unit_that_is_known() {
     };
     assert_eq!(errors(&plain, &[]), [Some(4.0), None]);
     assert_eq!(errors(&plain, &["--mm-per-pixel", "0.25"]), [Some(4.0), Some(1.0)]);
+    assert_eq!(errors(&calibrated, &[]), [Some(4.0), None], "its scale is a simulation's");
+    folder.write("run.raw", fixtures::simulated(&recording(2)));
     assert_eq!(errors(&calibrated, &[]), [Some(4.0), Some(2.5)]);
 }

@@ -87,7 +87,7 @@ fn only_data_that_says_it_is_simulated_validates_simulated_weights() {
     let summary = || fs::read_to_string(folder.path("out/summary.json")).unwrap();
     assert!(folder.infer(&recording(1), &weights(1)).0.iter().all(|row| row.7));
     assert!(summary().contains("\"unvalidated\": true"));
-    let simulated = [b"% integrator_name simulated\n".as_slice(), &recording(1)].concat();
+    let simulated = fixtures::simulated(&recording(1));
     assert!(folder.infer(&simulated, &weights(1)).0.iter().all(|row| !row.7));
     assert!(summary().contains("\"unvalidated\": false"));
 }

@@ -32,7 +32,11 @@ fn a_calibrated_model_gives_millimetres_in_the_table_the_stream_and_the_log() {
     let mirrored = Affine::scaling([-1.0, 1.0], [1.0, 0.0]).then(&Affine::onto(region));
     let recipe = Recipe { calibration: Calibration::new(&mirrored, 20.0, region), ..fixtures::recipe() };
     let model = folder.write("model.safetensors", weights_for(recipe, 1));
-    let file = folder.write("run.raw", recording(1));
+    let real = folder.write("real.raw", recording(1));
+    succeeds(goldeye().args(["infer", &real, "--model", &model, "--out", &folder.path("real")]));
+    assert!(!table(folder.path("real/tracks.csv"))[0].contains_key("x_mm"), "its scale is a simulation's");
+
+    let file = folder.write("run.raw", fixtures::simulated(&recording(1)));
     succeeds(goldeye().args(["infer", &file, "--model", &model, "--out", &folder.path("out")]));
     let (rows, daemon) = (table(folder.path("out/tracks.csv")), play(&folder, &file, &model));
     let steps: Vec<_> = daemon.socket("").steps().collect();

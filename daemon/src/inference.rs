@@ -9,7 +9,7 @@ use crate::weights::Weights;
 /// Firing rates are kept for this many layers.
 const MAX_LAYERS: usize = 96;
 
-/// What a drift score of 1 or more means, and what to do about it.
+/// What a drift score above 1 means, and what to do about it.
 pub const DRIFTED: &str = "the medium or camera is unlike the model's training data, so its images may be wrong; \
                            restore the bench, or record and train again";
 
@@ -130,7 +130,9 @@ impl Provenance {
 
     pub fn new(weights: Option<&Weights>, simulated: bool) -> Self {
         let unvalidated = weights.is_some_and(|weights| weights.model.card().origin.simulated) && !simulated;
-        let calibration = weights.and_then(|weights| weights.model.card().recipe.calibration);
+        // The millimetres of a simulated bench say nothing about a real one.
+        let calibration =
+            weights.filter(|_| !unvalidated).and_then(|weights| weights.model.card().recipe.calibration);
         Self { model: weights.map(|weights| weights.model.id().into()), simulated, unvalidated, calibration }
     }
 

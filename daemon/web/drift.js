@@ -35,11 +35,12 @@ export class DriftView {
     byId("drift-badge").hidden = !drifted;
     byId("drift").classList.toggle("bad", drifted);
     setText("drift", fixed(drift, 2));
-    const verdict = drifted ? "unlike the training data" : "like the training data";
-    setText(
-      "drift-note",
-      drift === null ? "no score: it needs a target, and a model that knows its medium" : verdict,
-    );
+    const verdict = drifted
+      ? "unlike the training data"
+      : (drift ?? 0) > ALARM
+        ? "too early to say"
+        : "like the training data";
+    setText("drift-note", drift === null ? "no score yet" : verdict);
     const points = this.#points;
     this.#plot.setData([
       points.map((it) => it.segments),

@@ -166,6 +166,11 @@ pub fn bins(segment: u64) -> Vec<Vec<u8>> {
     (0..STEPS).map(piece).collect()
 }
 
+/// The same recording, saying that it is simulated.
+pub fn simulated(recording: &[u8]) -> Vec<u8> {
+    [b"% integrator_name simulated\n", recording].concat()
+}
+
 /// A whole recording of this many segments.
 pub fn recording(segments: u64) -> Vec<u8> {
     header().into_iter().chain((0..segments).flat_map(bins).flatten()).collect()

@@ -28,7 +28,8 @@ def test_a_served_recording_gives_the_arrays_of_infer(serve: Serve, recording: P
     with open(tmp_path / "out/segments.csv", newline="") as file:
         drifts = [(float(row["drift"]), row["drifted"] == "true") for row in csv.DictReader(file)]
     assert [(it.drift, it.drifted) for it in segments] == drifts
-    assert segments[0].xy_mm is None
+    in_mm = np.array([(row["x_mm"], row["y_mm"]) for row in rows], np.float32)
+    np.testing.assert_array_equal(np.concatenate([it.xy_mm for it in segments]), in_mm)
 
 
 def test_a_live_source_gives_whole_segments_steps_and_events(serve: Serve) -> None:

@@ -92,8 +92,8 @@ pub fn run(args: Args) -> Result<()> {
         None if args.data.recordings.is_empty() => mean_of_set(Path::new("demo"))?,
         None => mean_of_samples(&*data.samples)?,
     };
-    let simulated = data.origin.simulated;
-    let mut tally = Tally::new(mean_image, rulers(&recipe, pixel_mm, simulated));
+    let provenance = Provenance::new(Some(&weights), data.origin.simulated);
+    let mut tally = Tally::new(mean_image, rulers(&recipe, pixel_mm, &provenance));
     let mut gallery = args.out.as_ref().map(|_| Gallery::new(model.card()));
     let meter = Meter::new("scoring", Some(data.samples.count() as u64), "targets");
     let evaluation = evaluate_each(model, args.engine, &*data.samples, |trial| {
@@ -107,7 +107,7 @@ pub fn run(args: Args) -> Result<()> {
     let summary = Summary {
         model,
         model_name: short_name(&args.model),
-        provenance: Provenance::new(Some(&weights), simulated),
+        provenance,
         data: &data,
         recordings: sources.map(|samples| samples[0].recording.clone()).collect(),
         mean_of,
@@ -159,14 +159,17 @@ fn mean_of_samples(samples: &dyn Samples) -> Result<(Vec<f32>, String)> {
 }
 
 /// Sensor pixels, and then millimetres if the scale is known.
-fn rulers(recipe: &Recipe, pixel_mm: Option<f64>, simulated: bool) -> Vec<Ruler> {
+fn rulers(recipe: &Recipe, pixel_mm: Option<f64>, provenance: &Provenance) -> Vec<Ruler> {
     let pixels = [recipe.region.width, recipe.region.height].map(f64::from);
     let centred = |per_pixel: f64| {
         let sides = pixels.map(|side| side * per_pixel);
         Affine::scaling(sides, sides.map(|side| -side / 2.0))
     };
-    let calibrated = recipe.calibration.map(|calibration| calibration.region_to_mm);
-    let mm = pixel_mm.map(centred).or(calibrated).or(simulated.then(|| centred(REFERENCE_MM_PER_PIXEL)));
+    let calibrated = provenance.calibration.map(|calibration| calibration.region_to_mm);
+    let mm = pixel_mm
+        .map(centred)
+        .or(calibrated)
+        .or(provenance.simulated.then(|| centred(REFERENCE_MM_PER_PIXEL)));
     let in_pixels = Ruler { unit: "pixels", map: centred(1.0) };
     [in_pixels].into_iter().chain(mm.map(|map| Ruler { unit: "mm", map })).collect()
 }

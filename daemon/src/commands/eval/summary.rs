@@ -80,8 +80,8 @@ impl Summary<'_> {
     pub fn drift_sentence(&self) -> String {
         match self.drift() {
             Some(DriftSummary { samples, drifted, median, max }) => format!(
-                "Drift score: median {median:.2}, highest {max:.2}; {drifted} of {samples} samples reach the alarm \
-                 level of 1."
+                "Drift score: median {median:.2}, highest {max:.2}; the alarm is at 1, and {drifted} of {samples} \
+                 samples have drifted."
             ),
             None => "No drift score: the model has no record of its training data, or saw no target.".into(),
         }
