@@ -7,15 +7,11 @@ use fearless_simd::prelude::*;
 
 use super::analog::Analog;
 use super::neuron::{Constants, fire, load, part};
-use super::processor::prefetch;
 use super::quantise::IntegerLayer;
 use super::signals::Signals;
 use super::worker::Scratch;
 use crate::math::{Aligned, ones};
 use crate::net::{Feed, Layer, Source};
-
-/// More weights than this do not stay in a core's own cache, and their rows are fetched ahead.
-const CACHED_WEIGHTS: usize = 400_000;
 
 enum Synapses {
     /// One for each two vectors of channels.
@@ -111,12 +107,7 @@ impl Dense {
                 spikes.resize(spikes.len().next_multiple_of(4), shape.len());
                 currents.fill(0);
                 let stride = currents.len();
-                for (index, four) in spikes.as_chunks::<4>().0.iter().enumerate() {
-                    if weights.len() > CACHED_WEIGHTS {
-                        for &input in spikes.iter().skip(4 * index + 8).take(4) {
-                            (0..stride).step_by(32).for_each(|at| prefetch(weights, input * stride + at));
-                        }
-                    }
+                for four in spikes.as_chunks::<4>().0 {
                     let [a, b, c, d] = four.map(|input| &weights[input * stride..][..stride]);
                     for vector in 0..stride / lanes {
                         let sum = (load(simd, a, vector) + load(simd, b, vector))

@@ -47,6 +47,7 @@ impl Projection {
     ) {
         let (shape, band) = (self.source.shape, &self.band);
         (0..shape.channels.div_ceil(64)).for_each(|word| signals.fetch(self.source.feed, word, band));
+        signals.output.claim(band.clone());
         // Row `below - 1` of the input, which may lie outside it, completes row `below - 2` of the output.
         for below in band.start..band.end + 2 {
             self.rows.rotate_left(1);

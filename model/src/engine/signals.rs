@@ -34,10 +34,14 @@ impl Numbers {
         4 * self.words.len()
     }
 
-    pub fn write(&self, rows: Range<usize>, values: &[i16]) {
+    /// Takes rows back from the cores that last read them, so that `write` does not wait for each line.
+    pub fn claim(&self, rows: Range<usize>) {
         let words = self.span(rows);
         (0..words.len()).step_by(LINE_WORDS).for_each(|at| prefetch_to_write(words, at));
-        for (word, &four) in words.iter().zip(values.as_chunks::<4>().0) {
+    }
+
+    pub fn write(&self, rows: Range<usize>, values: &[i16]) {
+        for (word, &four) in self.span(rows).iter().zip(values.as_chunks::<4>().0) {
             word.store(bytemuck::cast(four), Relaxed);
         }
     }
@@ -86,6 +90,7 @@ impl Signals {
     /// `fixed` is working memory, as long as `self.input`, which starts as zeros.
     pub fn set_input(&self, values: &[f32], fixed: &mut [i16]) {
         let (row_len, margin) = (self.input_shape.row_len(), self.border * self.input_shape.channels);
+        self.input.claim(0..self.input.rows());
         vectorised!({
             let rows = fixed.chunks_mut(self.input.stride).skip(self.border);
             for (row, values) in rows.zip(values.chunks_exact(row_len)) {
