@@ -23,6 +23,17 @@ fn each_fault_is_named_with_its_remedy() {
         ("[model]\nweights = 'missing.safetensors'", "missing.safetensors"),
         ("[source]\nspeed = nan", "speed"),
         ("[source]\ninput = bench", "line 2"),
+        ("[source]\r\nspeed = 2,5", "decimal point"),
+        ("Bench 2\r[source]", "a title needs a #"),
+        ("; bench 2", "a comment starts with #"),
+        ("[source]\ninput = \u{201c}bench\u{201d}", "curly quotes"),
+        ("version =\u{a0}1", "no-break space"),
+        ("version = 1;", "nothing may follow"),
+        (r#"state_dir = "C:\Users""#, "single quotes"),
+        ("[source]\nmax_lag_ms = '5'", "a whole number, without quotes"),
+        ("[http]\nallowed_hosts = 'bench'", "square brackets"),
+        ("[trigger]\nedge = 'Rising'", "expected `rising` or `falling`"),
+        ("state_dir = ''", "a path in it is empty"),
         ("[trigger]\nchannel = 99", "trigger channel"),
         ("[http]\nlisten = '8640'", "an address and a port"),
         ("[http]\nallowed_hosts = ['http://bench']", "bare name"),
@@ -54,4 +65,19 @@ fn paths_start_at_the_file_and_options_outrank_it() {
     let other = folder.write("b.raw", recording(1));
     let status = Daemon::start(&["--config", &file, "--source", &other, "--engine", "spike"]).status();
     assert_eq!((status.source.name.as_str(), status.model.unwrap().engine.as_str()), ("b.raw", "spike"));
+}
+
+#[test]
+fn files_as_people_save_them_are_valid() {
+    let (folder, home) = (Folder::default(), Folder::default());
+    home.write("a.raw", recording(1));
+    home.write("small.safetensors", weights(1));
+    let text = "[source]\ninput = '~/a.raw'\n[model]\nweights = '~/small.safetensors'\n";
+    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.replace('\n', "\r").into_bytes(), [b"# 5 \xB5s\n", text.as_bytes()].concat(), utf16] {
+        let file = folder.write("goldeye.toml", bytes);
+        succeeds(goldeye().args(["check-config", &file]).env("HOME", home.path("")));
+    }
+    let file = folder.write("goldeye.toml", b"state_dir = 'm\xFCller'");
+    assert!(fails(goldeye().args(["check-config", &file])).contains("save the file as UTF-8"));
 }

@@ -104,6 +104,14 @@ fn csv_comes_back_from_raw_with_its_triggers() {
 }
 
 #[test]
+fn a_trigger_file_is_found_in_any_case() {
+    let folder = Folder::with_recording();
+    let edges = folder.info("run.csv")["trigger_count"].clone();
+    std::fs::rename(folder.path().join("run_triggers.csv"), folder.path().join("run_Triggers.CSV")).unwrap();
+    assert!(edges != 0 && folder.info("run.csv")["trigger_count"] == edges);
+}
+
+#[test]
 fn numpy_files_hold_metavisions_fields() {
     let folder = Folder::with_recording();
     succeeds(&mut folder.goldeye("convert run.csv run.npy"));

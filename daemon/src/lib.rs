@@ -21,5 +21,6 @@ pub mod report;
 pub mod service;
 pub mod sheet;
 pub mod stimulus;
+pub mod text;
 pub mod versioned;
 pub mod weights;

@@ -10,6 +10,8 @@ use goldeye_events::{
     Source, Stream,
 };
 
+use crate::output::folder_of;
+
 const BLOCK_BYTES: usize = 1 << 16;
 
 /// A recording as the command line names it.
@@ -192,12 +194,29 @@ fn trigger_file_beside(path: &Path, format: Format) -> Option<PathBuf> {
     if !matches!(format, Format::Dat | Format::Csv) {
         return None;
     }
-    let stem = path.file_stem()?.to_string_lossy();
-    let short = stem.strip_suffix("_cd").or(stem.strip_suffix("_td"));
-    let short = short
-        .map(|stem| path.with_file_name(stem).with_added_extension(path.extension().unwrap_or_default()));
-    let mut names = [path.into()].into_iter().chain(short).flat_map(|path: PathBuf| {
-        ["_triggers", "_trigger", ".triggers"].map(|suffix| with_suffix(&path, suffix))
-    });
-    names.find(|path| path.is_file())
+    let (stem, extension) = (path.file_stem()?.to_string_lossy(), path.extension().unwrap_or_default());
+    let short = stem.rsplit_once('_').filter(|(_, end)| ["cd", "td"].contains(&&*end.to_lowercase()));
+    let short = short.map(|(stem, _)| path.with_file_name(stem).with_added_extension(extension));
+    // A copy that has been through Windows may have changed the case of what follows the name.
+    let mut beside: Vec<_> = std::fs::read_dir(folder_of(path))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name())
+        .collect();
+    beside.sort();
+    let named = |base: &Path, suffix: &str| {
+        let (exact, stem) = (with_suffix(base, suffix), base.file_stem()?.as_encoded_bytes());
+        let alike = beside.iter().filter(|name| {
+            name.as_encoded_bytes().starts_with(stem)
+                && exact.file_name().is_some_and(|own| name.eq_ignore_ascii_case(own))
+        });
+        std::iter::once(exact.clone())
+            .chain(alike.map(|name| path.with_file_name(name)))
+            .find(|file| file.is_file())
+    };
+    let mut bases = [path.to_owned()].into_iter().chain(short);
+    bases.find_map(|base| {
+        ["_triggers", "_trigger", ".triggers"].into_iter().find_map(|suffix| named(&base, suffix))
+    })
 }

@@ -9,7 +9,7 @@ use goldeye_lab::Label;
 use crate::sheet::{Sheet, whole};
 
 /// A million segments of 18 steps take about 600 MB.
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_MIB: u64 = 1024;
 
 #[derive(Debug, PartialEq)]
 pub struct Labels {
@@ -24,14 +24,7 @@ fn share(name: &str, text: &str) -> Result<f32> {
 
 impl Labels {
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            ensure!(
-                path.metadata()?.len() <= MAX_BYTES,
-                "it is larger than {} MiB, the limit for labels",
-                MAX_BYTES >> 20
-            );
-            Self::parse(&std::fs::read_to_string(path)?)
-        };
+        let read = || Self::parse(&crate::text::read(path, MAX_MIB)?);
         read().with_context(|| format!("cannot read the labels {}", path.display()))
     }
 

@@ -23,9 +23,9 @@ enum Fault {
     Io(#[from] io::Error),
     #[error("it is over 64 KiB, so it is not a .bias file")]
     TooLarge,
-    #[error("it is not UTF-8 text; save it as such")]
-    NotText,
-    #[error("line {0} is not `VALUE % NAME` with a whole value, as in `299 % bias_diff`")]
+    #[error(
+        "line {0} is not `VALUE % NAME` with a whole value, as in `299 % bias_diff`; a title needs a % before it"
+    )]
     Line(usize),
     #[error("line {0} gives {1} a second value; remove one")]
     Twice(usize, String),
@@ -40,7 +40,7 @@ pub fn read(path: &Path) -> Result<Biases, BiasFileError> {
         if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
             return Err(Fault::TooLarge);
         }
-        parse(str::from_utf8(&bytes).map_err(|_| Fault::NotText)?)
+        parse(&encoding_rs::UTF_8.decode(&bytes).0)
     };
     read().map_err(|fault| BiasFileError { path: path.into(), fault })
 }
@@ -52,7 +52,7 @@ pub fn to_text(biases: &Biases) -> String {
 
 fn parse(text: &str) -> Result<Biases, Fault> {
     let mut biases = Biases::new();
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").to_lowercase();
+    let text = text.replace("\r\n", "\n").to_lowercase();
     for (number, line) in (1..).zip(text.split(['\n', '\r']).map(str::trim)) {
         if line.is_empty() || line.starts_with(['%', '#']) {
             continue;
@@ -84,10 +84,19 @@ mod tests {
         let expected = Biases::from([("bias_diff".into(), 299), ("bias_fo".into(), -5)]);
         for text in [
             "299  % bias_diff\n-5   % bias_fo\n",
-            "\u{feff}% gen 3.1\r\n299 % bias_diff\r\n\r\n-5 % bias_fo",
+            "% gen 3.1\r\n299 % bias_diff\r\n\r\n-5 % bias_fo",
             "# lab 2\r  0x12B\t%\tBIAS_DIFF  \r-5%bias_fo slower\r299 % bias_diff",
         ] {
             assert_eq!(parse(text).unwrap(), expected, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn what_windows_saves_is_read() {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        for bytes in [&b"\xEF\xBB\xBF7 % a"[..], b"% 5 \xB5s\r\n7 % a", b"\xFF\xFE7\0%\0a\0"] {
+            std::fs::write(&path, bytes).unwrap();
+            assert_eq!(read(&path).unwrap(), Biases::from([("a".into(), 7)]));
         }
     }
 

@@ -66,13 +66,31 @@ pub struct CameraSettings {
 }
 
 impl CameraSettings {
-    /// Moves the values of `bias_file` into `biases`, so that the file is read only once.
+    /// Moves the values of `bias_file` into `biases`, so that the file is read only once. Names become lower case,
+    /// as OpenEB's are.
     pub fn read_bias_file(&mut self) -> Result<(), BiasFileError> {
+        self.biases = self.biases.iter().map(|(name, &value)| (name.to_lowercase(), value)).collect();
         if let Some(path) = self.bias_file.take() {
             for (name, value) in bias_file::read(&path)? {
                 self.biases.entry(name).or_insert(value);
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bias_in_any_case_outranks_the_file() {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        std::fs::write(&path, "1 % bias_fo\n2 % bias_pr").unwrap();
+        let biases = Biases::from([("BIAS_FO".into(), 3)]);
+        let mut settings =
+            CameraSettings { bias_file: Some(path.to_path_buf()), biases, ..Default::default() };
+        settings.read_bias_file().unwrap();
+        assert_eq!(settings.biases, Biases::from([("bias_fo".into(), 3), ("bias_pr".into(), 2)]));
     }
 }

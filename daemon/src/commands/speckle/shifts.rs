@@ -9,7 +9,7 @@ use goldeye_optics::waves::Setup;
 use crate::sheet::{Sheet, whole};
 
 const MAX_SHIFTS: usize = 100_000;
-const MAX_BYTES: u64 = 1 << 26;
+const MAX_MIB: u64 = 64;
 const COLUMNS: [&str; 4] = ["shift_um", "shift um", "shift (um)", "shift"];
 
 /// Numbers and ranges with commas between them: `0:100:5,1000` is 0, 5 and on to 100, and then 1000.
@@ -39,10 +39,7 @@ pub fn list_or_file(text: &str) -> Result<Vec<f64>> {
     if !path.is_file() {
         return parse_list(text).with_context(|| format!("{text} is neither a file nor a list of shifts"));
     }
-    let read = || {
-        ensure!(path.metadata()?.len() <= MAX_BYTES, "it is larger than {} MiB, the limit", MAX_BYTES >> 20);
-        parse_file(&std::fs::read_to_string(path)?)
-    };
+    let read = || parse_file(&crate::text::read(path, MAX_MIB)?);
     read().with_context(|| format!("cannot read the shifts {text}"))
 }
 

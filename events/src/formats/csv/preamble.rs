@@ -4,6 +4,8 @@ use crate::formats::{Content, FormatError};
 use crate::header::{Header, excerpt};
 
 const SEPARATORS: [u8; 5] = *b";\t|, ";
+/// How far above the column names a title with numbers in it may stand.
+const TITLE_LINES: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
@@ -92,6 +94,23 @@ fn looks_numeric(field: &str) -> bool {
         && field.bytes().all(|byte| byte.is_ascii_digit() || b"+-.,eE".contains(&byte))
 }
 
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| b"\r\n".contains(byte))
+}
+
+fn names_in(line: &str) -> Option<(u8, Vec<&str>)> {
+    fields_that(line, |name| Column::named(name).is_some())
+}
+
+/// A title may hold numbers, such as a date. It is told from a row by column names below it, which it does not fit.
+fn is_title(fields: &[&str], from_here: &[u8]) -> bool {
+    let mut below = lines(from_here).filter(|line| !line.trim_ascii().is_empty()).skip(1).take(TITLE_LINES);
+    let columns = below.find_map(|line| Some(names_in(String::from_utf8_lossy(line).trim())?.1.len()));
+    columns.is_some_and(|count| {
+        count != fields.len() || fields.iter().any(|field| field.parse::<f64>().is_err())
+    })
+}
+
 impl Preamble {
     /// Reads the start of a file. Gives `None` if it is not a table of numbers.
     pub fn find(start: &[u8]) -> Option<Self> {
@@ -103,17 +122,20 @@ impl Preamble {
             lines: 0,
             bytes: 0,
         };
-        for piece in start.split_inclusive(|byte| b"\r\n".contains(byte)) {
+        for piece in lines(start) {
             let line = String::from_utf8_lossy(piece);
             let line = line.trim_start_matches('\u{feff}').trim();
             if line.contains('\0') {
                 return None;
             }
             let is_comment = is_comment(line.trim_start_matches('"').as_bytes());
-            if let Some((separator, fields)) = fields_that(line, looks_numeric).filter(|_| !is_comment) {
+            let numbers = fields_that(line, looks_numeric).filter(|(_, fields)| {
+                !is_comment && (found.names.is_some() || !is_title(fields, &start[found.bytes..]))
+            });
+            if let Some((separator, fields)) = numbers {
                 return Some(Self { separator, fields: Some(fields.len()), ..found });
             }
-            if let Some((separator, names)) = fields_that(line, |name| Column::named(name).is_some()) {
+            if let Some((separator, names)) = names_in(line) {
                 let names = names.into_iter().map(String::from);
                 found.names = Some(names.skip_while(|name| ["%", "#"].contains(&name.as_str())).collect());
                 found.separator = separator;

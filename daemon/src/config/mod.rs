@@ -1,13 +1,13 @@
 //! The daemon's settings: a TOML file, with the command line on top.
 
+mod explain;
+
 use std::fmt;
-use std::fs::File;
 use std::hint::black_box;
-use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use goldeye_camera::CameraSettings;
 use goldeye_events::{Recipe, Size};
 use goldeye_model::Engine;
@@ -16,10 +16,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::live::replay::is_pipe;
 use crate::output::folder_of;
 use crate::recipe_args::TriggerArgs;
-use crate::weights;
+use crate::{text, weights};
 
 const VERSION: i64 = 1;
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_MIB: u64 = 1;
 const MIN_TOKEN_CHARS: usize = 8;
 /// In place of a model: run the set-up view alone.
 pub const NO_MODEL: &str = "none";
@@ -138,10 +138,12 @@ impl Default for ResultsConfig {
 impl Config {
     /// Reads a file. Its relative paths start from its own folder.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut config = read_text(path)
-            .and_then(|text| Self::parse(&text))
-            .with_context(|| format!("cannot use the configuration {}", path.display()))?;
-        let Self { state_dir, source, camera, model, http, recording, results, .. } = &mut config;
+        let read = || Self::parse(&text::read(path, MAX_FILE_MIB)?)?.resolved(path);
+        read().with_context(|| format!("cannot use the configuration {}", path.display()))
+    }
+
+    fn resolved(mut self, path: &Path) -> Result<Self> {
+        let Self { state_dir, source, camera, model, http, recording, results, .. } = &mut self;
         let input = match &mut source.input {
             Input::Recording(file) if *file != Path::new("-") => Some(file),
             _ => None,
@@ -157,23 +159,18 @@ impl Config {
         ]
         .map(Option::as_mut);
         for file in files.into_iter().chain([input, is_file.then_some(&mut model.weights)]).flatten() {
-            *file = folder_of(path).join(&file);
+            *file = resolve(file, path)?;
         }
-        Ok(config)
+        Ok(self)
     }
 
     fn parse(text: &str) -> Result<Self> {
-        // toml's own report quotes the line, which could hold a token that someone put there.
-        let explain = |error: toml::de::Error| {
-            let line =
-                text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&b| b == b'\n').count();
-            anyhow!("line {}: {}", line + 1, name_nearest(error.message()).unwrap_or(error.message().into()))
-        };
-        let table: toml::Table = toml::from_str(text).map_err(explain)?;
+        let text = &text.replace("\r\n", "\n").replace('\r', "\n");
+        let table: toml::Table = toml::from_str(text).map_err(|error| explain::syntax(text, &error))?;
         if let Some(version) = table.get("version").and_then(toml::Value::as_integer) {
             ensure!(version == VERSION, "it has version {version}, and this goldeye reads version {VERSION}");
         }
-        toml::from_str(text).map_err(explain)
+        toml::from_str(text).map_err(|error| explain::setting(text, &error))
     }
 
     /// Checks what the types cannot.
@@ -252,7 +249,7 @@ impl HttpConfig {
 
     fn token(&self) -> Result<Option<Token>> {
         let from_file = |path: &Path| {
-            let token = read_text(path).and_then(|text| Token::new(&text));
+            let token = text::read(path, MAX_FILE_MIB).and_then(|text| Token::new(&text));
             token.with_context(|| format!("cannot use the token in {}", path.display()))
         };
         let credential = variable("CREDENTIALS_DIRECTORY").map(|folder| Path::new(&folder).join("token"));
@@ -271,35 +268,17 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
-    let Ok(text) = String::from_utf8(bytes) else { bail!("it is not UTF-8 text; save it as UTF-8") };
-    Ok(text.trim_start_matches('\u{feff}').into())
-}
-
-/// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest valid key.
-fn name_nearest(message: &str) -> Option<String> {
-    let (unknown, expected) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
-    let siblings: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
-    let mut keys: Vec<_> = siblings.iter().map(|key| (key.to_string(), format!("`{key}`"))).collect();
-    // The key may be a good one that stands in the wrong section.
-    let defaults = serde_json::to_value(Config::default()).ok()?;
-    for (name, value) in defaults.as_object()? {
-        match value.as_object() {
-            Some(section) => {
-                keys.extend(section.keys().map(|key| (key.clone(), format!("`{key}` in [{name}]"))))
-            }
-            None => keys.push((name.clone(), format!("`{name}`, above the first section"))),
-        }
-    }
-    let distance = |key: &str| 1.0 - strsim::normalized_damerau_levenshtein(&unknown.to_lowercase(), key);
-    let (_, nearest) = keys.iter().min_by(|a, b| distance(&a.0).total_cmp(&distance(&b.0)))?;
-    Some(format!(
-        "unknown key `{unknown}`; the nearest valid one is {nearest} (here: {})",
-        siblings.join(", ")
-    ))
+/// Makes a path from the configuration `file` independent of the current folder.
+fn resolve(path: &Path, file: &Path) -> Result<PathBuf> {
+    ensure!(path != Path::new(""), "a path in it is empty; fill it in, or remove its line");
+    ensure!(
+        !path.to_string_lossy().contains('\u{fffd}'),
+        "a path in it is not UTF-8; save the file as UTF-8"
+    );
+    Ok(match path.strip_prefix("~") {
+        Ok(rest) => std::env::home_dir().context("~ names no folder here; give the whole path")?.join(rest),
+        Err(_) => folder_of(file).join(path),
+    })
 }
 
 /// The shared secret. It cannot be printed.
