@@ -2,25 +2,37 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::net::UnixDatagram;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::process::{Command, Stdio};
 
 use goldeye_proto::{Damage, Recording, Segment};
+use rustix::process::{Pid, Signal, kill_process};
+use tungstenite::Message;
+use tungstenite::protocol::CloseFrame;
+use tungstenite::protocol::frame::coding::CloseCode;
 
 use crate::common::fixtures::{Folder, bins, header, recording, weights};
-use crate::common::{Daemon, PATIENCE};
+use crate::common::{Daemon, PATIENCE, Socket};
 use crate::serve::{next_segment, serve};
 
 #[test]
 fn systemd_hears_of_readiness_progress_and_the_stop() {
     let folder = Folder::default();
-    let systemd = UnixDatagram::bind(folder.path("notify")).unwrap();
+    let name = folder.path("notify");
+    hear_a_daemon(UnixDatagram::bind(&name).unwrap(), &name);
+    let address = SocketAddr::from_abstract_name(&name).unwrap();
+    hear_a_daemon(UnixDatagram::bind_addr(&address).unwrap(), &format!("@{name}"));
+}
+
+fn hear_a_daemon(systemd: UnixDatagram, name: &str) {
     systemd.set_read_timeout(Some(PATIENCE)).unwrap();
     let hear = |start: &str| {
         let mut message = [0; 1024];
         while !systemd.recv(&mut message).map(|len| message[..len].starts_with(start.as_bytes())).unwrap() {}
     };
     let mut command = Daemon::command();
-    command.args(["--model", "none", "--source", "-"]).env("NOTIFY_SOCKET", folder.path("notify"));
+    command.args(["--model", "none", "--source", "-"]).env("NOTIFY_SOCKET", name);
     let daemon = Daemon::spawn(command.env("WATCHDOG_USEC", "1000000"));
     ["READY=1", "STATUS=standard input and no model", "WATCHDOG=1", "WATCHDOG=1"].into_iter().for_each(hear);
     assert!(daemon.stop().0.success());
@@ -94,4 +106,50 @@ fn a_folder_that_cannot_take_a_recording_leaves_the_daemon_running() {
     assert!(
         !status.recording.on && status.warnings.iter().any(|warning| warning.contains("cannot record in"))
     );
+}
+
+#[test]
+fn a_closed_terminal_is_a_clean_stop_unless_under_nohup() {
+    let hung_up = |launcher: &[&str]| {
+        let mut command = Command::new(launcher[0]);
+        let serve = Daemon::command();
+        command.args(&launcher[1..]).arg(serve.get_program()).args(serve.get_args());
+        let daemon = Daemon::spawn(command.args(["--model", "none", "--source", "-"]).stdout(Stdio::null()));
+        kill_process(Pid::from_raw(daemon.id() as i32).unwrap(), Signal::HUP).unwrap();
+        daemon
+    };
+    let spared = hung_up(&["nohup"]);
+    let (status, log) = hung_up(&["env", "--default-signal=HUP"]).wait();
+    assert!(status.success() && log.contains("stopped"), "{status}: {log}");
+    assert_eq!(spared.get("/healthz").status, 200);
+}
+
+#[test]
+fn a_websocket_ends_with_a_close_code() {
+    let daemon = Daemon::start(&["--model", "none", "--source", "-"]);
+    let code = |socket: &mut Socket| loop {
+        if let Message::Close(frame) = socket.0.read().unwrap() {
+            break frame.unwrap().code;
+        }
+    };
+    let [mut leaving, mut wordy, mut staying] = [""; 3].map(|query| daemon.socket(query));
+    leaving.0.close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() })).unwrap();
+    assert_eq!(code(&mut leaving), CloseCode::Normal);
+    wordy.0.send(Message::text(" ".repeat(5000))).unwrap();
+    assert_eq!(code(&mut wordy), CloseCode::Size);
+    assert!(daemon.stop().0.success());
+    assert_eq!(code(&mut staying), CloseCode::Away);
+}
+
+#[test]
+fn candle_keeps_to_the_threads_that_it_is_given() {
+    let threads = |count: &str| {
+        let mut command = Daemon::command();
+        command
+            .args(["--engine", "candle", "--source", "-", "--threads", count])
+            .env("RAYON_NUM_THREADS", "9");
+        let daemon = Daemon::spawn(&mut command);
+        fs::read_dir(format!("/proc/{}/task", daemon.id())).unwrap().count()
+    };
+    assert_eq!(threads("4"), threads("1") + 3);
 }

@@ -27,6 +27,10 @@ pub fn catch_signals() -> io::Result<Arc<AtomicBool>> {
         signal_hook::flag::register_conditional_default(signal, STOP.clone())?;
         signal_hook::flag::register(signal, STOP.clone())?;
     }
+    // A closed terminal may send this one twice.
+    if let Some(signal) = crate::service::hangup() {
+        signal_hook::flag::register(signal, STOP.clone())?;
+    }
     Ok(STOP.clone())
 }
 

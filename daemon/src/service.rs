@@ -2,13 +2,19 @@
 
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use futures_util::future::select_all;
 use sd_notify::NotifyState;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::prelude::*;
+
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Logs to the journal where standard error leads there, and otherwise to standard error.
 pub fn start_logging() {
@@ -36,20 +42,24 @@ pub fn abort_on_panic() {
     }));
 }
 
+/// SIGHUP, which a closed terminal sends, unless the program was started to outlive it, as by `nohup`.
+pub fn hangup() -> Option<i32> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    (u128::from_str_radix(ignored.trim(), 16).ok()? >> (SIGHUP - 1) & 1 == 0).then_some(SIGHUP)
+}
+
 /// The signals that ask for a clean stop.
-pub struct StopSignals([Signal; 2]);
+pub struct StopSignals(Vec<Signal>);
 
 impl StopSignals {
     pub fn listen() -> Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+        let kinds = [SIGINT, SIGTERM].into_iter().chain(hangup()).map(SignalKind::from_raw);
+        Ok(Self(kinds.map(signal).collect::<Result<_, _>>()?))
     }
 
     pub async fn received(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
     }
 }
 
@@ -85,7 +95,18 @@ impl Manager {
 }
 
 fn notify(state: NotifyState) {
-    if let Err(error) = sd_notify::notify(&[state]) {
+    let Some(name) = std::env::var_os("NOTIFY_SOCKET").filter(|name| !name.is_empty()) else { return };
+    // `sd_notify::notify` takes an abstract socket for a path, and waits for ever if nobody reads.
+    let send = || {
+        let address = match name.as_encoded_bytes().strip_prefix(b"@") {
+            Some(name) => SocketAddr::from_abstract_name(name),
+            None => SocketAddr::from_pathname(&name),
+        };
+        let socket = UnixDatagram::unbound()?;
+        socket.set_write_timeout(Some(NOTIFY_TIMEOUT))?;
+        socket.send_to_addr(format!("{state}\n").as_bytes(), &address?)
+    };
+    if let Err(error) = send() {
         tracing::warn!("cannot notify systemd: {error}");
     }
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use goldeye_camera::{Camera, CameraError, TriggerInput};
 use goldeye_events::TriggerRule;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::camera_args::{self, CameraArgs};
 use crate::recipe_args::TriggerArgs;
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
         bail!("with the trigger input off no segment would ever count; use --duration-s");
     }
     let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
+    for signal in [SIGINT, SIGTERM].into_iter().chain(crate::service::hangup()) {
         signal_hook::flag::register(signal, stop.clone())?;
     }
     camera.start()?;

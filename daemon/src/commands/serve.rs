@@ -168,6 +168,8 @@ pub fn run(args: Args) -> Result<()> {
     let (address, token) = config.http.access()?;
     service::start_logging();
     service::abort_on_panic();
+    // candle takes every thread of rayon's pool.
+    crate::dataset::start_threads(Some(config.model.threads))?;
     let models = args.models(&config)?;
     let plan = args.plan(&config, models.history.current.as_ref().map(|slot| &*slot.weights))?;
 

@@ -12,6 +12,7 @@ use futures_util::SinkExt;
 use goldeye_proto::{Error, Message, PROTOCOL, Topic};
 use serde::Deserialize;
 use serde::de::{IntoDeserializer, value};
+use tokio::time::{sleep, timeout};
 use utoipa::IntoParams;
 
 use super::App;
@@ -22,6 +23,10 @@ use crate::live::hub::{self, Backlog, Subscription};
 const MAX_INCOMING_BYTES: usize = 1024;
 /// A client that takes nothing for this long gives up its place.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// A quiet socket is pinged, or a proxy would drop it, and a vanished client would keep its place for ever.
+const PING_AFTER: Duration = Duration::from_secs(20);
+/// How long a client has to answer a close frame.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -97,15 +102,42 @@ async fn relay(mut socket: WebSocket, mut batch: Vec<ws::Message>, mut subscript
             }
             socket.flush().await
         };
-        if !matches!(tokio::time::timeout(STALL_TIMEOUT, send).await, Ok(Ok(()))) || is_last {
+        if !matches!(timeout(STALL_TIMEOUT, send).await, Ok(Ok(()))) {
+            return;
+        }
+        if is_last {
+            // Whatever reaches a closed TCP socket resets it, and the messages still on their way are lost.
+            let _ = timeout(CLOSE_TIMEOUT, answer_to_close(&mut socket)).await;
             return;
         }
         batch = tokio::select! {
             batch = subscription.next() => batch,
+            () = sleep(PING_AFTER) => vec![ws::Message::Ping(Default::default())],
             incoming = socket.recv() => match incoming {
+                // The flush sends tungstenite's answer to a ping or a close.
                 Some(Ok(_)) => Vec::new(),
-                Some(Err(_)) | None => return,
+                Some(Err(error)) => vec![ws::Message::Close(Some(refusal(error)))],
+                None => return,
             },
         };
     }
+}
+
+/// Never returns after a fault, since nothing more can then be read.
+async fn answer_to_close(socket: &mut WebSocket) {
+    while let Some(Ok(message)) = socket.recv().await {
+        if matches!(message, ws::Message::Close(_)) {
+            return;
+        }
+    }
+    std::future::pending().await
+}
+
+fn refusal(error: axum::Error) -> ws::CloseFrame {
+    let code = match error.into_inner().downcast_ref() {
+        Some(tungstenite::Error::Capacity(_)) => ws::close_code::SIZE,
+        Some(tungstenite::Error::Utf8(_)) => ws::close_code::INVALID,
+        _ => ws::close_code::PROTOCOL,
+    };
+    ws::CloseFrame { code, reason: "a client sends only pings and a close; use the HTTP API".into() }
 }

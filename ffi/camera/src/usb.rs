@@ -13,12 +13,13 @@ const NODES: &str = "/dev/bus/usb";
 const EVK1: &str = "a Gen3 EVK1 needs OpenEB 3.1.2 with its plugins";
 
 /// The USB ids of event cameras, and the OpenEB that each needs.
-const CAMERAS: [(&str, &str); 6] = [
+const CAMERAS: [(&str, &str); 7] = [
     ("04b4:00bc", EVK1),
     ("04b4:00f1", EVK1),
     ("04b4:00f4", "a Gen3 EVK1 needs OpenEB 3.1.2 with its plugins, and an EVK3 works with 3.1, 4.6 or 5.x"),
     ("04b4:00f5", "for an EVK4, install OpenEB 4.6 or 5.x with its plugins"),
     ("03fd:5832", "for an EVK2, install OpenEB 3.1 or 4.6 with its plugins"),
+    ("1fc9:5838", "install OpenEB 5.x with its plugins"),
     ("31f7:0002", "a SilkyEvCam needs its maker's plugin, and the OpenEB which that was built for"),
 ];
 
@@ -85,5 +86,13 @@ mod tests {
 
         std::os::unix::fs::symlink("../drivers/usbfs", devices.join("2-1/interface/driver")).unwrap();
         assert!(remedy().starts_with("another program holds the camera"));
+    }
+
+    #[test]
+    fn the_udev_rule_admits_every_camera() {
+        for (vendor, product) in CAMERAS.iter().filter_map(|(id, _)| id.split_once(':')) {
+            let mut rules = include_str!("../../../systemd/70-goldeye.rules").lines();
+            assert!(rules.any(|rule| rule.contains(vendor) && rule.contains(product)), "{vendor}:{product}");
+        }
     }
 }

@@ -109,7 +109,9 @@ fn infer(args: &Args) -> Result<Summary> {
     let name = recording.name().to_owned();
     let pipeline =
         Pipeline::new(recording.stream(), &recipe).with_context(|| format!("cannot use {name}"))?;
-    let runner = Runner::new(&weights.model, engine.unwrap_or(Engine::Spike), threads.unwrap_or(1).into())?;
+    // candle takes every thread of rayon's pool.
+    let threads = crate::dataset::start_threads(threads.or(Some(1)))?;
+    let runner = Runner::new(&weights.model, engine.unwrap_or(Engine::Spike), threads)?;
 
     // Until now a signal could simply end the process, and it may have had to, while a pipe was silent.
     progress::catch_signals()?;
