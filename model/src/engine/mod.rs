@@ -3,6 +3,11 @@
 //! Spikes are bits, and a silent input costs nothing. The result does not depend on the instruction set or on
 //! the number of threads.
 
+#![expect(
+    clippy::needless_range_loop,
+    reason = "a zip that fails to inline makes a kernel several times slower"
+)]
+
 mod analog;
 mod convolution;
 mod dense;
