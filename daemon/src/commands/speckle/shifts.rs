@@ -10,6 +10,7 @@ use crate::sheet::{Sheet, whole};
 
 const MAX_SHIFTS: usize = 100_000;
 const MAX_MIB: u64 = 64;
+const MARKS: [char; 2] = ['.', ','];
 const COLUMNS: [&str; 4] = ["shift_um", "shift um", "shift (um)", "shift"];
 
 /// Numbers and ranges with commas between them: `0:100:5,1000` is 0, 5 and on to 100, and then 1000.
@@ -49,28 +50,41 @@ fn parse_file(text: &str) -> Result<Vec<f64>> {
     else {
         let lines =
             text.trim_start_matches('\u{feff}').split(['\r', '\n']).filter(|line| !line.trim().is_empty());
-        let shifts: Result<_> = lines.map(cell).collect();
+        let decimal = lines.clone().find_map(decimal_mark);
+        let shifts: Result<_> = lines.map(|line| cell(line, decimal)).collect();
         return shifts.context("it needs a header with the column `shift_um`, or else one shift a line");
     };
-    let (shift, frame, mut shifts) = (sheet.column(name)?, sheet.column("frame")?, BTreeMap::new());
+    let (shift, frame) = (sheet.column(name)?, sheet.column("frame")?);
+    let (mut decimal, mut shifts) = (None, BTreeMap::new());
+    sheet.rows(|row| {
+        decimal = decimal.or(decimal_mark(row.field(shift)));
+        Ok(())
+    })?;
     sheet.rows(|row| {
         let frame = if frame.is_some() { whole("frame", row.field(frame))? } else { shifts.len() as u64 };
-        ensure!(shifts.insert(frame, cell(row.field(shift))?).is_none(), "frame {frame} is listed twice");
+        let earlier = shifts.insert(frame, cell(row.field(shift), decimal)?);
+        ensure!(earlier.is_none(), "frame {frame} is listed twice");
         Ok(())
     })?;
     Ok(shifts.into_values().collect())
 }
 
-/// A number with a decimal point or comma. `5,000` and `5.000` may each be five or five thousand.
-fn cell(text: &str) -> Result<f64> {
-    let (before, after) =
-        text.trim().trim_start_matches(['-', '+']).split_once(['.', ',']).unwrap_or_default();
-    let grouped = (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3;
+/// The point or comma in a number, unless it could also separate thousands, as in `5,000`.
+fn decimal_mark(text: &str) -> Option<char> {
+    let mark = text.chars().find(|letter| MARKS.contains(letter))?;
+    let (before, after) = text.trim().trim_start_matches(['-', '+']).split_once(mark)?;
+    let thousands = (1..=3).contains(&before.len()) && !before.starts_with('0');
+    (!thousands || after.len() != 3 || after.contains(['e', 'E'])).then_some(mark)
+}
+
+/// `decimal` is the mark that some number of the same file has shown to be the decimal one.
+fn cell(text: &str, decimal: Option<char>) -> Result<f64> {
+    let value = number(&text.replace(',', "."))?;
     ensure!(
-        !grouped || after.contains(['e', 'E']),
+        !text.contains(MARKS) || decimal_mark(text).or(decimal).is_some_and(|mark| text.contains(mark)),
         "{text:?} may have a decimal mark or a thousands separator; write it with more or fewer decimals, or none"
     );
-    number(&text.replace(',', "."))
+    Ok(value)
 }
 
 /// Fine steps over three grains for the curve's width, and then regions that do not overlap, for its tail.
@@ -88,6 +102,7 @@ mod tests {
     fn files_as_people_save_them_read_alike() {
         for text in [
             "0\n-2.5\n5000\n",
+            "0.000\n-2.500\n5000.000\n",
             "\u{feff}0.000e+00\r\n\r\n-2,5\r\n5.0e3",
             "frame,shift_um\n0,0\n1,-2.5\n2,5000\n",
             "Run 3\r\n\r\nShift (um); Frame\r\n5000;3\r\n;\r\n0;1\r\n-2,5;2",
