@@ -63,7 +63,7 @@ struct Summary {
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.pixel_um.is_none_or(|um| um > 0.0 && um.is_finite()), "--pixel-um must be above 0");
     if let Some(out) = &args.out {
-        FILES.iter().try_for_each(|name| output::check_free(&out.join(name), args.force))?;
+        output::check_folder(out, FILES, args.force)?;
     }
     let inside = args.frames.join(description::SPECKLES);
     let stack = Stack::open(if inside.is_file() { &inside } else { &args.frames })?;

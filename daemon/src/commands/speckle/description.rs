@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use goldeye_optics::waves::Setup;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::versioned;
 
 pub const NAME: &str = "simulation.json";
 pub const SPECKLES: &str = "speckles.npy";
@@ -29,24 +30,10 @@ impl Description {
     /// That of the stack at `frames`, if `simulate` wrote it.
     pub fn of(frames: &Path) -> Result<Option<Self>> {
         let path = frames.with_file_name(NAME);
-        (frames.ends_with(SPECKLES) && path.exists()).then(|| read_versioned(&path, VERSION)).transpose()
+        let read = || {
+            versioned::read(&path, VERSION, "speckle simulate")
+                .with_context(|| format!("cannot read {}", path.display()))
+        };
+        (frames.ends_with(SPECKLES) && path.exists()).then(read).transpose()
     }
-}
-
-/// Reads one of our JSON files, and refuses one whose `version` is above `newest`.
-pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
-    let read = || {
-        let bytes = std::fs::read(path)?;
-        let Versioned { version } = serde_json::from_slice(&bytes)?;
-        ensure!(
-            version <= newest,
-            "it has version {version}, and this goldeye reads up to {newest}; upgrade"
-        );
-        Ok(serde_json::from_slice(&bytes)?)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
 }

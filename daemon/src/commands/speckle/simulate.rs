@@ -211,10 +211,8 @@ impl Files {
         let mut outputs: Vec<Output> =
             [description, speckles, objects, table].into_iter().chain(screens).collect();
         outputs.iter_mut().try_for_each(Write::flush).context("cannot write the frames")?;
-        let stale = args.out.join(SCREENS);
-        if args.force && !args.screens && stale.exists() {
-            std::fs::remove_file(&stale)
-                .with_context(|| format!("cannot remove the old {}", stale.display()))?;
+        if args.force && !args.screens {
+            output::remove(&args.out.join(SCREENS))?;
         }
         outputs.into_iter().try_for_each(Output::commit)?;
         Ok(frames)

@@ -16,8 +16,6 @@ pub const FILES: [&str; 4] = ["scattered.svg", "ballistic.svg", "distance.svg", 
 const CELL: f64 = 68.0;
 /// The samples across the piece of a screen that is shown.
 const SCREEN_SIDE: usize = 128;
-const COLOURS: [Colour; 7] =
-    [Colour::BLUE, Colour::RED, Colour::GREEN, Colour::PURPLE, Colour::ORANGE, Colour::SKY, Colour::INK];
 
 /// Some benches of a study, and the target that their images show.
 struct Sweep<'a> {
@@ -109,22 +107,22 @@ impl Sweep<'_> {
             .benches
             .iter()
             .flat_map(|bench| tests.iter().filter_map(|&test| self.study.trial(bench, test)));
-        for (trial, colour) in trials.zip(COLOURS.into_iter().cycle()) {
+        for trial in trials {
             let label = if tests.len() > 1 { trial.test.to_string() } else { (self.label)(&trial.bench) };
             let points = trial.scores.iter().enumerate().map(|(index, scores)| [index as f64, scores.pcc]);
             let band = trial
                 .scores
                 .iter()
                 .map(|scores| [-2.0, 2.0].map(|side| scores.pcc + side * scores.pcc_error));
-            plot.add(Series::curve(&label, points).band(band).colour(colour));
+            plot.add(Series::curve(&label, points).band(band));
         }
         plot.add(Series::level("mean image", self.study.mean_image_pcc).colour(Colour::GREY)).svg()
     }
 
     fn curves(&self) -> Svg {
-        let series = self.benches.iter().zip(COLOURS.into_iter().cycle()).filter_map(|(bench, colour)| {
+        let series = self.benches.iter().filter_map(|bench| {
             let points = curve::points(self.study.curve(bench)?, Some(bench.grain_um));
-            Some(Series::curve(&(self.label)(bench), points).colour(colour))
+            Some(Series::curve(&(self.label)(bench), points))
         });
         curve::plot(series).title("Speckle of a point source").svg()
     }

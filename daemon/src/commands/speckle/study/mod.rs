@@ -20,7 +20,6 @@ use goldeye_optics::waves::{Place, Setup};
 
 use self::plan::{Plan, Study, Test, Trial};
 use self::trial::{Split, Trainer};
-use super::description::read_versioned;
 use super::setup_args::SetupArgs;
 use super::shifts;
 use crate::commands::train::run_files::check_memory;
@@ -135,7 +134,8 @@ impl Args {
     fn open(&self, plan: Plan, targets: &Split) -> Result<Study> {
         let state = self.out.join(STATE);
         if state.exists() && !self.force {
-            let saved: Study = read_versioned(&state, plan::VERSION)?;
+            let saved: Study = crate::versioned::read(&state, plan::VERSION, "speckle study")
+                .with_context(|| format!("cannot read {}", state.display()))?;
             plan.check_same(&saved.plan).map_err(|error| {
                 anyhow!(
                     "{} holds another study: {error}; choose another folder, or pass --force",
@@ -144,15 +144,10 @@ impl Args {
             })?;
             return Ok(saved);
         }
-        for name in figures::FILES.iter().chain(&tables::FILES).chain(&[CHECKPOINT]) {
-            output::check_free(&self.out.join(name), self.force)?;
-        }
+        let names = || figures::FILES.iter().chain(&tables::FILES).chain(&[CHECKPOINT]);
+        output::check_folder(&self.out, names(), self.force)?;
         // What another study left must not pass for this one's.
-        figures::FILES
-            .iter()
-            .chain(&tables::FILES)
-            .chain(&[CHECKPOINT])
-            .try_for_each(|name| self.remove(name))?;
+        names().try_for_each(|name| output::remove(&self.out.join(name)))?;
         let mean_image_pcc = targets.mean_image_pcc();
         let study = Study {
             version: plan::VERSION,
@@ -168,12 +163,6 @@ impl Args {
 
     fn save(&self, study: &Study) -> Result<()> {
         output::write_folder(&self.out, &[(STATE.into(), serde_json::to_vec(study)?)], true)
-    }
-
-    fn remove(&self, name: &str) -> Result<()> {
-        let path = self.out.join(name);
-        let removed = path.exists().then(|| std::fs::remove_file(&path)).transpose();
-        removed.map(drop).with_context(|| format!("cannot remove {}", path.display()))
     }
 }
 
@@ -236,7 +225,7 @@ fn complete(args: &Args, study: &mut Study, trainer: &Trainer) -> Result<()> {
         let scores = trainer.test(bench, &trainer.train(bench, test, saved.as_deref(), &mut terminal)?)?;
         study.trials.push(Trial { bench: *bench, test, scores, seconds: began.elapsed().as_secs_f64() });
         // In this order, a kill between the two repeats a network, and never gives its checkpoint to the next.
-        args.remove(CHECKPOINT)?;
+        output::remove(&checkpoint)?;
         args.save(study)?;
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use goldeye_model::ModelError;
+use goldeye_model::evaluate::mean_tile;
 use goldeye_model::score::{Likeness, Scorer, pcc};
 use goldeye_model::speckle::{Card, Job, Model, Pairs, Reconstructor};
 use goldeye_model::train::{Alone, Monitor, Settings};
@@ -35,11 +36,7 @@ impl Split {
     }
 
     pub fn mean_image_pcc(&self) -> f64 {
-        let mut sum = [0.0; TILE * TILE];
-        for target in &self.training {
-            sum.iter_mut().zip(target.to_f32()).for_each(|(sum, lit)| *sum += lit);
-        }
-        let mean = sum.map(|sum| sum / self.training.len() as f32);
+        let mean = mean_tile(self.training.iter().map(Target::to_f32));
         self.test.iter().map(|target| pcc(&mean, &target.to_f32())).sum::<f64>() / self.test.len() as f64
     }
 }
