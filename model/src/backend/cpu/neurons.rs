@@ -4,7 +4,7 @@
 
 use super::values::{RowAffine, Sum};
 use crate::backend::{ALPHA, ARCTANGENT_SCALE, Statistics};
-use crate::math::vectorised;
+use crate::math::{Aligned, vectorised};
 use crate::net::{Activation, BETA, Layer, NORM_EPSILON, Shape, THRESHOLD};
 
 /// What a neuron sends on, given its charged membrane. It never falls as the membrane rises.
@@ -40,7 +40,12 @@ macro_rules! specialised {
                 let $activation = Activation::Relu;
                 $body
             }
-            _ => $body,
+            Activation::Linear | Activation::Readout => {
+                let $activation = Activation::Linear;
+                $body
+            }
+            #[cfg(test)]
+            Activation::Smooth => $body,
         })
     };
 }
@@ -50,22 +55,24 @@ const SPAN: usize = 256;
 
 /// Sums of two quantities by channel. Rows add up in `f32` vectors, and are carried to `f64` every few.
 struct Totals {
-    rows: [Vec<f32>; 2],
+    rows: [Aligned<f32>; 2],
     channels: [Vec<f64>; 2],
     pending: usize,
 }
 
 impl Totals {
     fn new(row_len: usize, channels: usize) -> Self {
-        let (row, channels) = (vec![0.0; row_len], vec![0.0; channels]);
-        Self { rows: [row.clone(), row], channels: [channels.clone(), channels], pending: 0 }
+        let rows = [(); 2].map(|()| Aligned::zeros(row_len));
+        Self { rows, channels: [(); 2].map(|()| vec![0.0; channels]), pending: 0 }
     }
 
     /// Adds `values`, and `values * by`.
     #[inline(always)]
     fn add(&mut self, values: &[f32], by: &[f32]) {
         let [plain, products] = &mut self.rows;
-        for ((plain, product), (value, by)) in plain.iter_mut().zip(products).zip(values.iter().zip(by)) {
+        for ((plain, product), (value, by)) in
+            plain.iter_mut().zip(products.iter_mut()).zip(values.iter().zip(by))
+        {
             *plain += value;
             *product += value * by;
         }
@@ -121,10 +128,12 @@ impl Neurons {
     }
 
     /// One value for each channel, repeated along a span.
-    fn along_row(&self, value: impl Fn(usize, &Affine) -> f32) -> Vec<f32> {
+    fn along_row(&self, value: impl Fn(usize, &Affine) -> f32) -> Aligned<f32> {
         let pixel: Vec<f32> =
             self.channels.iter().enumerate().map(|(channel, affine)| value(channel, affine)).collect();
-        pixel.repeat(self.span)
+        let mut row = Aligned::zeros(self.span_len());
+        row.chunks_exact_mut(pixel.len()).for_each(|place| place.copy_from_slice(&pixel));
+        row
     }
 
     fn span_len(&self) -> usize {
@@ -182,7 +191,7 @@ impl Neurons {
         let (shape, activation, len) = (self.layer.shape, self.layer.activation, self.layer.shape.row_len());
         let RowAffine { scale, offset } = self.affine();
         let (filter_beta, beta) = self.retentions();
-        let (mut filter, mut membrane) = (vec![0.0; len], vec![0.0; len]);
+        let (mut filter, mut membrane) = (Aligned::<f32>::zeros(len), Aligned::<f32>::zeros(len));
         specialised!(activation => for first in self.rows(z.len(), steps) {
             filter.fill(0.0);
             membrane.fill(0.0);
@@ -190,7 +199,7 @@ impl Neurons {
                 if let Some(residual) = residual {
                     membrane.iter_mut().zip(&residual[start..]).for_each(|(v, &other)| *v += output(activation, other));
                 }
-                let (state, affine) = (filter.iter_mut().zip(&mut membrane), scale.iter().zip(&offset));
+                let (state, affine) = (filter.iter_mut().zip(membrane.iter_mut()), scale.iter().zip(offset.iter()));
                 for (((filter, v), (scale, offset)), (z, h)) in state.zip(affine).zip(z[start..].iter().zip(&mut charged[start..])) {
                     *filter = filter_beta * *filter + scale * z + offset;
                     *h = *v + *filter;
@@ -219,12 +228,12 @@ impl Neurons {
         let (layer, activation, len) = (&self.layer, self.layer.activation, self.layer.shape.row_len());
         let (filter_beta, beta) = self.retentions();
         let (mut by_filter, mut by_charged, mut totals) =
-            (vec![0.0; len], vec![0.0; len], Totals::new(len, self.channels.len()));
+            (Aligned::<f32>::zeros(len), Aligned::<f32>::zeros(len), Totals::new(len, self.channels.len()));
         specialised!(activation => for first in self.rows(z.len(), steps) {
             by_filter.fill(0.0);
             by_charged.fill(0.0);
             for start in (0..steps).rev().map(|step| first + step * layer.shape.len()) {
-                let state = by_filter.iter_mut().zip(&mut by_charged);
+                let state = by_filter.iter_mut().zip(by_charged.iter_mut());
                 for ((by_filter, by_h), (gradient, &h)) in state.zip(gradient[start..].iter_mut().zip(&charged[start..])) {
                     // The next step's h holds beta * h * (1 - s), through which h acts both directly and by s.
                     let (slope, kept) = (slope(activation, h), 1.0 - output(activation, h));
@@ -245,9 +254,10 @@ impl Neurons {
     fn through_instant(&self, z: &[f32], spike_cost: f32, gradient: &[f32]) -> Totals {
         let (activation, len, RowAffine { scale, offset }) =
             (self.layer.activation, self.span_len(), self.affine());
-        let (mut by_current, mut totals) = (vec![0.0; len], Totals::new(len, self.channels.len()));
+        let (mut by_current, mut totals) =
+            (Aligned::<f32>::zeros(len), Totals::new(len, self.channels.len()));
         specialised!(activation => for (gradient, z) in gradient.chunks_exact(len).zip(z.chunks_exact(len)) {
-            for ((by_current, (gradient, z)), (scale, offset)) in by_current.iter_mut().zip(gradient.iter().zip(z)).zip(scale.iter().zip(&offset)) {
+            for ((by_current, (gradient, z)), (scale, offset)) in by_current.iter_mut().zip(gradient.iter().zip(z)).zip(scale.iter().zip(offset.iter())) {
                 *by_current = (gradient + spike_cost) * slope(activation, scale * z + offset);
             }
             totals.add(&by_current, z);
@@ -293,7 +303,7 @@ impl Neurons {
             if self.is_instant { (layer.activation, spike_cost) } else { (Activation::Linear, 0.0) };
         let rectifies = activation == Activation::Relu;
         vectorised!(for (gradient, z) in gradient.chunks_exact_mut(len).zip(z.chunks_exact(len)) {
-            let factors = scale.iter().zip(&offset).zip(tilt.iter().zip(&shift));
+            let factors = scale.iter().zip(offset.iter()).zip(tilt.iter().zip(shift.iter()));
             for ((gradient, z), ((scale, offset), (tilt, shift))) in gradient.iter_mut().zip(z).zip(factors) {
                 // A product, since AVX2 would otherwise get a branch for each value.
                 let passes = f32::from(!rectifies | (scale * z + offset > 0.0));

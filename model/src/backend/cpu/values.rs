@@ -1,12 +1,12 @@
 //! What passes between layers: their values forward, and sums of gradients backward.
 
-use crate::math::add_scaled;
+use crate::math::{Aligned, add_scaled};
 use crate::net::Activation;
 
 /// `scale * z + offset` for each channel, repeated over a number of pixels that divides a row.
 pub(super) struct RowAffine {
-    pub scale: Vec<f32>,
-    pub offset: Vec<f32>,
+    pub scale: Aligned<f32>,
+    pub offset: Aligned<f32>,
 }
 
 /// The values of a source before their activation, as `[frame][y][x][channel]`.
@@ -24,7 +24,7 @@ impl Input<'_> {
     pub fn charged(&self, rows: &[f32], out: &mut [f32]) {
         let Some(RowAffine { scale, offset }) = self.affine else { return out.copy_from_slice(rows) };
         for (out, z) in out.chunks_exact_mut(scale.len()).zip(rows.chunks_exact(scale.len())) {
-            for ((out, z), (scale, offset)) in out.iter_mut().zip(z).zip(scale.iter().zip(offset)) {
+            for ((out, z), (scale, offset)) in out.iter_mut().zip(z).zip(scale.iter().zip(offset.iter())) {
                 *out = scale * z + offset;
             }
         }

@@ -28,7 +28,8 @@ fn all_three_passes_match_plain_loops_on_cut_tiles_and_several_blocks() {
 
         let (values, by_z) =
             (widths.map(|width| noise(pixels * width, &mut rng)), noise(pixels * channels, &mut rng));
-        let affine = RowAffine { scale: noise(widths[0], &mut rng), offset: noise(widths[0], &mut rng) };
+        let [scale, offset] = [(); 2].map(|()| Aligned::from_fn(widths[0], |_| rng.random_range(-1.0..2.0)));
+        let affine = RowAffine { scale, offset };
         let inputs = [
             Input { values: &values[0], affine: Some(&affine), activation: Activation::Relu },
             Input { values: &values[1], affine: None, activation: Activation::Linear },
