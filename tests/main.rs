@@ -10,6 +10,7 @@ mod infer;
 mod lab;
 mod lifecycle;
 mod recordings;
+mod released;
 mod serve;
 mod simulate;
 mod speckle_optics;

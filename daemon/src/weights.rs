@@ -26,7 +26,7 @@ pub struct Weights {
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct ModelArgs {
-    /// A .safetensors file, or the name of a built-in model [default: transmission]
+    /// A .safetensors file, or a built-in model: transmission or reflection [default: transmission]
     #[arg(long, value_name = "M")]
     pub model: Option<PathBuf>,
     /// What steps the network: the event-driven spike engine, or candle, which trains it [default: spike]

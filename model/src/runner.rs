@@ -10,7 +10,7 @@ use crate::engine::SpikeEngine;
 use crate::error::{ModelError, Result, require};
 use crate::eye::{Eye, Integrator};
 use crate::math::{Separable, add_scaled, level, sigmoid, vectorised};
-use crate::net::{Blueprint, Feed, Membrane, POSITION_UNIT, Shape};
+use crate::net::{Blueprint, Feed, Membrane, Module, POSITION_UNIT, Shape};
 use crate::score::TILE;
 use crate::weights::Model;
 
@@ -26,6 +26,18 @@ pub enum Engine {
 }
 
 impl Engine {
+    pub(crate) fn stepper(
+        self,
+        modules: &[Module],
+        weights: &[f32],
+        threads: usize,
+    ) -> Result<Box<dyn Stepper>> {
+        Ok(match self {
+            Self::Spike => Box::new(SpikeEngine::new(modules, weights, threads, level())?),
+            Self::Candle => Box::new(CandleStepper::new(modules, weights)?),
+        })
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Spike => "spike",
@@ -108,10 +120,7 @@ impl Runner {
         );
         let (blueprint, weights) = (&model.blueprint, &model.weights);
         let engine = if model.card.network.spiking { engine } else { Engine::Candle };
-        let stepper: Box<dyn Stepper> = match engine {
-            Engine::Spike => Box::new(SpikeEngine::new(&blueprint.modules, weights, threads, level())?),
-            Engine::Candle => Box::new(CandleStepper::new(&blueprint.modules, weights)?),
-        };
+        let stepper = engine.stepper(&blueprint.modules, weights, threads)?;
         let readouts: Vec<_> =
             blueprint.modules.iter().map(|module| (module.retention, &module.readouts()[0])).collect();
         let canvas = readouts[readouts.len() - 1].1;

@@ -17,7 +17,7 @@ use crate::net::{Blueprint, MAX_WEIGHTS, Role};
 pub const FORMAT_VERSION: u32 = 2;
 /// No weights file is larger. A checkpoint may be four times as large.
 pub const MAX_FILE_BYTES: usize = 4 * MAX_WEIGHTS + (8 << 20);
-pub const BUILTIN_MODELS: &[&str] = &["transmission"];
+pub const BUILTIN_MODELS: &[&str] = &["transmission", "reflection"];
 const METADATA_KEY: &str = "goldeye";
 /// Far above any trained weight, and low enough that no sum of products overflows.
 const MAX_MAGNITUDE: f32 = 1e9;
@@ -126,6 +126,7 @@ impl Model {
     pub fn builtin(name: &str) -> Option<&'static [u8]> {
         match name {
             "transmission" => Some(include_bytes!("../builtin/transmission.safetensors")),
+            "reflection" => Some(include_bytes!("../builtin/reflection.safetensors")),
             _ => None,
         }
     }

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
 use goldeye_lab::{activity, packing};
 use goldeye_model::data::{Samples, Storage};
@@ -126,6 +126,9 @@ impl DataArgs {
     /// `model` is the origin and recipe of the model at hand, if any. With `for_training`, the bench withholds
     /// the demo digits.
     pub fn open(&self, model: Option<(&Origin, &Recipe)>, for_training: bool) -> Result<Source> {
+        for path in self.recordings.iter().filter(|path| path.as_os_str() != "-") {
+            path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        }
         let are_sets = self.recordings.iter().any(|path| set::is_set(path));
         ensure!(
             self.recordings.is_empty() || self.bench.is_default(),

@@ -117,7 +117,7 @@ impl Simulated {
         }
         let mut target = self.targets[index];
         if draw > 0 && distortion > 0.0 {
-            let tile = distorted(&target.to_f32(), distortion, seed(5));
+            let tile = distorted(&target.to_f32(), distortion, settings.range_mm > 0.0, seed(5));
             target = Target::from_fn(|x, y| tile[y * TILE + x] > 0.5);
         }
         Ok((bench, target))

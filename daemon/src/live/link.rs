@@ -77,7 +77,6 @@ pub struct Retired {
     pub _runner: Option<Runner>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would allocate on the inference thread")]
 pub enum Report {
     Step {
         result: StepResult,

@@ -79,19 +79,19 @@ fn warp_tile(tile: &[f32], matrix: [[f32; 2]; 2], shift: [f32; 2]) -> Vec<f32> {
     warp::<1>(tile, [TILE; 2], matrix, shift).iter().map(|&pixel| f32::from(pixel >= 0.5)).collect()
 }
 
-/// Another target like this one, for a simulation to show: turned and stretched about its centre of mass.
-pub fn distorted(tile: &[f32], strength: f32, seed: u64) -> Vec<f32> {
-    let (matrix, mass) = (distortion(SIMULATED_SHARE * strength, seed).0, tile.iter().sum::<f32>().max(1e-9));
+/// Another target like this one, for a simulation to show: turned and stretched about its centre of mass. It is also
+/// shifted unless it `moves`, since a track is read from that centre.
+pub fn distorted(tile: &[f32], strength: f32, moves: bool, seed: u64) -> Vec<f32> {
+    let ((matrix, shift), mass) =
+        (distortion(SIMULATED_SHARE * strength, seed), tile.iter().sum::<f32>().max(1e-9));
     let moment = |at: fn(usize) -> usize| {
         let lever = |pixel: usize| at(pixel) as f32 - (TILE - 1) as f32 / 2.0;
         tile.iter().enumerate().map(|(pixel, lit)| lit * lever(pixel)).sum::<f32>() / mass
     };
-    let centre = [moment(|pixel| pixel % TILE), moment(|pixel| pixel / TILE)];
-    warp_tile(
-        tile,
-        matrix,
-        [0, 1].map(|axis| centre[axis] - matrix[axis][0] * centre[0] - matrix[axis][1] * centre[1]),
-    )
+    let ([x, y], shifted) =
+        ([moment(|pixel| pixel % TILE), moment(|pixel| pixel / TILE)], if moves { 0.0 } else { 0.5 });
+    let pivot = |axis: usize| [x, y][axis] - matrix[axis][0] * x - matrix[axis][1] * y;
+    warp_tile(tile, matrix, [0, 1].map(|axis| pivot(axis) + shifted * shift[axis]))
 }
 
 impl Samples for Jittered<'_> {

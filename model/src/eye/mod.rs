@@ -9,6 +9,7 @@ mod follow;
 mod history;
 mod image;
 mod integrator;
+mod plain;
 mod shift;
 
 use fearless_simd::{dispatch, prelude::*};
@@ -19,12 +20,16 @@ pub(crate) use self::familiar::{Projection, age, crop, distance};
 use self::follow::Follower;
 use self::history::{History, MEMORY_STEPS};
 pub(crate) use self::integrator::Integrator;
+use self::plain::PlainFollower;
+pub(crate) use self::shift::cubic_taps;
 use crate::card::Card;
 use crate::math::{Matrix, level, sum_by};
 use crate::net::{Blueprint, Optics};
 
 /// Below this share of the presence contrast, the scene is dark.
 const DARK: f32 = 0.125;
+/// An image this many times as strange as the drift alarm allows is not of a target at all.
+const ALIEN: f32 = 12.0;
 /// The light of a target that came from darkness has at least this share on one side of 0.
 const ONE_SIDED: f32 = 0.5;
 /// A search takes at least this many steps, and remembers how well they fitted with this retention.
@@ -64,6 +69,8 @@ pub(crate) struct Eye {
     moves: bool,
     presence_contrast: f32,
     follower: Follower,
+    /// Stands in for it if the network does not watch.
+    plain: Option<PlainFollower>,
     familiar: Option<Familiar>,
     whitener: Projection,
     priors: [f32; 3],
@@ -74,6 +81,7 @@ pub(crate) struct Eye {
     was_searched: bool,
     contrast: f32,
     likeness: f32,
+    strangeness: f32,
     bin: Vec<f32>,
     corrected: Matrix,
     level: Vec<f32>,
@@ -86,8 +94,7 @@ impl Eye {
         let optics = blueprint.optics.clone()?;
         let (grid, watch) = (optics.grid, optics.watch.as_ref());
         let unit = card.input_scale * card.counts_per_threshold();
-        let lags = watch.is_some() && blueprint.tracks;
-        let mut follower = Follower::new(History::new(grid.height, grid.width, unit, lags));
+        let mut follower = Follower::new(History::new(grid.height, grid.width, unit, blueprint.tracks));
         let camera = watch.map_or(&[][..], |watch| &weights[watch.camera.clone()]);
         follower
             .cells
@@ -101,18 +108,17 @@ impl Eye {
             moves: blueprint.tracks,
             presence_contrast: card.presence_contrast,
             follower,
+            plain: watch.is_none().then(|| PlainFollower::new(grid, blueprint.tracks)),
             familiar: watch.and_then(|watch| Familiar::new(watch, grid, optics.window, weights)),
             whitener: Projection::new(&weights[optics.mean.clone()], &weights[optics.basis.clone()]),
-            priors: match watch {
-                Some(_) => [PRIORS[0] * firmness, PRIORS[1] * firmness, PRIORS[2]],
-                None => [PRIORS[0], HELD, HELD],
-            },
+            priors: [PRIORS[0] * firmness, PRIORS[1] * firmness, PRIORS[2]],
             base: Base::Exact,
             steps: 0,
             absent_steps: 0,
             was_searched: false,
             contrast: 0.0,
             likeness: 0.0,
+            strangeness: 0.0,
             bin: vec![0.0; 2 * grid.len()],
             corrected: Matrix::zeros(grid.height, grid.width),
             level: vec![0.0; grid.len()],
@@ -122,6 +128,11 @@ impl Eye {
         };
         eye.reset();
         Some(eye)
+    }
+
+    /// Fits the cells as freely as an unknown camera's.
+    pub fn doubting_its_camera(self) -> Self {
+        Self { priors: PRIORS, ..self }
     }
 
     /// Whether it knows its targets well enough to judge presence and drift.
@@ -136,6 +147,7 @@ impl Eye {
 
     pub fn reset(&mut self) {
         self.follower.history.response = Default::default();
+        self.plain.iter_mut().for_each(PlainFollower::reset);
         self.darken();
         (self.absent_steps, self.contrast) = (0, 0.0);
     }
@@ -149,6 +161,12 @@ impl Eye {
     /// Takes one bin of scaled counts, `[y][x][OFF, ON]`. Returns what `pursuit`'s tracker reads.
     pub fn look(&mut self, bin: &[f32]) -> &[f32] {
         let (shrink, width) = (self.optics.shrink, self.optics.grid.width);
+        if let Some(PlainFollower { integrator, .. }) = &mut self.plain {
+            integrator.step(bin);
+            self.contrast = integrator.contrast();
+            integrator::pool(integrator.level(), width, &mut self.pooled);
+            return &self.pooled;
+        }
         if shrink == 1 {
             self.bin.copy_from_slice(bin);
         } else {
@@ -226,6 +244,12 @@ impl Eye {
 
     /// Takes a tracker's position, in 0..1 of the region, and returns a better one.
     pub fn follow(&mut self, guess: [f32; 2]) -> [f32; 2] {
+        if let Some(plain) = &mut self.plain {
+            crop(plain.step(guess), self.optics.window, &mut self.window);
+            self.follower.multiply_accumulates = plain.multiply_accumulates();
+            self.whitener.of(&self.window);
+            return guess;
+        }
         let (grid, frames) = (self.optics.grid, &mut self.follower.history.frames);
         let cells = self.optics.cells_per_region;
         let newest = frames.back_mut().expect("`look` comes first");
@@ -233,9 +257,11 @@ impl Eye {
             [0, 1].map(|axis| guess[axis] * cells[axis] - [grid.width, grid.height][axis] as f32 / 2.0);
         self.follower.multiply_accumulates = 0;
         dispatch!(level(), simd => self.steady(simd));
-        self.whitener.of(&self.window);
+        let (features, steps) = (self.whitener.of(&self.window), self.follower.history.frames.len());
+        self.strangeness =
+            self.familiar.as_ref().map_or(0.0, |familiar| familiar.strangeness(features, steps));
         self.absent_steps = if self.present() || self.is_dark() { 0 } else { self.absent_steps + 1 };
-        if self.optics.watch.is_none() || !self.moves {
+        if !self.moves {
             return guess;
         }
         let offset = self.follower.history.newest().offset;
@@ -246,7 +272,7 @@ impl Eye {
 
     #[inline(always)]
     fn steady<S: Simd>(&mut self, simd: S) {
-        let (follower, registers) = (&mut self.follower, self.optics.watch.is_some());
+        let follower = &mut self.follower;
         if let (Base::Unknown { change, missed }, Some(familiar)) = (self.base, &self.familiar) {
             // The template stands in for the blob, and the starting image is fitted to it.
             if self.steps == 1 {
@@ -261,18 +287,22 @@ impl Eye {
             self.base = if is_found { Base::Fitted } else { Base::Unknown { change, missed } };
         } else if self.moves && follower.history.frames.len() > 1 {
             // The response settles within a few steps, and costs the most.
-            if registers && (self.steps <= 4 || self.steps.is_multiple_of(6)) && follower.has_moved() {
+            if (self.steps <= 4 || self.steps.is_multiple_of(6)) && follower.has_moved() {
                 follower.calibrate(simd);
             }
             let [gain, drift, offset] = self.priors;
             let offset = if self.base == Base::Exact { offset } else { FREE_OFFSET };
-            follower.refine(simd, [gain, drift, offset], registers);
+            follower.refine(simd, [gain, drift, offset], true);
         }
-        follower.steady(simd);
+        if self.moves {
+            follower.steady(simd)
+        } else {
+            follower.dwell()
+        }
         crop(&follower.blob, self.optics.window, &mut self.window);
 
         if !self.moves {
-            // A still target is seen only as it fades in or out, so it is judged by the mean too.
+            // A still target is seen only as it fades in or out, so it is judged by its image too.
             self.contrast = self.contrast.max(sum_by(&self.window, f32::abs) / self.window.len() as f32);
         }
         let Some(familiar) = &mut self.familiar else { return };
@@ -294,14 +324,13 @@ impl Eye {
     /// Whether there is enough light, in the shape of the targets of training.
     pub fn present(&self) -> bool {
         let is_like = self.familiar.as_ref().is_none_or(|familiar| self.likeness >= familiar.least_likeness);
-        is_like && self.contrast > self.presence_contrast && !self.is_searching()
+        is_like && self.strangeness < ALIEN && self.contrast > self.presence_contrast && !self.is_searching()
     }
 
     /// How unlike training's the image is, if there is one.
     pub fn strangeness(&self) -> Option<f32> {
         let is_settled = !self.is_searching() && (!self.was_searched || self.steps > SETTLING_STEPS);
-        let familiar = self.familiar.as_ref().filter(|_| is_settled && !self.is_dark())?;
-        Some(familiar.strangeness(self.features(), self.follower.history.frames.len()))
+        (self.is_familiar() && is_settled && !self.is_dark()).then_some(self.strangeness)
     }
 
     /// The middle of the steadied image, projected on its scaled principal components. The target's shape is in

@@ -12,7 +12,7 @@ pub(super) struct Shifter {
 
 /// The whole part of `offset`, less one, and the Catmull-Rom weights of the four samples from there.
 #[inline(always)]
-fn taps(offset: f32) -> (isize, [f32; 4]) {
+pub(crate) fn cubic_taps(offset: f32) -> (isize, [f32; 4]) {
     let (whole, t) = (offset.floor(), offset - offset.floor());
     let weights = [
         ((-0.5 * t + 1.0) * t - 0.5) * t,
@@ -43,7 +43,7 @@ impl Shifter {
     #[inline(always)]
     pub fn shift<S: Simd>(&mut self, simd: S, image: &Matrix, [dx, dy]: [f32; 2], out: &mut Matrix) {
         let (lanes, stride, width, margin) = (S::f32s::LEN, image.stride(), image.columns, self.margin);
-        let ((left, across), (top, down)) = (taps(dx), taps(dy));
+        let ((left, across), (top, down)) = (cubic_taps(dx), cubic_taps(dy));
         let (pixels, reach) = (&*image.data, left.unsigned_abs() + 3);
         for (y, row) in self.rows.chunks_exact_mut(stride + 2 * margin).enumerate() {
             let start =
@@ -89,7 +89,7 @@ mod tests {
                 let mut out = Matrix::zeros(height, width);
                 dispatch!(level, simd => Shifter::new(height, width).shift(simd, &image, offset, &mut out));
 
-                let ((left, across), (top, down)) = (taps(offset[0]), taps(offset[1]));
+                let ((left, across), (top, down)) = (cubic_taps(offset[0]), cubic_taps(offset[1]));
                 let clamped = |at: usize, by: isize, side: usize| at.saturating_add_signed(by).min(side - 1);
                 for (y, x) in (0..height * width).map(|index| (index / width, index % width)) {
                     let tap = |i: usize, j: usize| {

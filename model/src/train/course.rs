@@ -11,6 +11,7 @@ use crate::data::{Sample, Samples};
 use crate::error::{ModelError, Result};
 use crate::eye::Eye;
 use crate::net::Blueprint;
+use crate::runner::{Engine, Stepper};
 
 const USUAL_POOL: usize = 60_000;
 /// The tracker gains little from more.
@@ -68,6 +69,12 @@ impl Course<'_> {
     /// The eye as `weights` describe it. The network must have one.
     pub fn eye(&self, weights: &[f32]) -> Eye {
         Eye::new(self.card, self.blueprint, weights).expect("the caller has checked that there is one")
+    }
+
+    /// One module as inference would step it, under the number 0.
+    pub fn stepper(&self, module: usize, weights: &[f32]) -> Result<Box<dyn Stepper>> {
+        let engine = if self.card.network.spiking { Engine::Spike } else { Engine::Candle };
+        engine.stepper(&self.blueprint.modules[module..=module], weights, 1)
     }
 
     /// Makes `numbers` on all threads, and hands them to `keep` in order.

@@ -5,7 +5,7 @@ use rand_distr::StandardNormal;
 
 use super::course::Course;
 use super::fit::{mean_diagonal, principal_components, quantile, scatter};
-use super::{Monitor, Stage, spread};
+use super::{Monitor, Stage, pose, spread};
 use crate::data::{Sample, mix_seeds};
 use crate::error::Result;
 use crate::eye::{Eye, age, crop};
@@ -16,9 +16,11 @@ use crate::net::{AGES, CHANGES, Optics, Watch};
 const TEMPLATE_SAMPLES: usize = 400;
 const CENTRING_SAMPLES: usize = 2000;
 const COMPONENT_SAMPLES: usize = 4000;
+const POSE_SAMPLES: usize = 200;
 const RANGE_SAMPLES: usize = 2000;
 /// The camera counts as one if the mean of the cells' gains holds this share of their power, over enough samples.
 const ONE_CAMERA: f32 = 0.5;
+const CAMERA_ROUNDS: usize = 5;
 const LEAST_CAMERA_SAMPLES: usize = 50;
 /// The spreads of the errors that the centring learns to undo: of a position in cells, and of the level.
 const MISPLACED: f32 = 0.5;
@@ -37,17 +39,20 @@ struct Passes<'a> {
     optics: &'a Optics,
     weights: &'a mut [f32],
     monitor: &'a mut dyn Monitor,
+    /// Whether the eye takes the camera in the weights as no more than a first guess.
+    doubts_camera: bool,
 }
 
 /// A step at which a target was present, for a pass to take what it needs.
 struct Sight<'a> {
     eye: &'a Eye,
+    tile: &'a [f32],
     /// From where the eye has the target to where it is, in cells.
     error: [f32; 2],
     rng: &'a mut StdRng,
 }
 
-/// With `keeps_basis`, the principal components stay those that the decoder has learnt.
+/// With `keeps_basis`, the principal components stay those that the decoder has learnt, turned to face the samples.
 pub(super) fn fit(
     course: Course,
     weights: &mut [f32],
@@ -56,10 +61,11 @@ pub(super) fn fit(
 ) -> Result<()> {
     let Some(optics) = &course.blueprint.optics else { return Ok(()) };
     let (mut passes, keeps_basis) =
-        (Passes { course, optics, weights, monitor }, keeps_basis && optics.feeds);
+        (Passes { course, optics, weights, monitor, doubts_camera: false }, keeps_basis && optics.feeds);
     let Some(watch) = &optics.watch else {
         return if keeps_basis { Ok(()) } else { passes.components(false) };
     };
+    let inherited_mean = passes.weights[optics.mean.clone()].to_vec();
     let watched = watch.template.start..optics.slot().end;
     passes.weights[watched.clone()].fill(0.0);
     passes.template(watch)?;
@@ -67,6 +73,9 @@ pub(super) fn fit(
         passes.centring(watch)?;
     }
     passes.components(keeps_basis)?;
+    if keeps_basis {
+        passes.pose(&inherited_mean)?;
+    }
     if !passes.range(watch)? {
         passes.weights[watched].fill(0.0);
         passes.components(keeps_basis)?;
@@ -102,7 +111,7 @@ impl Passes<'_> {
                 let found = eye.follow(guess);
                 if eye.present() {
                     let error = [0, 1].map(|axis| (centre[axis] - found[axis]) * cells[axis]);
-                    taken.push(take(Sight { eye, error, rng }));
+                    taken.push(take(Sight { eye, tile: &sample.tile, error, rng }));
                 }
             }
             Ok(taken.last().cloned().zip(taken.choose(rng).cloned()).map(<[T; 2]>::from))
@@ -112,14 +121,9 @@ impl Passes<'_> {
             all.extend(taken);
             Ok(())
         };
-        let weights = &*self.weights;
-        course.gather(
-            ("fitting the eye", first..first + count),
-            self.monitor,
-            || Ok(course.eye(weights)),
-            watch,
-            keep,
-        )?;
+        let (weights, doubts) = (&*self.weights, self.doubts_camera);
+        let eye = || Ok(if doubts { course.eye(weights).doubting_its_camera() } else { course.eye(weights) });
+        course.gather(("fitting the eye", first..first + count), self.monitor, eye, watch, keep)?;
         Ok((all, count))
     }
 
@@ -132,13 +136,21 @@ impl Passes<'_> {
             sources.into_iter().zip(images.chunks_mut(len)).for_each(|(source, out)| source.store(out));
             images
         };
-        let (samples, mut mean) = (self.run(TEMPLATE_SAMPLES, 0.0, images)?.0, vec![0.0; 3 * len]);
-        let share = (samples.len() as f32).recip();
-        samples.iter().for_each(|[last, _]| add_scaled(&mut mean, last, share));
-        let gain_power = |images: &[f32]| images[len..2 * len].iter().map(|gain| gain * gain).sum::<f32>();
-        let whole: f32 = samples.iter().map(|[last, _]| share * gain_power(last)).sum();
-        self.weights[watch.template.clone()].copy_from_slice(&mean[..len]);
-        if samples.len() >= LEAST_CAMERA_SAMPLES && gain_power(&mean) > ONE_CAMERA * whole {
+        // A prior holds back part of each segment's estimate, so a camera is measured again around the last mean.
+        for round in 0..CAMERA_ROUNDS {
+            self.doubts_camera = true;
+            let (samples, mut mean) = (self.run(TEMPLATE_SAMPLES, 0.0, images)?.0, vec![0.0; 3 * len]);
+            self.doubts_camera = false;
+            let share = (samples.len() as f32).recip();
+            samples.iter().for_each(|[last, _]| add_scaled(&mut mean, last, share));
+            let gain_power =
+                |images: &[f32]| images[len..2 * len].iter().map(|gain| gain * gain).sum::<f32>();
+            let whole: f32 = samples.iter().map(|[last, _]| share * gain_power(last)).sum();
+            self.weights[watch.template.clone()].copy_from_slice(&mean[..len]);
+            if round == 0 && (samples.len() < LEAST_CAMERA_SAMPLES || gain_power(&mean) <= ONE_CAMERA * whole)
+            {
+                break;
+            }
             self.weights[watch.camera.clone()].copy_from_slice(&mean[len..]);
         }
         Ok(())
@@ -147,7 +159,7 @@ impl Passes<'_> {
     /// A ridge regression from a window to the errors of its position and its level.
     fn centring(&mut self, watch: &Watch) -> Result<()> {
         let Optics { grid, window, .. } = *self.optics;
-        let row = |Sight { eye, error, rng }: Sight| {
+        let row = |Sight { eye, error, rng, .. }: Sight| {
             let rise = MISLEVELLED * rng.sample::<f32, _>(StandardNormal);
             eye.insides()
                 .window
@@ -195,6 +207,16 @@ impl Passes<'_> {
             }
         }
         Ok(())
+    }
+
+    fn pose(&mut self, inherited_mean: &[f32]) -> Result<()> {
+        let example = |Sight { eye, tile, .. }: Sight| (eye.insides().window.to_vec(), tile.to_vec());
+        let examples: Vec<_> =
+            self.run(POSE_SAMPLES, 0.0, example)?.0.into_iter().map(|[last, _]| last).collect();
+        let mut decoder = self.course.stepper(self.course.blueprint.imagers().start, self.weights)?;
+        let Optics { window, mean, basis, .. } = self.optics;
+        let (mean, basis) = self.weights[mean.start..basis.end].split_at_mut(mean.len());
+        pose::face(&mut *decoder, &examples, (*window, inherited_mean), mean, basis)
     }
 
     /// How far the samples stray from the template and from their mean. Returns whether the eye finds their targets.

@@ -6,12 +6,9 @@
 use super::course::Course;
 use super::learner::Example;
 use super::{Monitor, Stage};
-use crate::backend::CandleStepper;
 use crate::data::{Sample, Spool, Storage, mix_seeds};
-use crate::engine::SpikeEngine;
 use crate::error::Result;
 use crate::eye::Eye;
-use crate::math::level;
 use crate::runner::{Stepper, position};
 
 /// The image is wanted at every step, so one in this many of the decoder's examples ends early.
@@ -25,12 +22,7 @@ struct Watcher {
 
 impl Watcher {
     fn new(course: &Course, weights: &[f32]) -> Result<Self> {
-        let modules = &course.blueprint.modules[..1];
-        let tracker: Option<Box<dyn Stepper>> = match (course.blueprint.tracks, course.card.network.spiking) {
-            (false, _) => None,
-            (true, true) => Some(Box::new(SpikeEngine::new(modules, weights, 1, level())?)),
-            (true, false) => Some(Box::new(CandleStepper::new(modules, weights)?)),
-        };
+        let tracker = course.blueprint.tracks.then(|| course.stepper(0, weights)).transpose()?;
         Ok(Self { eye: course.eye(weights), tracker })
     }
 

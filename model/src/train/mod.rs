@@ -10,6 +10,7 @@ mod learner;
 mod lesson;
 mod loss;
 mod optimiser;
+mod pose;
 mod rehearsal;
 mod schedule;
 mod settings;
@@ -212,6 +213,12 @@ impl Job<'_> {
             state.best_weights.clone_from(&state.optimiser.weights);
         }
         let lesson = Lesson::new(course, stage, &state.optimiser.weights, monitor)?;
-        drill.run(crew, state, &|number, epoch| lesson.example(number, epoch), monitor)
+        let example = |number, epoch| lesson.example(number, epoch);
+        if self.parent.is_some() && state.place.batches == 0 && settings.rate_penalty == 0.0 {
+            // Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes.
+            let supply = |number| example(number, 0);
+            state.keep_if_best(crew.validate(&state.optimiser.weights, stage, drill.held_out, &supply)?);
+        }
+        drill.run(crew, state, &example, monitor)
     }
 }

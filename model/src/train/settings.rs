@@ -13,6 +13,8 @@ use crate::runner::MAX_THREADS;
 
 const MAX_BATCH: usize = 65_536;
 const MAX_EPOCHS: u64 = 100_000;
+const LEAST_BATCHES: u64 = 300;
+const FINE_TUNING_SLOWER: f32 = 20.0;
 const MAX_DRAWS: u64 = 10_000;
 
 /// What computes the gradients.
@@ -104,6 +106,19 @@ impl Settings {
         };
         let plain = Self::plain(threads, storage);
         Self { epochs, batch, group, learning_rate, weight_decay, ssim_weight: 1.0, iou_weight, ..plain }
+    }
+
+    /// The defaults for going on from a trained model, which a high rate would make forget.
+    pub fn fine_tuning(self) -> Self {
+        Self { learning_rate: self.learning_rate / FINE_TUNING_SLOWER, ..self }
+    }
+
+    /// The defaults for a set that is the same in every epoch. A small one needs more of them.
+    pub fn for_only(self, samples: usize) -> Self {
+        Self {
+            epochs: self.epochs.max(LEAST_BATCHES * self.batch as u64 / samples.max(self.batch) as u64),
+            ..self
+        }
     }
 
     /// Adam on the bare loss, for each kind of network to adjust.

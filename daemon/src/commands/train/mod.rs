@@ -59,11 +59,9 @@ impl Args {
         let mut network =
             inherited.map_or_else(|| self.network.network("pursuit"), |card| Ok(card.network.clone()))?;
         let storage = self.data.storage(output::folder_of(&self.files.out).into());
-        let settings = self.settings.apply(Settings::new(
-            &network,
-            dataset::start_threads(self.data.threads)?,
-            storage,
-        ))?;
+        let usual = Settings::new(&network, dataset::start_threads(self.data.threads)?, storage);
+        let usual = if parent.is_some() { usual.fine_tuning() } else { usual };
+        let settings = self.settings.apply(usual.clone())?;
         let mut source = self.data.open(inherited.map(|card| (&card.origin, &card.recipe)), true)?;
         let recipe = source.recipe(&self.recipe, inherited, network.usual_grid())?;
         let usual_span = TILE as f32 / f32::from(recipe.region.width.min(64));
@@ -77,6 +75,9 @@ impl Args {
             "this model has a tracker, so the labels need positions"
         );
         network.tracks &= has_positions && (parent.is_some() || leaves_the_middle(&*samples)?);
+        let is_fixed = !samples.varies() && (network.tracks || self.jitter == 0.0);
+        let settings =
+            if is_fixed { self.settings.apply(usual.for_only(samples.count()))? } else { settings };
         let origin = Origin {
             simulated: origin.simulated && inherited.is_none_or(|card| card.origin.simulated),
             medium: self.medium.clone().or(origin.medium),

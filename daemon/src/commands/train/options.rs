@@ -79,7 +79,7 @@ pub struct OptimiserArgs {
     /// Fixes the initial weights, the order of the samples, and the bench
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// Passes over the samples [default: 10 for pursuit, 50 for the paper's network]
+    /// Passes over the samples [default: 10 for pursuit, 50 for the paper's network; more for a small set]
     #[arg(long, value_name = "N")]
     epochs: Option<u64>,
     /// Samples for each update, over all threads and ranks [default: 128 for pursuit, otherwise 8]
@@ -89,7 +89,8 @@ pub struct OptimiserArgs {
     /// paper, 4 for paper-small]
     #[arg(long, value_name = "N")]
     group: Option<usize>,
-    /// AdamW's peak rate [default: 0.015 for pursuit, 0.001 for paper, 0.008 for paper-small]
+    /// AdamW's peak rate [default: 0.015 for pursuit, 0.001 for paper, 0.008 for paper-small; a twentieth of
+    /// that with --model]
     #[arg(long, value_name = "RATE")]
     learning_rate: Option<f32>,
     /// [default: 0.05 for pursuit, otherwise 0.01]

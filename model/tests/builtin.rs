@@ -1,0 +1,159 @@
+//! The built-in models on the virtual bench, with the demo digits, which they were not trained on.
+
+use goldeye_model::score::{image_scores, track_scores};
+use goldeye_model::{Drift, Engine, Model, Runner};
+use goldeye_optics::{Bench, Geometry, Settings, Targets};
+use rand::prelude::*;
+
+const BIN_LEN: usize = 2 * 32 * 32;
+const REGION_MM: f64 = 64.0;
+
+fn runner(name: &str) -> Runner {
+    Runner::new(&Model::from_bytes(Model::builtin(name).unwrap()).unwrap(), Engine::Spike, 1).unwrap()
+}
+
+/// The bins and the true centres of one digit. Each has a camera of its own.
+fn show(settings: &Settings, digit: usize) -> (Vec<u32>, Vec<[f32; 2]>) {
+    let (targets, mut bench) = (Targets::demo(), Bench::new(settings, digit as u64, digit as u64).unwrap());
+    bench.warm_up(&targets[digit + 1]);
+    let (shown, counts) = bench.count(&targets[digit], "32x32".parse().unwrap());
+    (counts.into_iter().map(|count| count as u32).collect(), shown.centres)
+}
+
+/// The track, and the share of the steps with a target present.
+fn run(runner: &mut Runner, counts: &[u32]) -> (Vec<[f32; 2]>, f64) {
+    let (mut track, mut present) = (vec![], 0);
+    for bin in counts.chunks(BIN_LEN) {
+        let estimate = runner.step(bin).unwrap();
+        assert!(estimate.present || runner.image().iter().all(|&pixel| pixel == 0.0));
+        track.push([estimate.x, estimate.y]);
+        present += u32::from(estimate.present);
+    }
+    let share = f64::from(present) / track.len() as f64;
+    (track, share)
+}
+
+#[derive(Debug, Default)]
+struct Outcome {
+    iou: f64,
+    track_mm: f64,
+    motion_mm: f64,
+    drifts: Vec<Drift>,
+}
+
+fn score(runner: &mut Runner, settings: &Settings, digits: usize) -> Outcome {
+    let (mut outcome, share) = (Outcome::default(), 1.0 / digits as f64);
+    for (digit, target) in Targets::demo()[..digits].iter().enumerate() {
+        let (counts, centres) = show(settings, digit);
+        runner.reset();
+        let errors = track_scores(&run(runner, &counts).0, &centres);
+        outcome.iou += share * image_scores(runner.segment_image(), &target.to_f32()).iou;
+        outcome.track_mm += share * REGION_MM * errors.track;
+        outcome.motion_mm += share * REGION_MM * errors.motion;
+        outcome.drifts.extend(runner.end_segment());
+    }
+    outcome
+}
+
+#[test]
+fn transmission_images_and_tracks_on_plain_and_rough_cameras_without_false_alarms() {
+    for (imbalance, refractory_us) in [(0.0, 0), (0.15, 100), (-0.15, 100), (-0.15, 0)] {
+        let settings = Settings { imbalance, refractory_us, ..Settings::default() };
+        let outcome = score(&mut runner("transmission"), &settings, 80);
+        assert!(outcome.iou > 0.68 && outcome.track_mm < 0.55 && outcome.motion_mm < 0.35, "{outcome:?}");
+        assert!(
+            outcome.drifts.len() == 80 && outcome.drifts.iter().all(|drift| !drift.drifted),
+            "{outcome:?}"
+        );
+    }
+}
+
+#[test]
+fn reflection_images_a_fading_target() {
+    let outcome = score(&mut runner("reflection"), &Settings::new(Geometry::Reflection), 80);
+    assert!(outcome.iou > 0.5 && outcome.drifts.iter().all(|drift| !drift.drifted), "{outcome:?}");
+}
+
+#[test]
+fn another_slab_or_threshold_is_flagged_within_ten_segments() {
+    let (usual, mut runner) = (Settings::default(), runner("transmission"));
+    let slabs = [6.0, 10.4, 13.8, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
+    let cameras = [0.08, 0.12, 0.185, 0.6].map(|threshold| Settings { threshold, ..usual.clone() });
+    for changed in slabs.iter().chain(&cameras) {
+        assert!(!score(&mut runner, &usual, 10).drifts[9].drifted);
+        assert!(score(&mut runner, changed, 10).drifts[9].drifted, "{changed:?}");
+    }
+}
+
+#[test]
+fn short_and_long_segments_work() {
+    for (frames, digits, least_iou) in [(5, 40, 0.58), (500, 8, 0.6)] {
+        let outcome = score(&mut runner("transmission"), &Settings { frames, ..Settings::default() }, digits);
+        assert!(outcome.iou > least_iou && outcome.track_mm < 0.7, "{frames}: {outcome:?}");
+        assert!(outcome.drifts.iter().all(|drift| !drift.drifted), "{frames}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_target_that_is_already_there_is_found_and_followed() {
+    for (digit, imbalance, refractory_us) in [(0, 0.0, 0), (1, 0.0, 0), (2, 0.15, 100), (3, -0.15, 0)] {
+        let (counts, centres) =
+            show(&Settings { frames: 1000, imbalance, refractory_us, ..Settings::default() }, digit);
+        let mut runner = runner("transmission");
+        run(&mut runner, &counts[50 * BIN_LEN..100 * BIN_LEN]);
+        runner.run_on();
+        let (track, present) = run(&mut runner, &counts[100 * BIN_LEN..]);
+        let error_mm = REGION_MM * track_scores(&track, &centres[100..]).track;
+        assert!(error_mm < 1.0 && present == 1.0, "{digit}: {error_mm} mm, present in {present}");
+    }
+}
+
+#[test]
+fn a_free_run_notices_targets_come_and_go() {
+    let (mut runner, mut iou) = (runner("transmission"), 0.0);
+    for digit in 0..20 {
+        let (counts, _) = show(&Settings::default(), digit);
+        runner.run_on();
+        assert_eq!(run(&mut runner, &counts).1, 1.0);
+        // The light goes out: every cell gives back what it has gained.
+        let gained = |cell: usize| {
+            counts.chunks(BIN_LEN).map(|bin| bin[2 * cell + 1] as i32 - bin[2 * cell] as i32).sum::<i32>()
+        };
+        let dark: Vec<u32> =
+            (0..1024).flat_map(|cell| [gained(cell).max(0) as u32, 0]).chain([0; BIN_LEN]).collect();
+        assert_eq!(run(&mut runner, &dark).1, 0.0);
+        iou += image_scores(runner.segment_image(), &Targets::demo()[digit].to_f32()).iou / 20.0;
+    }
+    assert!(iou > 0.65, "{iou}");
+}
+
+#[test]
+fn noise_flashes_and_other_scenes_show_no_target() {
+    let mut rng = StdRng::seed_from_u64(1);
+    type Scene = fn(&mut StdRng, usize, [usize; 3]) -> u32;
+    let scenes: [(&str, Scene); 6] = [
+        ("nothing", |_, _, _| 0),
+        ("noise", |rng, _, _| rng.random_range(0..40)),
+        ("one-sided noise", |rng, _, [_, _, on]| rng.random_range(0..4 + 4 * on as u32)),
+        ("a flashing lamp", |rng, step, [_, _, on]| {
+            rng.random_range(150..200) * u32::from(step % 20 == 10 * on)
+        }),
+        ("a passing edge", |_, step, [x, _, on]| 200 * u32::from(step % 64 == x + 32 * on)),
+        ("a blinking spot", |_, step, [x, y, on]| {
+            600 * u32::from(step % 20 == 10 * (1 - on) && x.abs_diff(16).pow(2) + y.abs_diff(16).pow(2) < 30)
+        }),
+    ];
+    for name in ["transmission", "reflection"] {
+        for (scene, count) in scenes {
+            let counts: Vec<u32> = (0..300 * BIN_LEN)
+                .map(|at| count(&mut rng, at / BIN_LEN, [at / 2 % 32, at / 64 % 32, at % 2]))
+                .collect();
+            let mut runner = runner(name);
+            for segment in counts.chunks(20 * BIN_LEN) {
+                runner.run_on();
+                assert_eq!(run(&mut runner, segment).1, 0.0, "{name} saw a target in {scene}");
+                assert!(runner.segment_image().iter().all(|&pixel| pixel == 0.0));
+            }
+        }
+    }
+}
