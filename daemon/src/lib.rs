@@ -22,5 +22,6 @@ pub mod service;
 pub mod sheet;
 pub mod stimulus;
 pub mod text;
+pub mod threads;
 pub mod versioned;
 pub mod weights;

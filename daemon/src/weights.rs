@@ -2,19 +2,18 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use axum::body::Bytes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use goldeye_events::{Recipe, RecipeError};
-use goldeye_model::{BUILTIN_MODELS, Engine, MAX_FILE_BYTES, MAX_THREADS, Model, ModelError};
+use goldeye_model::{BUILTIN_MODELS, Engine, MAX_FILE_BYTES, Model, ModelError};
 
 use crate::recipe_args::TriggerArgs;
+use crate::threads;
 
 pub const DEFAULT_MODEL: &str = "transmission";
-pub const THREADS: RangeInclusive<i64> = 1..=MAX_THREADS as i64;
 
 /// A checked model, with the file that it came from.
 pub struct Weights {
@@ -33,7 +32,7 @@ pub struct ModelArgs {
     #[arg(long, value_parser = PossibleValuesParser::new(["spike", "candle"]).try_map(|name| name.parse::<Engine>()))]
     pub engine: Option<Engine>,
     /// Threads that share each step; only the convolutional networks gain from more [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    #[arg(long, value_name = "N", value_parser = threads::count())]
     pub threads: Option<u16>,
 }
 

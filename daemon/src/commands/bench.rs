@@ -13,9 +13,9 @@ use rand::prelude::*;
 use serde_json::json;
 
 use super::train::options::NetworkArgs;
-use crate::dataset::{self, Simulated};
-use crate::output;
-use crate::weights::{DEFAULT_MODEL, THREADS, Weights};
+use crate::dataset::Simulated;
+use crate::weights::{DEFAULT_MODEL, Weights};
+use crate::{output, threads};
 
 const USUAL_SPIKE_RATE: f64 = 0.16;
 /// Different samples, so that no branch predictor can learn the input.
@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, default_value_t)]
     engine: Engine,
     /// [default: 1; with --train, all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    #[arg(long, value_name = "N", value_parser = threads::count())]
     threads: Option<u16>,
     /// Also time forward, loss, backward and update
     #[arg(long)]
@@ -189,7 +189,7 @@ fn time_training(model: &Model, sample: &Sample, threads: usize, duration: Durat
 
 pub fn run(args: Args) -> Result<()> {
     args.save.iter().try_for_each(|path| output::check_free(path, args.force))?;
-    let threads = dataset::start_threads(args.threads.or((!args.train).then_some(1)))?;
+    let threads = threads::start(args.threads.or((!args.train).then_some(1)))?;
     let (model, input, samples) = args.model_and_input()?;
     let samples =
         (0..samples.count()).map(|index| samples.sample(index, 0)).collect::<Result<Vec<_>, _>>()?;

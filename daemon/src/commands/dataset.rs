@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use goldeye_model::Origin;
 use serde_json::json;
 
+use crate::dataset::DataArgs;
 use crate::dataset::set::{self, About};
-use crate::dataset::{self, DataArgs};
 use crate::output::{self, Output};
-use crate::progress;
 use crate::recipe_args::RecipeArgs;
 use crate::weights::Weights;
+use crate::{progress, threads};
 
 /// That of the paper's network. Coarser grids are pooled from it as the set is read.
 const FINEST_USUAL_GRID: u16 = 64;
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<()> {
         args.out.display()
     );
     progress::catch_signals()?;
-    dataset::start_threads(args.data.threads)?;
+    threads::start(args.data.threads)?;
     let model = args.model.as_deref().map(Weights::load).transpose()?;
     let card = model.as_ref().map(|weights| weights.model.card());
     let mut source = args.data.open(card.map(|card| (&card.origin, &card.recipe)), true)?;

@@ -24,6 +24,7 @@ use crate::live::tape::Tape;
 use crate::live::{self, Live};
 use crate::recipe_args::TriggerArgs;
 use crate::service::{self, Manager, StopSignals};
+use crate::threads;
 use crate::weights::{ModelArgs, Weights};
 
 /// Runs the daemon: events in, tracks and images out, with a dashboard and an HTTP API.
@@ -169,7 +170,7 @@ pub fn run(args: Args) -> Result<()> {
     service::start_logging();
     service::abort_on_panic();
     // candle takes every thread of rayon's pool.
-    crate::dataset::start_threads(Some(config.model.threads))?;
+    threads::start(Some(config.model.threads))?;
     let models = args.models(&config)?;
     let plan = args.plan(&config, models.history.current.as_ref().map(|slot| &*slot.weights))?;
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use goldeye_camera::CameraSettings;
 use goldeye_events::{Recipe, Size};
-use goldeye_model::Engine;
+use goldeye_model::{Engine, MAX_THREADS};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::live::replay::is_pipe;
@@ -197,11 +197,9 @@ impl Config {
             ..Recipe::whole(Size { width: 1, height: 1 })
         }
         .validate()?;
-        let threads = weights::THREADS;
         ensure!(
-            threads.contains(&self.model.threads.into()),
-            "model.threads must be from 1 to {}",
-            threads.end()
+            (1..=MAX_THREADS).contains(&self.model.threads.into()),
+            "model.threads must be from 1 to {MAX_THREADS}"
         );
         ensure!(self.http.max_clients > 0, "http.max_clients must be at least 1");
         for host in &self.http.allowed_hosts {

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
 use goldeye_lab::{activity, packing};
 use goldeye_model::data::{Samples, Storage};
-use goldeye_model::{Card, MAX_THREADS, Origin};
+use goldeye_model::{Card, Origin};
 use goldeye_optics::{Settings, Target, Targets};
 
 pub use self::examine::Terms;
@@ -27,7 +27,7 @@ use self::set::Sets;
 pub use self::simulated::{Simulated, Variety};
 use crate::bench_args::{self, BenchArgs};
 use crate::recipe_args::RecipeArgs;
-use crate::weights::THREADS;
+use crate::threads;
 
 /// Where the samples come from.
 #[derive(Debug, clap::Args)]
@@ -61,8 +61,8 @@ pub struct DataArgs {
     /// Samples beyond this many MiB go to a temporary file, and stream from there
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     pub memory_mib: u32,
-    /// [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    /// Threads to work on [default: all cores]
+    #[arg(long, value_name = "N", value_parser = threads::count())]
     pub threads: Option<u16>,
     #[command(flatten)]
     pub lab: LabArgs,
@@ -87,12 +87,6 @@ pub struct LabArgs {
     /// Take edges and labels as they are, with a row for each bin: find, check and repair nothing
     #[arg(long)]
     pub trust_labels: bool,
-}
-
-/// Starts rayon's pool, and returns its size.
-pub fn start_threads(threads: Option<u16>) -> Result<usize> {
-    rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
-    Ok(rayon::current_num_threads().min(MAX_THREADS))
 }
 
 /// The data before it is binned, which needs a recipe that in turn depends on the sensor.

@@ -18,13 +18,13 @@ use goldeye_optics::Target;
 use self::gallery::Gallery;
 use self::summary::Summary;
 use self::tally::{Ruler, Tally};
-use crate::dataset::{self, DataArgs};
+use crate::dataset::DataArgs;
 use crate::inference::Provenance;
 use crate::live::replay::short_name;
 use crate::progress::{self, Meter};
 use crate::recipe_args::TriggerArgs;
 use crate::weights::{DEFAULT_MODEL, Weights};
-use crate::{bench_args, output};
+use crate::{bench_args, output, threads};
 
 /// Keeps the bench's samples apart from those that `train` makes with the same seed.
 const SEED_SPACE: u64 = 0xe7a1;
@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<()> {
         output::check_folder(folder, result_names(), args.force)?;
     }
     progress::catch_signals()?;
-    dataset::start_threads(args.data.threads)?;
+    threads::start(args.data.threads)?;
     let weights = Weights::load(&args.model)?;
     let (model, recipe) = (&weights.model, weights.recipe(&args.trigger)?);
     let source = args.data.open(Some((&model.card().origin, &recipe)), false)?;

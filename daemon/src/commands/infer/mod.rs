@@ -15,11 +15,11 @@ use goldeye_model::{Engine, Runner};
 use self::files::{Files, Summary};
 use crate::inference::{Inference, Provenance};
 use crate::live::replay::short_name;
-use crate::output;
 use crate::progress::{self, Meter};
 use crate::recipe_args::TriggerArgs;
 use crate::recording::Recording;
 use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
+use crate::{output, threads};
 
 /// Tracks and reconstructs every segment of a recording, at full speed.
 ///
@@ -110,7 +110,7 @@ fn infer(args: &Args) -> Result<Summary> {
     let pipeline =
         Pipeline::new(recording.stream(), &recipe).with_context(|| format!("cannot use {name}"))?;
     // candle takes every thread of rayon's pool.
-    let threads = crate::dataset::start_threads(threads.or(Some(1)))?;
+    let threads = threads::start(threads.or(Some(1)))?;
     let runner = Runner::new(&weights.model, engine.unwrap_or(Engine::Spike), threads)?;
 
     // Until now a signal could simply end the process, and it may have had to, while a pipe was silent.

@@ -15,9 +15,7 @@ use crate::commands::train::options::OptimiserArgs;
 use crate::commands::train::ranks;
 use crate::commands::train::run_files::{RunFiles, check_memory, command_line};
 use crate::commands::train::terminal::{Terminal, describe};
-use crate::dataset::start_threads;
-use crate::weights::THREADS;
-use crate::{output, progress};
+use crate::{output, progress, threads};
 
 /// A small set gets more epochs, so that the network sees about this many pairs in all.
 const USUAL_PRESENTATIONS: u64 = 50_000;
@@ -50,8 +48,8 @@ pub struct Args {
     /// Scaled pairs beyond this many MiB go to a temporary file beside OUT, and stream from there
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     memory_mib: u32,
-    /// [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    /// Threads to work on [default: all cores]
+    #[arg(long, value_name = "N", value_parser = threads::count())]
     threads: Option<u16>,
     /// `small` learns in minutes on a CPU; `paper` is the paper's network and schedule at 256x256
     #[arg(long, default_value = PRESETS[0], value_parser = PossibleValuesParser::new(PRESETS), help_heading = "Network")]
@@ -112,7 +110,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         memory_bytes: (args.memory_mib as usize) << 20,
         folder: output::folder_of(&args.files.out).into(),
     };
-    let mut usual = card.settings(start_threads(args.threads)?, storage);
+    let mut usual = card.settings(threads::start(args.threads)?, storage);
     if usual.schedule == Schedule::Cosine {
         usual.epochs = (USUAL_PRESENTATIONS / images.count() as u64).clamp(usual.epochs, MOST_USUAL_EPOCHS);
     }

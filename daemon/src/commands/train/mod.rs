@@ -16,10 +16,10 @@ use serde_json::json;
 use self::options::{NetworkArgs, SettingsArgs};
 use self::run_files::{RunFiles, check_memory, command_line};
 use self::terminal::Terminal;
-use crate::dataset::{self, DataArgs, Dataset};
+use crate::dataset::{DataArgs, Dataset};
 use crate::recipe_args::RecipeArgs;
 use crate::weights::Weights;
-use crate::{output, progress};
+use crate::{output, progress, threads};
 
 /// Trains a model on a data set or labelled recordings, or straight from the virtual bench.
 #[derive(Debug, clap::Args)]
@@ -59,7 +59,7 @@ impl Args {
         let mut network =
             inherited.map_or_else(|| self.network.network("pursuit"), |card| Ok(card.network.clone()))?;
         let storage = self.data.storage(output::folder_of(&self.files.out).into());
-        let usual = Settings::new(&network, dataset::start_threads(self.data.threads)?, storage);
+        let usual = Settings::new(&network, threads::start(self.data.threads)?, storage);
         let usual = if parent.is_some() { usual.fine_tuning() } else { usual };
         let settings = self.settings.apply(usual.clone())?;
         let mut source = self.data.open(inherited.map(|card| (&card.origin, &card.recipe)), true)?;

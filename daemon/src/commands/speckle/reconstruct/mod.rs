@@ -13,11 +13,9 @@ use goldeye_model::train::Device;
 use self::summary::{SHOWN, Summary};
 use self::truth::Truth;
 use super::pairs::{self, Images, PairArgs, size_text};
-use crate::dataset::start_threads;
 use crate::output::{self, Output};
 use crate::progress::{self, Meter};
-use crate::weights::THREADS;
-use crate::{npy, picture};
+use crate::{npy, picture, threads};
 
 const IMAGES: &str = "images.npy";
 const SCORES: &str = "scores.csv";
@@ -49,8 +47,8 @@ pub struct Args {
     /// cpu (goldeye's kernels), candle (candle's operations on the CPU), or cuda[:N] in a build with that feature
     #[arg(long, default_value = "cpu")]
     device: Device,
-    /// [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    /// Threads to work on [default: all cores]
+    #[arg(long, value_name = "N", value_parser = threads::count())]
     threads: Option<u16>,
 }
 
@@ -70,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
     let shifts_um = images.shifts_um()?;
     let mut files =
         args.out.clone().map(|folder| Files::create(folder, &args, &model, &images)).transpose()?;
-    let mut reconstructor = Reconstructor::new(&model, args.device, start_threads(args.threads)?)?;
+    let mut reconstructor = Reconstructor::new(&model, args.device, threads::start(args.threads)?)?;
     progress::catch_signals()?;
     let truth = Truth::survey(&images, model.card().image())?;
 

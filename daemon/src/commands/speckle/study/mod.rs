@@ -24,10 +24,8 @@ use super::setup_args::SetupArgs;
 use super::shifts;
 use crate::commands::train::run_files::check_memory;
 use crate::commands::train::terminal::Terminal;
-use crate::dataset::start_threads;
 use crate::progress::{self, Interrupted, clock};
-use crate::weights::THREADS;
-use crate::{bench_args, output};
+use crate::{bench_args, output, threads};
 
 const STATE: &str = "study.json";
 const CHECKPOINT: &str = "study.checkpoint";
@@ -77,8 +75,8 @@ pub struct Args {
     /// The ballistic fraction in that sweep; the default is that of the paper's ground glass
     #[arg(long, value_name = "FRACTION", default_value_t = 0.61)]
     sweep_ballistic: f64,
-    /// [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(THREADS))]
+    /// Threads to work on [default: all cores]
+    #[arg(long, value_name = "N", value_parser = threads::count())]
     threads: Option<u16>,
     /// Start over, and replace what the folder holds of another study
     #[arg(long)]
@@ -171,7 +169,7 @@ pub fn run(args: Args) -> Result<()> {
     let side = Card::new(&args.preset, [1; 2], [TILE; 2])?.network.side;
     let card = Card::new(&args.preset, [side; 2], [TILE; 2])?;
     let storage = Storage { memory_bytes: MEMORY_BYTES, folder: args.out.clone() };
-    let usual = card.settings(start_threads(args.threads)?, storage);
+    let usual = card.settings(threads::start(args.threads)?, storage);
     let plan = args.plan(side, &targets, &usual)?;
     let settings = Settings { epochs: plan.epochs, seed: plan.fractions[0].seed, ..usual };
     settings.check()?;
