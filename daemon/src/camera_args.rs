@@ -6,6 +6,8 @@ use anyhow::Result;
 use goldeye_camera::{Camera, CameraSettings, Driver, TriggerInput};
 use goldeye_events::Region;
 
+use crate::progress::say;
+
 /// The settings that the user gave.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Camera")]
@@ -61,7 +63,7 @@ impl CameraArgs {
 pub fn open(serial: Option<&str>, settings: &CameraSettings) -> Result<Camera> {
     let camera = Camera::open(Driver::load(settings.shim.as_deref())?, serial, settings)?;
     for difference in camera.info().bias_differences(&settings.biases) {
-        eprintln!("warning: {difference}");
+        say!("warning: {difference}");
     }
     Ok(camera)
 }

@@ -21,6 +21,7 @@ pub mod report;
 pub mod service;
 pub mod sheet;
 pub mod stimulus;
+pub mod sync;
 pub mod text;
 pub mod threads;
 pub mod versioned;

@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -7,7 +8,8 @@ fn main() -> ExitCode {
     match Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("goldeye: {error:#}");
+            // Standard error may be closed, and the status must still tell.
+            let _ = writeln!(io::stderr(), "goldeye: {error:#}");
             ExitCode::FAILURE
         }
     }

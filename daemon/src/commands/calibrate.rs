@@ -10,9 +10,10 @@ use serde_json::json;
 
 use crate::calibration::{CalibrationFile, VERSION};
 use crate::dataset::{Labelled, Terms, describe, usual_region};
+use crate::output;
+use crate::progress::{self, say};
 use crate::recipe_args::TriggerArgs;
 use crate::stimulus::Stimulus;
-use crate::{output, progress};
 
 /// The share of the dot's motion that the map must explain.
 const MIN_EXPLAINED: f64 = 0.9;
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> Result<()> {
     let (Clock { delay_us, period_us: frame_us }, simulated) =
         (findings.rows, labelled.input.header.simulated());
     if findings.frames.is_none() {
-        eprintln!(
+        say!(
             "{name}: the frames make no sharp bursts, so the delay is taken as 0 and the period from the edges"
         );
     }
@@ -88,7 +89,7 @@ pub fn run(args: Args) -> Result<()> {
     let mm_per_pixel = file.mm_per_pixel();
     let (residual_mm, shape) =
         (fit.residual() * mm_per_pixel, Affine::pose(map.is_mirrored(), map.turn_deg(), 1.0));
-    eprintln!(
+    say!(
         "wrote {}: the camera sees the display {}, at {mm_per_pixel:.4} mm a pixel, in the region {region}; frames of \
          {frame_us} us start {delay_us} us after the edge; the dots fit within {residual_mm:.2} mm",
         args.out.display(),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use goldeye_events::{ExportFormat, Exporter, Size, Summary};
 
 use crate::output::{self, Output};
+use crate::progress::say;
 use crate::recording::{Recording, RecordingArgs, with_suffix};
 
 /// Converts a recording to RAW, CSV or NumPy, with its triggers
@@ -70,12 +71,9 @@ pub fn run(args: Args) -> Result<()> {
         file.commit()?;
     }
     for defect in defects.describe() {
-        eprintln!("warning: {}: {defect}", recording.name());
+        say!("warning: {}: {defect}", recording.name());
     }
-    eprintln!(
-        "wrote {event_count} events and {trigger_count} trigger edges to {}{place}",
-        args.out.display()
-    );
+    say!("wrote {event_count} events and {trigger_count} trigger edges to {}{place}", args.out.display());
     Ok(())
 }
 
@@ -101,8 +99,6 @@ fn extent(recording: &Recording, args: &RecordingArgs) -> Result<Size> {
     let name = recording.name();
     let extent =
         summary.extent.with_context(|| format!("{name} states no sensor size; give it with --sensor"))?;
-    eprintln!(
-        "warning: {name} states no sensor size; writing {extent}, which holds its events (see --sensor)"
-    );
+    say!("warning: {name} states no sensor size; writing {extent}, which holds its events (see --sensor)");
     Ok(extent)
 }

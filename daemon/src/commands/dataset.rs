@@ -9,9 +9,10 @@ use serde_json::json;
 use crate::dataset::DataArgs;
 use crate::dataset::set::{self, About};
 use crate::output::{self, Output};
+use crate::progress::{self, say};
 use crate::recipe_args::RecipeArgs;
+use crate::threads;
 use crate::weights::Weights;
-use crate::{progress, threads};
 
 /// That of the paper's network. Coarser grids are pooled from it as the set is read.
 const FINEST_USUAL_GRID: u16 = 64;
@@ -74,7 +75,7 @@ pub fn run(args: Args) -> Result<()> {
         .with_context(|| format!("cannot write {}", args.out.display()))?;
     out.commit()?;
     let (samples, About { recipe, steps, origin, .. }) = (data.identities.len(), &about);
-    eprintln!(
+    say!(
         "wrote {}: {samples} {} samples of {steps} steps of {} us; region {}, grid {}",
         args.out.display(),
         if origin.simulated { "simulated" } else { "recorded" },

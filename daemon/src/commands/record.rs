@@ -1,23 +1,18 @@
 //! `goldeye record`: a live camera to a RAW file.
 
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use goldeye_camera::{Camera, CameraError, TriggerInput};
 use goldeye_events::TriggerRule;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::camera_args::{self, CameraArgs};
+use crate::progress::{self, Line, say};
 use crate::recipe_args::TriggerArgs;
 use crate::recorder::{self, Plan, Progress, Recorder, Tap};
 
-/// How often progress is shown on a terminal, and in a log.
-const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
-const LOG_INTERVAL: Duration = Duration::from_secs(10);
+const LOG_EVERY: Duration = Duration::from_secs(10);
 /// How long events may flow before a missing edge is worth a warning.
 const EDGE_PATIENCE_US: u64 = 3_000_000;
 
@@ -56,10 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.count.is_some() && needs_edges && !gets_edges {
         bail!("with the trigger input off no segment would ever count; use --duration-s");
     }
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM].into_iter().chain(crate::service::hangup()) {
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
+    progress::catch_signals()?;
     camera.start()?;
     let (header, stream, max_segments, overwrite) = (&info.header, info.stream, args.count, args.force);
     let recorder = Recorder::start(
@@ -67,25 +59,17 @@ pub fn run(args: Args) -> Result<()> {
         &Plan { header, stream, camera: Some(&info), trigger, max_segments, overwrite },
     )?;
 
-    let mut screen = Screen::new(needs_edges && gets_edges);
-    screen.say(&format!(
-        "recording camera {} to {}; Ctrl-C stops",
-        info.serial.escape_debug(),
-        args.out.display()
-    ));
+    let mut edges = EdgeWatch { may_warn: needs_edges && gets_edges };
+    say!("recording camera {} to {}; Ctrl-C stops", info.serial.escape_debug(), args.out.display());
     let start = Instant::now();
     let stopping =
-        || stop.load(Ordering::Relaxed) || args.duration_s.is_some_and(|limit| start.elapsed() >= limit);
-    let captured = capture(&mut camera, recorder.tap(), &mut screen, stopping);
+        || progress::check().is_err() || args.duration_s.is_some_and(|limit| start.elapsed() >= limit);
+    let captured = capture(&mut camera, recorder.tap(), &mut edges, stopping);
     // OpenEB would go on queueing events while the file is flushed.
     drop(camera);
     let progress = recorder.finish();
-    screen.say(&format!(
-        "{}: {}",
-        args.out.display(),
-        describe(&Progress { disk_left_s: None, ..progress.clone() })
-    ));
-    screen.warn_of_missing_edges(&progress, 0);
+    say!("{}: {}", args.out.display(), describe(&Progress { disk_left_s: None, ..progress.clone() }));
+    edges.check(&progress, 0);
     // The camera may fail after the last segment, while that still waits to be counted.
     let fault = captured.err().filter(|_| args.count.is_none_or(|count| progress.segments < count));
     match progress.error.or(fault.map(|fault| fault.to_string())) {
@@ -97,56 +81,34 @@ pub fn run(args: Args) -> Result<()> {
 fn capture(
     camera: &mut Camera,
     tap: &Tap,
-    screen: &mut Screen,
+    edges: &mut EdgeWatch,
     stopping: impl Fn() -> bool,
 ) -> Result<(), CameraError> {
+    let mut line = Line::new(LOG_EVERY);
     while !stopping() {
         tap.push(camera.read()?);
         let progress = tap.progress();
         if progress.done {
             break;
         }
-        screen.warn_of_missing_edges(&progress, EDGE_PATIENCE_US);
-        screen.show(&progress);
+        edges.check(&progress, EDGE_PATIENCE_US);
+        line.show(|| describe(&progress));
     }
     Ok(())
 }
 
-/// Standard error. A recording must outlive a closed terminal, so failed writes are ignored.
-struct Screen {
-    is_terminal: bool,
-    shown: Instant,
+/// Warns once if the trigger seems not to be wired.
+struct EdgeWatch {
     may_warn: bool,
 }
 
-impl Screen {
-    fn new(expects_edges: bool) -> Self {
-        Self { is_terminal: io::stderr().is_terminal(), shown: Instant::now(), may_warn: expects_edges }
-    }
-
-    fn write(&self, text: &str, end: &str) {
-        let erase_line = if self.is_terminal { "\r\x1b[K" } else { "" };
-        let _ = write!(io::stderr(), "{erase_line}{text}{end}");
-    }
-
-    fn say(&self, text: &str) {
-        self.write(text, "\n");
-    }
-
-    fn show(&mut self, progress: &Progress) {
-        let (interval, end) = if self.is_terminal { (REDRAW_INTERVAL, "") } else { (LOG_INTERVAL, "\n") };
-        if self.shown.elapsed() >= interval {
-            self.shown = Instant::now();
-            self.write(&describe(progress), end);
-        }
-    }
-
-    fn warn_of_missing_edges(&mut self, progress: &Progress, after_us: u64) {
+impl EdgeWatch {
+    fn check(&mut self, progress: &Progress, after_us: u64) {
         if self.may_warn && progress.events > 0 && progress.edges == 0 && progress.duration_us >= after_us {
             self.may_warn = false;
-            self.say(
+            say!(
                 "warning: events flow but no trigger edge has come; check the cable and --trigger-input, \
-                 or run `goldeye camera self-test`",
+                 or run `goldeye camera self-test`"
             );
         }
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::bench_args::{self, BenchArgs};
 use crate::output::Output;
-use crate::progress::{self, Meter};
+use crate::progress::{self, Meter, say};
 use crate::stimulus::{Batch, Stimulus};
 
 const DEFAULT_COUNT: usize = 100;
@@ -173,7 +173,7 @@ pub fn run(args: Args) -> Result<()> {
     labels.map(Output::commit).transpose()?;
     if to_file {
         let labels = labels_path.map(|path| format!(" and {}", path.display())).unwrap_or_default();
-        eprintln!("simulated {count} targets: {}{labels}", args.out.display());
+        say!("simulated {count} targets: {}{labels}", args.out.display());
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use goldeye_lab::timing::Clock;
 
 use super::examine::Findings;
 use super::recordings::CALIBRATION_LEEWAY;
+use crate::progress::say;
 
 /// A line that bounces at every edge would otherwise fill the terminal.
 const MAX_LINES: usize = 10;
@@ -16,9 +17,9 @@ pub fn edges(name: &str, findings: &Findings) {
     let mut lines = (findings.repairs.iter().map(ToString::to_string)).chain(
         strays.map(|segment| format!("left out segment {segment}, whose blob does not follow its label")),
     );
-    lines.by_ref().take(MAX_LINES).for_each(|line| eprintln!("{name}: {line}"));
+    lines.by_ref().take(MAX_LINES).for_each(|line| say!("{name}: {line}"));
     if let more @ 1.. = lines.count() {
-        eprintln!("{name}: and {more} more of the kind; check the trigger's wiring");
+        say!("{name}: and {more} more of the kind; check the trigger's wiring");
     }
 }
 
@@ -47,45 +48,44 @@ pub fn bench(name: &str, findings: &Findings, labels_to_pixels: Option<&Affine>,
     let (Clock { delay_us, period_us }, bins) = (findings.rows, Clock::of(recipe));
     match findings.frames {
         Some(Clock { delay_us, period_us }) => {
-            eprintln!("{name}: frames of {period_us} us start {delay_us} us after the edge")
+            say!("{name}: frames of {period_us} us start {delay_us} us after the edge")
         }
         None => {
-            eprintln!("{name}: no frame rate was found; taking steps of {period_us} us from {delay_us} us on")
+            say!("{name}: no frame rate was found; taking steps of {period_us} us from {delay_us} us on")
         }
     }
     if findings.rows.snapped_to(bins) != bins {
-        eprintln!(
+        say!(
             "{name}: the model's bins are {} us from {} us on, so each step gets the label of the frame then on show",
-            bins.period_us, bins.delay_us
+            bins.period_us,
+            bins.delay_us
         );
     }
     if let Some(proposed) = findings.region {
         let [x, y] = activity::centre(proposed);
         if !recipe.region.contains(x as u16, y as u16) {
-            eprintln!("{name}: the events are in {proposed}, outside the region {}", recipe.region);
+            say!("{name}: the events are in {proposed}, outside the region {}", recipe.region);
         }
     }
     let calibrated = recipe.calibration.and_then(|calibration| calibration.labels_to_pixels(recipe.region));
     if findings.agreement.fit.zip(calibrated).is_some_and(|(fit, map)| !fit.agrees(&map, CALIBRATION_LEEWAY))
     {
-        eprintln!(
-            "{name}: the model's calibration does not fit this bench, so its x_mm and y_mm would be wrong"
-        );
+        say!("{name}: the model's calibration does not fit this bench, so its x_mm and y_mm would be wrong");
     }
     let Some(map) = labels_to_pixels.map(|map| map.then(&Affine::across(recipe.region))) else { return };
     let [x, y] = map.apply([0.5; 2]);
     let unchanged =
         map.0.as_flattened().iter().zip(Affine::IDENTITY.0.as_flattened()).all(|(a, b)| (a - b).abs() < 1e-6);
     match findings.agreement.fit {
-        None if unchanged => eprintln!("{name}: the labels' positions are kept as they are, unchecked"),
+        None if unchanged => say!("{name}: the labels' positions are kept as they are, unchecked"),
         Some(fit) if unchanged && !fit.moves => {
-            eprintln!("{name}: the targets stand still, where the labels say")
+            say!("{name}: the targets stand still, where the labels say")
         }
         Some(fit) if !fit.moves => {
-            eprintln!("{name}: the targets stand still, at {x:.3}, {y:.3} of the region")
+            say!("{name}: the targets stand still, at {x:.3}, {y:.3} of the region")
         }
-        Some(_) if unchanged => eprintln!("{name}: the blob follows the labels as they are"),
-        _ => eprintln!(
+        Some(_) if unchanged => say!("{name}: the blob follows the labels as they are"),
+        _ => say!(
             "{name}: the camera sees the labels {}, with their centre at {x:.3}, {y:.3} of the region; positions \
              are converted to the camera's",
             pose(&map)

@@ -19,6 +19,7 @@ use super::labels::Labels;
 use super::{DataArgs, Dataset, Identity, describe, usual_recipe, usual_region};
 use crate::bench_args;
 use crate::calibration::CalibrationFile;
+use crate::progress::say;
 use crate::recipe_args::RecipeArgs;
 use crate::stimulus::Stimulus;
 
@@ -260,7 +261,7 @@ impl Recordings {
             }));
             let unlabelled = findings.segments - labels.segments.len() as u64;
             if unlabelled > 0 || damaged > 0 {
-                eprintln!(
+                say!(
                     "{}: left out {unlabelled} segments without a label and {damaged} damaged ones",
                     input.name
                 );
@@ -275,7 +276,7 @@ impl Recordings {
             recipe.bin_us
         );
         if short > 0 {
-            eprintln!("left out {short} segments with fewer than {steps} steps");
+            say!("left out {short} segments with fewer than {steps} steps");
         }
         let identities =
             kept.into_iter().filter(|kept| kept.1 >= steps as usize).map(|kept| kept.0).collect();

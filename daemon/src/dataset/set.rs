@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dataset, Identity};
 use crate::output::Output;
-use crate::progress::Meter;
+use crate::progress::{Meter, say};
 
 const SIGNATURE: &[u8; 12] = b"goldeye set\n";
 const VERSION: u32 = 1;
@@ -203,9 +203,10 @@ impl Sets {
                 );
             }
             if Clock::of(own).snapped_to(Clock::of(recipe)).delay_us != recipe.delay_us {
-                eprintln!(
+                say!(
                     "{name}: its steps start {} us after the edge, and the model's {}",
-                    own.delay_us, recipe.delay_us
+                    own.delay_us,
+                    recipe.delay_us
                 );
             }
         }

@@ -14,8 +14,8 @@ use goldeye_model::score::TILE;
 use goldeye_model::{Engine, ModelError, Runner};
 
 use super::ring::Ring;
-use super::sync::{Bell, Counter};
 use crate::inference::{Provenance, SegmentResult, StepResult};
+use crate::sync::{Bell, Counter};
 
 const ORDERS: usize = 16;
 const REPORTS: usize = 256;

@@ -22,7 +22,6 @@ mod ring;
 pub mod source;
 mod status;
 pub mod store;
-pub(crate) mod sync;
 pub mod tape;
 mod timing;
 mod worker;
@@ -46,9 +45,9 @@ use self::result_log::Logger;
 use self::source::{CameraRequest, Feed, Plan};
 use self::status::Board;
 pub use self::status::{TICK, region_from_proto, region_to_proto};
-use self::sync::{Counter, lock};
 use self::tape::{Conditions, Tape};
 use self::worker::{SkipRule, Worker};
+use crate::sync::{Counter, lock};
 use crate::weights::Weights;
 
 /// How long a camera has to take a setting, and each thread to finish at a stop.

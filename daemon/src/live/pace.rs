@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use goldeye_events::{MAX_TIME_STEP_US, Scanner, Stream};
 
 use super::source::Feed;
-use super::sync::HEARTBEAT;
+use crate::sync::HEARTBEAT;
 
 /// Bytes are released at most this often, as a camera's USB transfers would be.
 const TICK: Duration = Duration::from_millis(1);

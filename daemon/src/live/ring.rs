@@ -6,7 +6,7 @@ use std::time::Instant;
 use crossbeam::queue::ArrayQueue;
 use goldeye_events::{Gap, Scanner, Stream};
 
-use super::sync::Bell;
+use crate::sync::Bell;
 
 pub const BLOCK_BYTES: usize = 64 << 10;
 /// For a source that never waits: 64 MiB, a third of a second at 50 million events a second.

@@ -8,7 +8,7 @@ mod writer;
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
@@ -18,6 +18,7 @@ use goldeye_events::{Header, Stream, TriggerRule};
 pub use self::notes::check_free;
 use self::writer::Writer;
 use crate::output;
+use crate::sync::lock;
 
 /// The most that waits for the disk: over a second of a saturated camera.
 const MAX_WAITING_BYTES: usize = 256 << 20;
@@ -64,15 +65,11 @@ struct Queue {
     overflowed: bool,
 }
 
+/// Neither lock is ever held during I/O.
 #[derive(Default)]
 struct Shared {
     queue: Mutex<Queue>,
     progress: Mutex<Progress>,
-}
-
-/// Neither lock is ever held during I/O, or while its data is half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Feeds and watches a recording from any thread. No call waits for the disk.

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use goldeye_events::{Bin, Pipeline, Recipe, Segment, Sink};
 
-use super::{Plan, Shared, lock};
+use super::{Plan, Shared};
+use crate::sync::lock;
 
 /// A crash loses this much of the stream.
 const WRITE_INTERVAL: Duration = Duration::from_millis(20);

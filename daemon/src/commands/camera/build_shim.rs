@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use goldeye_camera::{Driver, SHIM_HEADER, SHIM_PATH, SHIM_SOURCE};
 
 use crate::output::Output;
+use crate::progress::say;
 
 /// Where a build from source, and where the vendor's packages, install OpenEB.
 const USUAL_PREFIXES: [&str; 2] = ["/usr/local", "/usr"];
@@ -70,7 +71,7 @@ pub fn run(args: Args) -> Result<()> {
     let version = Driver::load(Some(&library))?.version();
     output.write_all(&fs::read(&library)?).with_context(|| format!("cannot write {}", args.out.display()))?;
     output.commit()?;
-    eprintln!("built {} for OpenEB {version}", args.out.display());
+    say!("built {} for OpenEB {version}", args.out.display());
     Ok(())
 }
 

@@ -21,7 +21,7 @@ use self::tally::{Ruler, Tally};
 use crate::dataset::DataArgs;
 use crate::inference::Provenance;
 use crate::live::replay::short_name;
-use crate::progress::{self, Meter};
+use crate::progress::{self, Meter, say};
 use crate::recipe_args::TriggerArgs;
 use crate::weights::{DEFAULT_MODEL, Weights};
 use crate::{bench_args, output, threads};
@@ -137,7 +137,7 @@ fn write(folder: &Path, files: &[(String, String)], force: bool) -> Result<()> {
     // An earlier report may have had figures that this one lacks, which would pass for this one's.
     let stale = result_names().filter(|name| force && files.iter().all(|(written, _)| written != name));
     stale.map(|name| folder.join(name)).try_for_each(|path| output::remove(&path))?;
-    eprintln!("see {}", folder.join("report.html").display());
+    say!("see {}", folder.join("report.html").display());
     Ok(())
 }
 

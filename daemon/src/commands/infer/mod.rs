@@ -15,7 +15,7 @@ use goldeye_model::{Engine, Runner};
 use self::files::{Files, Summary};
 use crate::inference::{Inference, Provenance};
 use crate::live::replay::short_name;
-use crate::progress::{self, Meter};
+use crate::progress::{self, Meter, say};
 use crate::recipe_args::TriggerArgs;
 use crate::recording::Recording;
 use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
@@ -74,19 +74,19 @@ pub fn run(args: Args) -> Result<()> {
     let Summary { segments, damaged_segments, steps, .. } = summary;
     let (sensor_s, wall_s) = (summary.duration_us as f64 / 1e6, start.elapsed().as_secs_f64());
     if summary.unvalidated {
-        eprintln!("warning: {}", Provenance::UNVALIDATED);
+        say!("warning: {}", Provenance::UNVALIDATED);
     }
     if damaged_segments > 0 {
-        eprintln!("warning: {damaged_segments} of the segments are damaged; segments.csv says why");
+        say!("warning: {damaged_segments} of the segments are damaged; segments.csv says why");
     }
     if let Some(warning) = summary.drift_warning() {
-        eprintln!("warning: {warning}");
+        say!("warning: {warning}");
     }
     if summary.empty_segments > 0 {
-        eprintln!("{} of the segments show no target, and their images are blank", summary.empty_segments);
+        say!("{} of the segments show no target, and their images are blank", summary.empty_segments);
     }
     if (1..steps).contains(&summary.animation_frames) {
-        eprintln!(
+        say!(
             "the animation shows {} of the {steps} steps; --animation-from and --animation-steps choose them",
             summary.animation_frames
         );
@@ -162,15 +162,12 @@ fn why_no_step(counters: &Counters) -> String {
 
 fn warn_of_defects(name: &str, counters: &Counters) {
     if counters.in_region == 0 {
-        eprintln!("warning: no event of {name} falls in the model's region, so the results mean nothing");
+        say!("warning: no event of {name} falls in the model's region, so the results mean nothing");
     }
     if counters.defects.truncated_bytes > 0 {
-        eprintln!("warning: {name} is cut short inside a word; all before that was used");
+        say!("warning: {name} is cut short inside a word; all before that was used");
     }
     if counters.trigger_faults.total() > 0 {
-        eprintln!(
-            "warning: {name} has {} trigger faults; see `goldeye info`",
-            counters.trigger_faults.total()
-        );
+        say!("warning: {name} has {} trigger faults; see `goldeye info`", counters.trigger_faults.total());
     }
 }

@@ -15,7 +15,8 @@ use crate::commands::train::options::OptimiserArgs;
 use crate::commands::train::ranks;
 use crate::commands::train::run_files::{RunFiles, check_memory, command_line};
 use crate::commands::train::terminal::{Terminal, describe};
-use crate::{output, progress, threads};
+use crate::progress::{self, say};
+use crate::{output, threads};
 
 /// A small set gets more epochs, so that the network sees about this many pairs in all.
 const USUAL_PRESENTATIONS: u64 = 50_000;
@@ -118,7 +119,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
     let (settings, leads) = (&args.optimiser.apply(usual)?, ranks.rank() == 0);
     check_memory(card.memory_bytes(settings, ranks)?, settings.device, "--group, --threads or --side")?;
     if leads {
-        eprintln!(
+        say!(
             "training {} on {} {}pairs; frames of {}, seen at {}, and objects of {}",
             card.preset,
             images.count(),
@@ -129,9 +130,9 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         );
     }
 
-    let stop = progress::catch_signals()?;
+    progress::catch_signals()?;
     let (model, validation, step_ms) = args.files.attempt(0, |path, resume| {
-        let mut terminal = Terminal::new(path, stop, leads, 1.0);
+        let mut terminal = Terminal::new(path, leads, 1.0);
         let read = |index| Ok((images.frame(index)?, images.object(index)?));
         let pairs = &Pairs::gather(&card, settings, images.count(), &read, &mut terminal)?;
         let job = Job { card, parent: parent.as_ref(), resume, pairs, settings, ranks };
@@ -141,7 +142,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         return Ok(());
     }
     args.files.finish(&model.to_bytes(), 1)?;
-    eprintln!("wrote {}; held out: {}", args.files.out.display(), describe(validation, 1.0));
+    say!("wrote {}; held out: {}", args.files.out.display(), describe(validation, 1.0));
     let report = json!({
         "model": model.id(),
         "parameters": model.parameters(),

@@ -12,8 +12,9 @@ use goldeye_lab::stimulus::{Device, GRID_SIDE, Pattern, Screen};
 use goldeye_optics::{Geometry, Settings, TILE, Walk};
 use serde::de::DeserializeOwned;
 
+use crate::bench_args;
+use crate::progress::{self, say};
 use crate::stimulus::{Batch, MAX_DISPLAY_SIDE, Manifest, VERSION};
-use crate::{bench_args, progress};
 
 /// Three digits number a batch.
 const MAX_BATCHES: usize = 1000;
@@ -180,7 +181,7 @@ pub fn run(args: Args) -> Result<()> {
     progress::catch_signals()?;
     let targets = &targets[..targets.len().min(args.first + count)];
     folder::write(&args.out, &manifest, (targets, args.first), &walk, args.force)?;
-    eprintln!(
+    say!(
         "wrote {}: {count} segments of {} frames in {} batches, at {} pixels; the tile is {:.1} mm of a field of {} mm",
         args.out.display(),
         manifest.frames,

@@ -17,9 +17,10 @@ use self::options::{NetworkArgs, SettingsArgs};
 use self::run_files::{RunFiles, check_memory, command_line};
 use self::terminal::Terminal;
 use crate::dataset::{DataArgs, Dataset};
+use crate::progress::{self, say};
 use crate::recipe_args::RecipeArgs;
 use crate::weights::Weights;
-use crate::{output, progress, threads};
+use crate::{output, threads};
 
 /// Trains a model on a data set or labelled recordings, or straight from the virtual bench.
 #[derive(Debug, clap::Args)]
@@ -115,7 +116,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
     let (leads, region_pixels) = (ranks.rank() == 0, f64::from(card.recipe.region.width));
     if leads {
         let (recipe, kind) = (&card.recipe, if card.origin.simulated { "simulated" } else { "recorded" });
-        eprintln!(
+        say!(
             "training {} on {} {kind} samples of {} steps of {} us; region {}, grid {}",
             card.network.name(),
             samples.count(),
@@ -125,7 +126,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
             recipe.grid
         );
     }
-    let stop = progress::catch_signals()?;
+    progress::catch_signals()?;
 
     let mut results: Vec<(Model, Validation)> = vec![];
     for run in 0..args.runs {
@@ -133,7 +134,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         let job = Job { card: card.clone(), parent: parent.as_ref(), resume: None, samples, settings, ranks };
         check_memory(job.memory_bytes()?, settings.device, "--group, --threads, --steps or --grid")?;
         results.push(args.files.attempt(run, |path, resume| {
-            Job { resume, ..job }.train(&mut Terminal::new(path, stop.clone(), leads, region_pixels))
+            Job { resume, ..job }.train(&mut Terminal::new(path, leads, region_pixels))
         })?);
     }
     if leads { finish(args, &results, region_pixels) } else { Ok(()) }
@@ -144,7 +145,7 @@ fn finish(args: &Args, results: &[(Model, Validation)], region_pixels: f64) -> R
     let (model, best) =
         results.iter().max_by(|a, b| a.1.merit().total_cmp(&b.1.merit())).expect("there is a run");
     args.files.finish(&model.to_bytes(), args.runs)?;
-    eprintln!("wrote {}; held out: {}", args.files.out.display(), terminal::describe(*best, region_pixels));
+    say!("wrote {}; held out: {}", args.files.out.display(), terminal::describe(*best, region_pixels));
     let summary = |field: &dyn Fn(&Validation) -> Option<f64>| {
         let values: Vec<f64> =
             results.iter().map(|(_, validation)| field(validation)).collect::<Option<_>>()?;

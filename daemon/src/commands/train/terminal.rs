@@ -1,31 +1,27 @@
 //! Progress on standard error, checkpoints on disk, and stopping on a signal.
 
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use goldeye_lab::quantile;
 use goldeye_model::ModelError;
 use goldeye_model::train::{Monitor, Progress, Validation};
 
 use crate::output;
-use crate::progress::clock;
+use crate::progress::{self, Line, say, time_left};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(60);
+const LOG_EVERY: Duration = Duration::from_secs(30);
 const TIMED_BATCHES: usize = 1000;
 
 pub struct Terminal {
     checkpoint: PathBuf,
-    stop: Arc<AtomicBool>,
     /// Only rank 0 speaks.
     speaks: bool,
-    /// A terminal's line is rewritten often; a log gains one now and then.
-    rewrites: bool,
+    line: Line,
     region_pixels: f64,
     /// The task, and when and where this process took it up.
     began: (String, Instant, u64),
-    spoke: Instant,
     saved: Instant,
     loss: Option<f64>,
     /// When the last batch ended, unless other work has followed it.
@@ -43,16 +39,14 @@ pub fn describe(validation: Validation, region_pixels: f64) -> String {
 }
 
 impl Terminal {
-    pub fn new(checkpoint: PathBuf, stop: Arc<AtomicBool>, speaks: bool, region_pixels: f64) -> Self {
-        let (now, rewrites) = (Instant::now(), io::stderr().is_terminal());
+    pub fn new(checkpoint: PathBuf, speaks: bool, region_pixels: f64) -> Self {
+        let now = Instant::now();
         Self {
             checkpoint,
-            stop,
             speaks,
-            rewrites,
+            line: Line::new(LOG_EVERY),
             region_pixels,
             began: (String::new(), now, 0),
-            spoke: now,
             saved: now,
             loss: None,
             batch_ended: None,
@@ -61,29 +55,20 @@ impl Terminal {
     }
 
     /// The median time of the first batches, if any followed another directly.
-    pub fn step_ms(&mut self) -> Option<f64> {
-        self.batch_times.sort();
-        self.batch_times.get(self.batch_times.len() / 2).map(|time| time.as_secs_f64() * 1e3)
+    pub fn step_ms(&self) -> Option<f64> {
+        quantile(&self.batch_times, 0.5).map(|time| time.as_secs_f64() * 1e3)
     }
 
-    fn say(&mut self, progress: &Progress, remark: &str, stays: bool) {
-        let Progress { task, done, total, .. } = *progress;
-        let mut line = format!("{task}: {done}/{total}");
+    fn text(&self, &Progress { task, done, total, .. }: &Progress) -> String {
+        let mut text = format!("{task}: {done}/{total}");
         if let Some(loss) = self.loss {
-            line += &format!(", loss {loss:.4}");
+            text += &format!(", loss {loss:.4}");
         }
         if done > self.began.2 {
-            let left =
-                self.began.1.elapsed().as_secs_f64() * (total - done) as f64 / (done - self.began.2) as f64;
-            line += &format!(", {} left", clock(left as u64));
+            text +=
+                &format!(", {} left", time_left(self.began.1.elapsed(), done - self.began.2, total - done));
         }
-        self.spoke = Instant::now();
-        let (clear, end) =
-            if self.rewrites { ("\x1b[K", if stays { "\n" } else { "\r" }) } else { ("", "\n") };
-        if self.speaks {
-            // A closed terminal must not end hours of work.
-            let _ = write!(io::stderr(), "{clear}{line}{remark}{end}");
-        }
+        text
     }
 }
 
@@ -97,23 +82,23 @@ impl Monitor for Terminal {
             (self.began, self.loss) = ((progress.task.to_owned(), Instant::now(), progress.done), None);
         }
         self.loss = progress.loss.map(|loss| self.loss.map_or(loss, |mean| 0.95 * mean + 0.05 * loss));
-        if self.spoke.elapsed() > Duration::from_millis(if self.rewrites { 250 } else { 30_000 }) {
-            self.say(progress, "", false);
+        if self.speaks {
+            let text = self.text(progress);
+            self.line.show(|| text);
         }
     }
 
     fn validated(&mut self, progress: &Progress, validation: Validation, is_best: bool) {
-        let remark = format!(
-            "; held out: {}{}",
-            describe(validation, self.region_pixels),
-            if is_best { " (best)" } else { "" }
-        );
-        self.say(progress, &remark, true);
+        if self.speaks {
+            let (scores, best) =
+                (describe(validation, self.region_pixels), if is_best { " (best)" } else { "" });
+            say!("{}; held out: {scores}{best}", self.text(progress));
+        }
         self.batch_ended = None;
     }
 
     fn wants_stop(&mut self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        progress::check().is_err()
     }
 
     fn wants_checkpoint(&mut self) -> bool {

@@ -5,7 +5,6 @@ mod plan;
 mod tables;
 mod trial;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -24,7 +23,7 @@ use super::setup_args::SetupArgs;
 use super::shifts;
 use crate::commands::train::run_files::check_memory;
 use crate::commands::train::terminal::Terminal;
-use crate::progress::{self, Interrupted, clock};
+use crate::progress::{self, Interrupted, clock, say};
 use crate::{bench_args, output, threads};
 
 const STATE: &str = "study.json";
@@ -196,7 +195,8 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Runs what is missing, and saves the study after each network.
 fn complete(args: &Args, study: &mut Study, trainer: &Trainer) -> Result<()> {
-    let (stop, checkpoint) = (progress::catch_signals()?, args.out.join(CHECKPOINT));
+    progress::catch_signals()?;
+    let checkpoint = args.out.join(CHECKPOINT);
     let total = trainer.plan.benches().count() * Test::BOTH.len();
     for (bench, test) in trainer.plan.benches().flat_map(|bench| Test::BOTH.map(|test| (bench, test))) {
         if study.trial(bench, test).is_some() {
@@ -207,19 +207,13 @@ fn complete(args: &Args, study: &mut Study, trainer: &Trainer) -> Result<()> {
             .trials
             .last()
             .map(|last| format!("; {} left", clock(last.seconds as u64 * (total - done) as u64)));
-        let _ = writeln!(
-            io::stderr(),
-            "network {} of {total}: {test}, {}{}",
-            done + 1,
-            tables::name(bench),
-            left.unwrap_or_default()
-        );
+        say!("network {} of {total}: {test}, {}{}", done + 1, tables::name(bench), left.unwrap_or_default());
         if study.curve(bench).is_none() {
             study.curves.push((*bench, trial::curve(bench)?));
         }
         let saved = checkpoint.exists().then(|| std::fs::read(&checkpoint)).transpose();
         let saved = saved.with_context(|| format!("cannot read {}", checkpoint.display()))?;
-        let mut terminal = Terminal::new(checkpoint.clone(), stop.clone(), true, 1.0);
+        let mut terminal = Terminal::new(checkpoint.clone(), true, 1.0);
         let scores = trainer.test(bench, &trainer.train(bench, test, saved.as_deref(), &mut terminal)?)?;
         study.trials.push(Trial { bench: *bench, test, scores, seconds: began.elapsed().as_secs_f64() });
         // In this order, a kill between the two repeats a network, and never gives its checkpoint to the next.

@@ -8,7 +8,7 @@ use std::time::Duration;
 /// An idle thread still wakes this often, to show the watchdog that it is not stuck.
 pub const HEARTBEAT: Duration = Duration::from_millis(50);
 
-/// A panic aborts the daemon, so nobody can meet a poisoned lock.
+/// Ignores poison: a panic aborts the daemon, and elsewhere no lock is held while its data is half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
