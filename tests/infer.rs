@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-use goldeye::recording::Recording;
-use goldeye_events::{Bin, Event, Evt2Writer, Recipe, Segment, Sink, Size, Trigger};
+use goldeye_events::{
+    Bin, Encoding, Event, Evt2Writer, Pipeline, Recipe, Segment, Sink, Size, Stream, Trigger,
+};
 use goldeye_model::{Engine, Model, Runner};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -48,8 +49,10 @@ fn results_are_those_of_the_network_on_the_bins() {
     let (rows, images) = folder.infer(&recording(90), &weights);
     let runner = Runner::new(&Model::from_bytes(&weights).unwrap(), Engine::Spike, 1).unwrap();
     let mut plain = Plain(runner, Vec::new(), Vec::new());
-    let mut recording = Recording::open(Path::new(&folder.path("infer.raw")), None).unwrap();
-    recording.run(&fixtures::recipe(), &mut plain).unwrap();
+    let mut pipeline =
+        Pipeline::new(Stream::new(Encoding::Evt2, fixtures::SENSOR), &fixtures::recipe()).unwrap();
+    pipeline.feed(&recording(90)[header().len()..], &mut plain);
+    pipeline.finish(&mut plain);
 
     assert_eq!(rows, plain.1);
     assert!(images == plain.2);
@@ -180,6 +183,21 @@ fn step_images_and_the_animation_follow_the_rows_of_the_track() {
     folder.write("out/animation.gif", "mine");
     succeeds(&mut again(""));
     assert!(exists("out/animation.gif"));
+}
+
+#[test]
+fn a_dat_file_that_is_cut_inside_a_record_is_warned_of() {
+    let folder = Folder::default();
+    let records = (0..100_u32).flat_map(|index| [100 * index, 10 | 10 << 14]).flat_map(u32::to_le_bytes);
+    let dat: Vec<u8> =
+        b"% Version 2\n% Width 40\n% Height 32\n\x0c\x08".iter().copied().chain(records).collect();
+    folder.write("model.safetensors", weights(1));
+    for cut in [0, 3] {
+        folder.write("run.dat", &dat[..dat.len() - cut]);
+        let (_, said) =
+            folder.run("infer run.dat --model model.safetensors --segments timer:4000 -o out --force");
+        assert_eq!(said.contains("cut short"), cut > 0, "{said}");
+    }
 }
 
 #[test]

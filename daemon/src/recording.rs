@@ -5,12 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use goldeye_events::{
-    Consumer, Counters, Decoder, Defects, Format, Header, Input, Pipeline, Reader, Recipe, Sink, Size,
-    Source, Stream,
-};
+use goldeye_events::{Consumer, Decoder, Defects, Format, Header, Input, Reader, Size, Source, Stream};
 
 use crate::output::folder_of;
+use crate::progress::{self, Meter};
 
 const BLOCK_BYTES: usize = 1 << 16;
 
@@ -49,7 +47,8 @@ pub struct Recording {
     reader: Reader,
     stream: Stream,
     trigger_file: Option<PathBuf>,
-    is_file: bool,
+    /// None for a pipe.
+    file_bytes: Option<u64>,
 }
 
 impl Recording {
@@ -58,7 +57,7 @@ impl Recording {
     pub fn open(path: &Path, assumed_sensor: Option<Size>) -> Result<Self> {
         let mut recording = Self::open_with(path, None, assumed_sensor)?;
         // A fault that the look ahead meets is reported when the reading gets there.
-        if recording.is_file
+        if recording.is_file()
             && Self::open_with(path, None, assumed_sensor)?.reader.finds_channel_0().unwrap_or(false)
         {
             recording.stream.main_channel = Some(0);
@@ -70,11 +69,11 @@ impl Recording {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
         let open = || -> Result<Self> {
             let input = input(path)?;
-            let is_file = matches!(input, Input::File(_));
+            let file_bytes = if let Input::File(file) = &input { Some(file.metadata()?.len()) } else { None };
             let mut source = Source::new(input)?;
             let trigger_file = match triggers {
                 Some(path) => Some(path.into()),
-                None if is_file => trigger_file_beside(path, source.format()),
+                None if file_bytes.is_some() => trigger_file_beside(path, source.format()),
                 None => None,
             };
             if let Some(path) = &trigger_file {
@@ -85,7 +84,7 @@ impl Recording {
                 )?;
             }
             let reader = source.into_reader(assumed_sensor)?;
-            Ok(Self { name: name.clone(), stream: reader.stream(), reader, trigger_file, is_file })
+            Ok(Self { name: name.clone(), stream: reader.stream(), reader, trigger_file, file_bytes })
         };
         open().with_context(|| format!("cannot read {name}"))
     }
@@ -110,7 +109,12 @@ impl Recording {
 
     /// Whether it can be opened and read again, unlike a pipe.
     pub fn is_file(&self) -> bool {
-        self.is_file
+        self.file_bytes.is_some()
+    }
+
+    /// About how many bytes [`read`](Self::read) will give. Other formats than RAW do not tell beforehand.
+    pub fn expected_bytes(&self) -> Option<u64> {
+        self.file_bytes.filter(|_| matches!(self.format(), Format::Raw(_)))
     }
 
     /// A RAW header for the bytes that [`read`](Self::read) gives.
@@ -139,37 +143,45 @@ impl Recording {
         }
     }
 
-    /// Decodes the whole recording, stopping early if `check` fails after a block.
+    /// Decodes the whole recording, and shows its progress. It stops if `check` fails after a block, or on Ctrl-C.
     pub fn decode<C: Consumer>(
         &mut self,
         consumer: &mut C,
         check: impl Fn(&mut C) -> Result<()>,
     ) -> Result<Defects> {
-        let mut decoder = Decoder::new(self.stream);
+        if self.is_file() {
+            progress::catch_signals()?;
+        }
+        let (mut decoder, meter) = (
+            Decoder::new(self.stream),
+            Meter::bytes(format!("reading {}", self.name), self.expected_bytes()),
+        );
         self.for_each_block(|block| {
             decoder.feed(block, consumer);
+            meter.advance(block.len() as u64)?;
             check(consumer)
         })?;
         decoder.finish();
         Ok(self.with_truncation(decoder.defects()))
     }
 
-    /// Runs the whole recording through a pipeline.
-    pub fn run(&mut self, recipe: &Recipe, sink: &mut dyn Sink) -> Result<Counters> {
-        let mut pipeline =
-            Pipeline::new(self.stream, recipe).with_context(|| format!("cannot use {}", self.name))?;
-        self.for_each_block(|block| {
-            pipeline.feed(block, sink);
-            Ok(())
-        })?;
-        pipeline.finish(sink);
-        let counters = pipeline.counters();
-        Ok(Counters { defects: self.with_truncation(counters.defects), ..counters })
-    }
-
-    fn with_truncation(&self, defects: Defects) -> Defects {
+    /// A decoder's defects, and the last record if the file cuts it short.
+    pub fn with_truncation(&self, defects: Defects) -> Defects {
         Defects { truncated_bytes: defects.truncated_bytes + self.reader.truncated_bytes(), ..defects }
     }
+}
+
+/// What outputs call a recording. Its folder is nobody else's business.
+pub fn short_name(path: &Path) -> String {
+    match path.file_name() {
+        Some(name) if path != Path::new("-") => name.to_string_lossy().into_owned(),
+        _ => "standard input".into(),
+    }
+}
+
+/// Whether reading may have to wait for a writer.
+pub fn is_pipe(path: &Path) -> bool {
+    path == Path::new("-") || path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
 }
 
 fn input(path: &Path) -> Result<Input> {

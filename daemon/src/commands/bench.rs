@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::train::options::NetworkArgs;
 use crate::dataset::Simulated;
+use crate::progress::Meter;
 use crate::weights::{DEFAULT_MODEL, Weights};
 use crate::{output, threads};
 
@@ -143,11 +144,22 @@ impl Args {
     }
 }
 
-fn quantile(sorted: &[Duration], share: f64) -> f64 {
-    sorted[(share * (sorted.len() - 1) as f64).round() as usize].as_secs_f64()
+/// In seconds. There is at least one time.
+fn quantile(times: &[Duration], share: f64) -> f64 {
+    goldeye_lab::quantile(times, share).map_or(0.0, Duration::as_secs_f64)
 }
 
-/// The time of each step, sorted, and the mean spike rate of those steps.
+/// Says whether timing is to go on, and shows how far it is.
+fn timer(task: &str, duration: Duration) -> impl FnMut() -> bool {
+    let (meter, start, mut counted) = (Meter::new(task, Some(duration.as_secs()), "s"), Instant::now(), 0);
+    move || {
+        let elapsed = start.elapsed();
+        let more = elapsed.as_secs() - std::mem::replace(&mut counted, elapsed.as_secs());
+        meter.advance(more).is_ok() && elapsed < duration
+    }
+}
+
+/// The time of each step, and the mean spike rate of those steps.
 fn time_steps(
     runner: &mut Runner,
     samples: &[Sample],
@@ -156,8 +168,8 @@ fn time_steps(
 ) -> Result<(Vec<Duration>, f64)> {
     let counts: Vec<Vec<u32>> =
         samples.iter().map(|sample| sample.counts.iter().map(|&count| count as u32).collect()).collect();
-    let (mut times, mut rates, start) = (vec![], 0.0, Instant::now());
-    while times.is_empty() || start.elapsed() < duration {
+    let (mut times, mut rates, mut go_on) = (vec![], 0.0, timer("timing steps", duration));
+    while times.is_empty() || go_on() {
         for sample in &counts {
             runner.reset();
             for bin in sample.chunks_exact(bin_len) {
@@ -168,7 +180,6 @@ fn time_steps(
             }
         }
     }
-    times.sort();
     let rate = rates / times.len() as f64;
     Ok((times, rate))
 }
@@ -177,13 +188,12 @@ fn time_steps(
 fn time_training(model: &Model, sample: &Sample, threads: usize, duration: Duration) -> Result<f64> {
     let mut settings = Settings::new(&model.card().network, threads, storage());
     settings.batch = settings.batch.next_multiple_of(threads * settings.group);
-    let mut marks: Vec<Instant> = vec![];
+    let (mut marks, mut go_on) = (vec![], timer("timing training", duration));
     rehearse(model, sample, &settings, &mut || {
         marks.push(Instant::now());
-        marks.len() <= 3 || marks[0].elapsed() < duration
+        go_on() || marks.len() <= 3
     })?;
-    let mut times: Vec<Duration> = marks.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    times.sort();
+    let times: Vec<Duration> = marks.windows(2).map(|pair| pair[1] - pair[0]).collect();
     Ok(quantile(&times, 0.5) / settings.batch as f64)
 }
 

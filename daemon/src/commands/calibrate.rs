@@ -40,10 +40,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     output::check_free(&args.out, args.force)?;
-    progress::catch_signals()?;
     let stimulus = Stimulus::open(&args.stimulus)?;
     let labels = stimulus.labels(stimulus.batch_of(&args.recording)?);
     let labelled = Labelled::open(&args.recording, Some(&labels), None, None)?;
+    progress::catch_signals()?;
     let bins = Clock { delay_us: 0, period_us: stimulus.manifest.frame_us };
     let terms =
         Terms { trigger: args.trigger.apply(Default::default()), bins, limit: usize::MAX, trusting: false };
@@ -106,7 +106,7 @@ pub fn run(args: Args) -> Result<()> {
         "frame_us": frame_us,
         "residual_mm": residual_mm,
         "dots": fit.count(),
-    "scale_error": fit.scale_error,
+        "scale_error": fit.scale_error,
     });
     output::print(&format!("{report:#}\n"))
 }

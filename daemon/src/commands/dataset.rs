@@ -58,11 +58,11 @@ pub fn run(args: Args) -> Result<()> {
         "{} is one of the inputs; choose another name",
         args.out.display()
     );
-    progress::catch_signals()?;
     threads::start(args.data.threads)?;
     let model = args.model.as_deref().map(Weights::load).transpose()?;
     let card = model.as_ref().map(|weights| weights.model.card());
     let mut source = args.data.open(card.map(|card| (&card.origin, &card.recipe)), true)?;
+    progress::catch_signals()?;
     let recipe = source.recipe(&args.recipe, card, FINEST_USUAL_GRID)?;
     let tile_span = source.tile_span(args.tile_pixels, card, &recipe);
     let mut storage = args.data.storage(output::folder_of(&args.out).into());

@@ -1,6 +1,5 @@
 //! `goldeye hot-pixels`: learns a mask from a dark recording.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -87,8 +86,8 @@ pub fn run(args: Args) -> Result<()> {
     let events: f64 = exposure.survey.counts().iter().copied().map(f64::from).sum();
     let share = pixels.iter().fold(0.0, |sum, pixel| sum + pixel.rate_hz) * seconds / events.max(1.0);
     let result =
-        format!("{} hot pixels gave {:.1}% of the events in {seconds:.2} s", pixels.len(), 100.0 * share);
+        format!("{} hot pixels gave {:.1}% of the events in {seconds:.2} s\n", pixels.len(), 100.0 * share);
     let mask = serde_json::to_string_pretty(&HotPixelMask::new(sensor, pixels))? + "\n";
     output::write(&args.out, mask.as_bytes(), args.force)?;
-    Ok(writeln!(io::stdout(), "{result}")?)
+    output::print(&result)
 }

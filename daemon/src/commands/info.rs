@@ -1,12 +1,12 @@
 //! `goldeye info`: what a recording holds, and what is wrong with it.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use anyhow::Result;
 use goldeye_events::{ChannelSummary, Defects, Format, Summary};
 use serde::Serialize;
 
+use crate::output;
 use crate::recording::{Recording, RecordingArgs};
 
 /// Tells what a recording holds, and what is wrong with it
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
     let report = report(&recording, &args, &summary, defects);
     let text =
         if args.json { serde_json::to_string_pretty(&report)? + "\n" } else { text(&report, &summary) };
-    Ok(io::stdout().write_all(text.as_bytes())?)
+    output::print(&text)
 }
 
 fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects: Defects) -> Report<'a> {

@@ -13,9 +13,9 @@ use goldeye_events::{Recipe, Size};
 use goldeye_model::{Engine, MAX_THREADS};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::live::replay::is_pipe;
 use crate::output::folder_of;
 use crate::recipe_args::TriggerArgs;
+use crate::recording::is_pipe;
 use crate::{text, weights};
 
 const VERSION: i64 = 1;

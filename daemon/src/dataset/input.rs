@@ -13,7 +13,6 @@ use goldeye_lab::gates::Gate;
 use crate::progress::Meter;
 use crate::recording::Recording;
 
-const MIB: usize = 1 << 20;
 /// The longest word of any encoding.
 const WORD_BYTES: usize = 8;
 
@@ -38,10 +37,11 @@ impl Input {
         let no_room =
             || format!("cannot keep a copy of {name} in {}; pass a file, or set TMPDIR", folder.display());
         let mut copy = tempfile::tempfile_in(folder).with_context(no_room)?;
-        let mut meter = Mebibytes::new(format!("copying {name}"), None);
+        let meter = Meter::bytes(format!("copying {name}"), None);
         copy.write_all(&header.to_bytes()).with_context(no_room)?;
         recording.for_each_block(|block| {
-            copy.write_all(block).with_context(no_room).and_then(|()| meter.add(block))
+            copy.write_all(block).with_context(no_room)?;
+            Ok(meter.advance(block.len() as u64)?)
         })?;
         let path = PathBuf::from(format!("/proc/self/fd/{}", copy.as_raw_fd()));
         let stream = Recording::open(&path, assumed_sensor)?.stream();
@@ -66,8 +66,7 @@ impl Input {
         let mut pipeline = Pipeline::new(self.stream, &Recipe { trigger, ..recipe.clone() })
             .with_context(|| format!("cannot use {}", self.name))?;
         let mut recording = Recording::open(&self.path, Some(self.stream.sensor))?;
-        let size = self.path.metadata().ok().map(|file| file.len());
-        let mut meter = Mebibytes::new(format!("{task} {}", self.name), size);
+        let meter = Meter::bytes(format!("{task} {}", self.name), recording.expected_bytes());
         let (mut block, mut began_us) = (vec![0; 1 << 16], None);
         while more(&mut pipeline, sink, false) {
             let wanted = if began_us.is_some() { block.len() } else { WORD_BYTES };
@@ -82,23 +81,8 @@ impl Input {
                 None => pipeline.feed(&block[..len], sink),
             }
             began_us = began_us.or(pipeline.time_us());
-            meter.add(&block[..len])?;
+            meter.advance(len as u64)?;
         }
         Ok(began_us)
-    }
-}
-
-/// Progress through bytes.
-struct Mebibytes(Meter, usize);
-
-impl Mebibytes {
-    fn new(task: String, bytes: Option<u64>) -> Self {
-        Self(Meter::new(task, bytes.map(|bytes| bytes / MIB as u64), "MiB"), 0)
-    }
-
-    fn add(&mut self, block: &[u8]) -> Result<()> {
-        let bytes = self.1 + block.len();
-        self.1 = bytes % MIB;
-        Ok(self.0.advance((bytes / MIB) as u64)?)
     }
 }

@@ -10,7 +10,7 @@ use super::pace::Pacer;
 use super::ring::BLOCK_BYTES;
 use super::source::{Feed, Plan, Source};
 use crate::config::SourceConfig;
-use crate::recording::Recording;
+use crate::recording::{Recording, is_pipe, short_name};
 
 struct Replay {
     path: PathBuf,
@@ -19,19 +19,6 @@ struct Replay {
     sensor: Option<Size>,
     speed: f64,
     repeat: bool,
-}
-
-/// What outputs call a recording. Its folder is nobody else's business.
-pub fn short_name(path: &Path) -> String {
-    match path.file_name() {
-        Some(name) if path != Path::new("-") => name.to_string_lossy().into_owned(),
-        _ => "standard input".into(),
-    }
-}
-
-/// Whether reading may have to wait for a writer.
-pub fn is_pipe(path: &Path) -> bool {
-    path == Path::new("-") || path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
 }
 
 /// A file is checked now. A pipe is opened only once the daemon listens, since its writer may be

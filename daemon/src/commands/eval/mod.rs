@@ -20,9 +20,9 @@ use self::summary::Summary;
 use self::tally::{Ruler, Tally};
 use crate::dataset::DataArgs;
 use crate::inference::Provenance;
-use crate::live::replay::short_name;
 use crate::progress::{self, Meter, say};
 use crate::recipe_args::TriggerArgs;
+use crate::recording::short_name;
 use crate::weights::{DEFAULT_MODEL, Weights};
 use crate::{bench_args, output, threads};
 
@@ -76,11 +76,11 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(folder) = &args.out {
         output::check_folder(folder, result_names(), args.force)?;
     }
-    progress::catch_signals()?;
     threads::start(args.data.threads)?;
     let weights = Weights::load(&args.model)?;
     let (model, recipe) = (&weights.model, weights.recipe(&args.trigger)?);
     let source = args.data.open(Some((&model.card().origin, &recipe)), false)?;
+    progress::catch_signals()?;
     let named_mean = args.mean_of.as_deref().or(args.data.targets.as_deref()).map(mean_of_set).transpose()?;
     let pixel_mm = args.mm_per_pixel.or(source.mm_per_pixel());
     let mut storage = args.data.storage(std::env::temp_dir());

@@ -9,15 +9,14 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use goldeye_events::{Counters, Format, Pipeline};
+use goldeye_events::{Counters, Pipeline};
 use goldeye_model::{Engine, Runner};
 
 use self::files::{Files, Summary};
 use crate::inference::{Inference, Provenance};
-use crate::live::replay::short_name;
-use crate::progress::{self, Meter, say};
+use crate::progress::{self, say};
 use crate::recipe_args::TriggerArgs;
-use crate::recording::Recording;
+use crate::recording::{Recording, short_name};
 use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
 use crate::{output, threads};
 
@@ -119,12 +118,8 @@ fn infer(args: &Args) -> Result<Summary> {
     let provenance = Provenance::new(Some(&weights), recording.header().simulated());
     let (card, engine) = (weights.model.card(), runner.engine().name());
     let files = Files::create(&args.output, card, provenance, short_name(&args.file), engine)?;
-    // Other formats are read as the bytes that a camera would send, whose number is not known beforehand.
-    let sized = recording.is_file() && matches!(recording.format(), Format::Raw(_));
-    let megabytes = args.file.metadata().ok().filter(|_| sized).map(|file| file.len() / relay::MEGABYTE);
-    let meter = Meter::new(format!("reading {name}"), megabytes, "MB");
     let mut inference = Inference::new(Some(runner), files);
-    let counters = relay::run(recording, pipeline, &mut inference, meter, |inference| {
+    let counters = relay::run(recording, pipeline, &mut inference, |inference| {
         inference.check().context("the network failed")?;
         inference.observer.check()
     })?;

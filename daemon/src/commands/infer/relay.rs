@@ -17,7 +17,6 @@ const BATCH_CALLS: usize = 256;
 const BATCHES_AHEAD: usize = 8;
 /// Progress and signals are attended to this often, also while no segment comes or a pipe is silent.
 const ATTEND_EVERY: Duration = Duration::from_millis(100);
-pub const MEGABYTE: u64 = 1_000_000;
 
 /// One call to a sink.
 enum Call {
@@ -42,18 +41,18 @@ struct Relay {
 }
 
 /// Gives `sink` what the pipeline would, and stops at the first error that `check` finds in it, or on a
-/// signal. `meter` counts megabytes.
+/// signal.
 pub fn run<S: Sink>(
     mut recording: Recording,
     mut pipeline: Pipeline,
     sink: &mut S,
-    meter: Meter,
     check: impl Fn(&mut S) -> Result<()>,
 ) -> Result<Counters> {
     let (ready, batches) = mpsc::sync_channel(BATCHES_AHEAD);
     let (recycle, used) = mpsc::channel();
-    let (bytes_read, mut counted) = (Arc::new(AtomicU64::new(0)), 0);
-    let read = bytes_read.clone();
+    let meter = Meter::bytes(format!("reading {}", recording.name()), recording.expected_bytes());
+    let uncounted = Arc::new(AtomicU64::new(0));
+    let read = uncounted.clone();
     let decode = move || {
         let mut relay = Relay { batch: Batch::default(), ready, used, is_heard: true };
         recording.for_each_block(|bytes| {
@@ -64,7 +63,8 @@ pub fn run<S: Sink>(
         })?;
         pipeline.finish(&mut relay);
         relay.flush();
-        Ok(pipeline.counters())
+        let counters = pipeline.counters();
+        Ok(Counters { defects: recording.with_truncation(counters.defects), ..counters })
     };
     let decoder =
         std::thread::Builder::new().name("decoder".into()).spawn(decode).context("cannot start a thread")?;
@@ -78,8 +78,7 @@ pub fn run<S: Sink>(
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
-        let megabytes = bytes_read.load(Relaxed) / MEGABYTE;
-        meter.advance(megabytes - std::mem::replace(&mut counted, megabytes))?;
+        meter.advance(uncounted.swap(0, Relaxed))?;
     }
     // Ctrl-C also ends the program that feeds a pipe, which must not pass for the end of the recording.
     progress::check()?;
