@@ -7,6 +7,7 @@ mod dataset;
 mod eval;
 mod guard;
 mod infer;
+mod interruptions;
 mod lab;
 mod lifecycle;
 mod recordings;

@@ -30,6 +30,17 @@ pub fn check_free(path: &Path, overwrite: bool) -> Result<()> {
     Ok(())
 }
 
+/// Fails if `path` is one of a command's own `inputs`, which not even `--force` may replace.
+pub fn check_apart(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+    let Ok(real) = path.canonicalize() else { return Ok(()) };
+    ensure!(
+        !inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == real)),
+        "{} is one of the inputs, and would be both read and written; choose another name",
+        path.display()
+    );
+    Ok(())
+}
+
 /// Fails if `folder` cannot be one, or if one of these files is in it and may not be replaced.
 pub fn check_folder(
     folder: &Path,
@@ -64,19 +75,41 @@ pub fn write(path: &Path, bytes: &[u8], overwrite: bool) -> Result<()> {
 
 /// Writes files into a folder, which is made if need be. None gets its name before all are complete.
 pub fn write_folder(folder: &Path, files: &[(String, impl AsRef<[u8]>)], overwrite: bool) -> Result<()> {
-    std::fs::create_dir_all(folder)
-        .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    let _folder = Folder::make(folder)?;
     let mut outputs = Vec::new();
     for (name, bytes) in files {
         let path = folder.join(name);
         let mut output = Output::create(&path, overwrite)?;
-        output
-            .write_all(bytes.as_ref())
-            .and_then(|()| output.flush())
-            .with_context(|| cannot_write(&path))?;
+        output.write_all(bytes.as_ref()).with_context(|| cannot_write(&path))?;
         outputs.push(output);
     }
-    outputs.into_iter().try_for_each(Output::commit)
+    commit_all(outputs)
+}
+
+/// Completes every file, and only then gives each its name, in order.
+pub fn commit_all(outputs: impl IntoIterator<Item = Output>) -> Result<()> {
+    let flush =
+        |mut output: Output| output.flush().with_context(|| cannot_write(&output.path)).map(|()| output);
+    outputs.into_iter().map(flush).collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Output::commit)
+}
+
+/// The folders that were made for a command's results. Dropping it removes those that have stayed empty.
+#[must_use]
+pub struct Folder(Vec<PathBuf>);
+
+impl Folder {
+    pub fn make(path: &Path) -> Result<Self> {
+        let made = Self(path.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect());
+        std::fs::create_dir_all(path)
+            .with_context(|| format!("cannot make the folder {}", path.display()))?;
+        Ok(made)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = self.0.iter().try_for_each(std::fs::remove_dir);
+    }
 }
 
 /// Writes a result to standard output. A reader that has gone away is no error.

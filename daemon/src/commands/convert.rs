@@ -3,7 +3,7 @@
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use goldeye_events::{ExportFormat, Exporter, Size, Summary};
 
 use crate::output::{self, Output};
@@ -32,14 +32,7 @@ pub fn run(args: Args) -> Result<()> {
     let triggers_path = with_suffix(&args.out, "_triggers");
     for path in [&args.out, &triggers_path].into_iter().take(if format == ExportFormat::Raw { 1 } else { 2 })
     {
-        ensure!(
-            ![Some(args.recording.path.as_path()), recording.trigger_file()]
-                .into_iter()
-                .flatten()
-                .any(|input| same_file(input, path)),
-            "{} would be both read and written; choose another name",
-            path.display()
-        );
+        output::check_apart(path, recording.trigger_file().into_iter().chain([&*args.recording.path]))?;
         output::check_free(path, args.force)?;
     }
     if format == ExportFormat::Raw && sensor.is_none() {
@@ -64,12 +57,11 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         String::new()
     };
-    for (mut file, start) in
-        triggers.map(|file| (file, triggers_start)).into_iter().chain([(events, events_start)])
-    {
-        file.rewind().and_then(|()| file.write_all(&start)).with_context(cannot_write)?;
-        file.commit()?;
-    }
+    let finish = |(mut file, start): (Output, Vec<u8>)| {
+        file.rewind().and_then(|()| file.write_all(&start)).map(|()| file)
+    };
+    let files = triggers.map(|file| (file, triggers_start)).into_iter().chain([(events, events_start)]);
+    output::commit_all(files.map(finish).collect::<io::Result<Vec<_>>>().with_context(cannot_write)?)?;
     for defect in defects.describe() {
         say!("warning: {}: {defect}", recording.name());
     }
@@ -84,10 +76,6 @@ fn format_of(path: &Path) -> Result<ExportFormat> {
         Some("npy") => Ok(ExportFormat::Npy),
         _ => bail!("cannot write {}: its name must end in .raw, .csv or .npy", path.display()),
     }
-}
-
-fn same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
 /// The smallest sensor that holds the events, from a first reading.

@@ -49,15 +49,7 @@ pub fn run(args: Args) -> Result<()> {
         "--tile-pixels must be from 1 to 4096"
     );
     let mut out = Output::create(&args.out, args.force)?;
-    let inputs = args.data.recordings.iter().chain(&args.data.labels).chain(&args.data.targets);
-    let same = |path: &PathBuf| {
-        path.canonicalize().ok().is_some_and(|path| Some(path) == args.out.canonicalize().ok())
-    };
-    anyhow::ensure!(
-        !inputs.into_iter().any(same),
-        "{} is one of the inputs; choose another name",
-        args.out.display()
-    );
+    output::check_apart(&args.out, args.data.inputs())?;
     threads::start(args.data.threads)?;
     let model = args.model.as_deref().map(Weights::load).transpose()?;
     let card = model.as_ref().map(|weights| weights.model.card());

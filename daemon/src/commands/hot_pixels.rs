@@ -64,6 +64,7 @@ impl Consumer for Exposure {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    output::check_apart(&args.out, [&args.recording.path])?;
     output::check_free(&args.out, args.force)?;
     let mut recording = args.recording.open()?;
     let name = recording.name().to_owned();

@@ -1,9 +1,8 @@
 //! `goldeye manual`: manual pages, made from the command line's definition.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 
@@ -22,19 +21,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    fs::create_dir_all(&args.out).with_context(|| format!("cannot create {}", args.out.display()))?;
-    let mut command = Cli::command().disable_help_subcommand(true);
+    let (mut command, mut pages) = (Cli::command().disable_help_subcommand(true), Vec::new());
     command.build();
-    write_pages(&command, &args.out, args.force)
+    add_pages(&command, &mut pages)?;
+    output::write_folder(&args.out, &pages, args.force)
 }
 
-fn write_pages(command: &Command, folder: &Path, overwrite: bool) -> Result<()> {
+fn add_pages(command: &Command, pages: &mut Vec<(String, Vec<u8>)>) -> Result<()> {
     let page = Man::new(command.clone()).source(concat!("goldeye ", env!("CARGO_PKG_VERSION")));
     let mut text = Vec::new();
     page.render(&mut text)?;
-    output::write(&folder.join(page.get_filename()), &text, overwrite)?;
+    pages.push((page.get_filename(), text));
     command
         .get_subcommands()
         .filter(|command| !command.is_hide_set())
-        .try_for_each(|command| write_pages(command, folder, overwrite))
+        .try_for_each(|command| add_pages(command, pages))
 }

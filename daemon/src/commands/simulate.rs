@@ -10,7 +10,7 @@ use goldeye_optics::{Bench, EdgeFault, Geometry, Settings, Targets};
 use rayon::prelude::*;
 
 use crate::bench_args::{self, BenchArgs};
-use crate::output::Output;
+use crate::output::{self, Output};
 use crate::progress::{self, Meter, say};
 use crate::stimulus::{Batch, Stimulus};
 
@@ -156,11 +156,11 @@ pub fn run(args: Args) -> Result<()> {
     let rows: &mut dyn Write = labels.as_mut().map_or(&mut nowhere, |labels| labels);
 
     let mut record = |raw: &mut dyn Write| write(&mut bench, (&programme, count), &args.fault, raw, rows);
-    if to_file {
+    let raw = if to_file {
         let mut raw = Output::create(&args.out, args.force)?;
         progress::catch_signals()?;
         record(&mut raw).with_context(|| format!("cannot write {}", args.out.display()))?;
-        raw.commit()?;
+        Some(raw)
     } else {
         ensure!(!io::stdout().is_terminal(), "a recording is binary; pipe it, or give --out a file name");
         let closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
@@ -169,8 +169,9 @@ pub fn run(args: Args) -> Result<()> {
             Err(error) if error.downcast_ref().is_some_and(closed) => {}
             result => result.context("cannot write the recording")?,
         }
-    }
-    labels.map(Output::commit).transpose()?;
+        None
+    };
+    output::commit_all(raw.into_iter().chain(labels))?;
     if to_file {
         let labels = labels_path.map(|path| format!(" and {}", path.display())).unwrap_or_default();
         say!("simulated {count} targets: {}{labels}", args.out.display());

@@ -155,6 +155,11 @@ impl DataArgs {
         ))
     }
 
+    /// The files that the options name.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.recordings.iter().chain(&self.labels).chain(&self.targets).chain(&self.lab.calibration)
+    }
+
     fn limit(&self) -> usize {
         self.count.map_or(usize::MAX, |count| count as usize)
     }

@@ -173,7 +173,7 @@ impl Files {
         }
         let stale = stale_extras(&self.folder, &self.summary.files);
         let (outputs, summary) = self.complete().context(CANNOT_WRITE)?;
-        outputs.into_iter().try_for_each(Output::commit)?;
+        output::commit_all(outputs)?;
         stale.iter().try_for_each(|path| output::remove(path))?;
         Ok(summary)
     }
@@ -186,7 +186,6 @@ impl Files {
         let mut outputs = vec![self.tracks, self.segments, self.images.finish()?, overview, summary];
         outputs.extend(self.step_images.map(Images::finish).transpose()?);
         outputs.extend(self.film.map(|film| film.animation.finish()).transpose()?);
-        outputs.iter_mut().try_for_each(Write::flush)?;
         Ok((outputs, self.summary))
     }
 

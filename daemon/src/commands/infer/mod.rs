@@ -4,7 +4,6 @@ mod files;
 mod images;
 mod relay;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -64,12 +63,7 @@ struct OutputArgs {
 
 pub fn run(args: Args) -> Result<()> {
     let start = Instant::now();
-    let (folder, was_there) = (&args.output.out, args.output.out.exists());
-    let summary = infer(&args).inspect_err(|_| {
-        if !was_there {
-            let _ = fs::remove_dir(folder);
-        }
-    })?;
+    let summary = infer(&args)?;
     let Summary { segments, damaged_segments, steps, .. } = summary;
     let (sensor_s, wall_s) = (summary.duration_us as f64 / 1e6, start.elapsed().as_secs_f64());
     if summary.unvalidated {
@@ -94,7 +88,7 @@ pub fn run(args: Args) -> Result<()> {
         "{segments} segments, {steps} steps, {sensor_s:.1} s of {} in {wall_s:.2} s ({:.1} times real time); see {}\n",
         if summary.simulated { "simulated events" } else { "events" },
         sensor_s / wall_s,
-        folder.join(files::OVERVIEW).display()
+        args.output.out.join(files::OVERVIEW).display()
     ))
 }
 
@@ -114,7 +108,7 @@ fn infer(args: &Args) -> Result<Summary> {
 
     // Until now a signal could simply end the process, and it may have had to, while a pipe was silent.
     progress::catch_signals()?;
-    fs::create_dir_all(out).with_context(|| format!("cannot make the folder {}", out.display()))?;
+    let _folder = output::Folder::make(out)?;
     let provenance = Provenance::new(Some(&weights), recording.header().simulated());
     let (card, engine) = (weights.model.card(), runner.engine().name());
     let files = Files::create(&args.output, card, provenance, short_name(&args.file), engine)?;

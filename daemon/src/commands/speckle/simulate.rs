@@ -111,6 +111,7 @@ pub fn run(args: Args) -> Result<()> {
     places.iter().try_for_each(|&(shift, region)| Place::new(&setup, region, shift).validate())?;
 
     progress::catch_signals()?;
+    let _folder = output::Folder::make(&args.out)?;
     let mut files = Files::create(&args, &about)?;
     let meter = Meter::new("simulating", Some((count * about.shifts_um.len()) as u64), "frames");
     let shown = |index| match args.point {
@@ -162,8 +163,6 @@ impl Files {
             "that would write {:.0} GB, over the limit of 128 GiB; lower --count or --size",
             bytes / 1e9
         );
-        std::fs::create_dir_all(&args.out)
-            .with_context(|| format!("cannot make the folder {}", args.out.display()))?;
         output::check_free(&args.out.join(SCREENS), args.force)?;
         let start = |name: &str, head: &[u8]| {
             let mut output = Output::create(&args.out.join(name), args.force)?;

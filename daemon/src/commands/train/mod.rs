@@ -106,6 +106,7 @@ pub fn run(mut args: Args) -> Result<()> {
 }
 
 fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
+    output::check_apart(&args.files.out, args.data.inputs())?;
     args.files.check(args.runs)?;
     ensure!((0.0..=4.0).contains(&args.jitter), "--jitter must be from 0 to 4, not {}", args.jitter);
     let parent = args.model.as_deref().map(Weights::load).transpose()?.map(|weights| weights.model);
