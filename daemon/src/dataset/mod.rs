@@ -8,16 +8,16 @@ mod labels;
 mod recordings;
 pub mod set;
 mod simulated;
+mod source;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
-use goldeye_lab::{activity, packing};
+use goldeye_events::Recipe;
+use goldeye_model::Origin;
 use goldeye_model::data::{Samples, Storage};
-use goldeye_model::{Card, Origin};
 use goldeye_optics::{Settings, Target, Targets};
 
 pub use self::examine::Terms;
@@ -25,8 +25,8 @@ pub use self::recordings::Labelled;
 use self::recordings::Recordings;
 use self::set::Sets;
 pub use self::simulated::{Simulated, Variety};
+pub use self::source::{Source, usual_region};
 use crate::bench_args::{self, BenchArgs};
-use crate::recipe_args::RecipeArgs;
 use crate::threads;
 
 /// Where the samples come from.
@@ -87,14 +87,6 @@ pub struct LabArgs {
     /// Take edges and labels as they are, with a row for each bin: find, check and repair nothing
     #[arg(long)]
     pub trust_labels: bool,
-}
-
-/// The data before it is binned, which needs a recipe that in turn depends on the sensor.
-pub enum Source {
-    /// With the index of each target.
-    Bench(Box<Settings>, Vec<(usize, Target)>),
-    Recordings(Box<Recordings>),
-    Sets(Sets),
 }
 
 /// Where a sample came from.
@@ -184,80 +176,6 @@ impl DataArgs {
                 let samples = Simulated::new(*settings, targets, recipe, self.steps, variety)?;
                 let steps = samples.steps();
                 Ok(Dataset { samples: Box::new(samples), identities, steps, has_positions: true, origin })
-            }
-        }
-    }
-}
-
-/// That of the virtual bench and the built-in models on a sensor of their size; otherwise the whole sensor.
-pub fn usual_region(sensor: Size) -> Region {
-    let bench = Settings::default();
-    if sensor == bench.sensor { bench.region } else { Region::whole(sensor) }
-}
-
-/// A region that is close to the network's usual grid is taken pixel by pixel. Cells stay square.
-fn usual_recipe(sensor: Size, region: Region, usual_grid: u16) -> Recipe {
-    let longer = u32::from(region.width.max(region.height)).max(1);
-    let cells = if longer < 2 * u32::from(usual_grid) && longer <= 64 { longer } else { usual_grid.into() };
-    let side = |pixels: u16| ((u32::from(pixels) * cells + longer / 2) / longer) as u16;
-    let grid = Size { width: side(region.width), height: side(region.height) };
-    Recipe::new(sensor, region, grid, Settings::default().frame_us)
-}
-
-impl Source {
-    /// The recipe of a new model or data set. What is `given` comes first, and then what the `model` to start from
-    /// needs. The rest is found from the source.
-    pub fn recipe(&mut self, given: &RecipeArgs, model: Option<&Card>, usual_grid: u16) -> Result<Recipe> {
-        match self {
-            Self::Recordings(recordings) => recordings.recipe(given, model, usual_grid),
-            Self::Sets(sets) => {
-                let own = &sets.about().recipe;
-                let usual = usual_recipe(own.sensor, own.region, usual_grid).grid;
-                let pooled = packing::pools(own.grid, usual) && own.downsampling == Default::default();
-                let grid = model.map_or(if pooled { usual } else { own.grid }, |card| card.recipe.grid);
-                ensure!(
-                    given.delay_us.is_none_or(|delay_us| delay_us == own.delay_us),
-                    "the data set was binned with a delay of {} us; give --delay-us to `goldeye dataset`",
-                    own.delay_us
-                );
-                given.apply(Recipe { grid, ..own.clone() })
-            }
-            Self::Bench(bench, _) => {
-                let usual = usual_recipe(bench.sensor, given.region.unwrap_or(bench.region), usual_grid);
-                let base =
-                    model.map_or(Recipe { bin_us: bench.frame_us, ..usual }, |card| card.recipe.clone());
-                let (recipe, width) = (given.apply(base)?, f64::from(bench.region.width));
-                let field =
-                    Affine::centred(width).then(&Affine::scaling([1.0; 2], activity::centre(bench.region)));
-                Ok(Recipe {
-                    calibration: Calibration::new(&field, bench.region_mm()[0], recipe.region),
-                    ..recipe
-                })
-            }
-        }
-    }
-
-    /// The tile's width as a share of the recipe's region: as `given` in pixels, or as the source or the `model`
-    /// knows it.
-    pub fn tile_span(&self, given: Option<f32>, model: Option<&Card>, recipe: &Recipe) -> Option<f32> {
-        let pixels = |span: f32, region: Region| span * f32::from(region.width);
-        let known = match self {
-            Self::Bench(settings, _) => Some(pixels(settings.tile_span(), settings.region)),
-            Self::Recordings(recordings) => recordings.tile_pixels(),
-            Self::Sets(sets) => sets.about().tile_span.map(|span| pixels(span, sets.about().recipe.region)),
-        };
-        let inherited = model.map(|card| pixels(card.tile_span, card.recipe.region));
-        given.or(known).or(inherited).map(|pixels| pixels / f32::from(recipe.region.width))
-    }
-
-    /// The scale of the image on the sensor, where the source knows it.
-    pub fn mm_per_pixel(&self) -> Option<f64> {
-        match self {
-            Self::Bench(settings, _) => Some(settings.pixel_mm),
-            Self::Recordings(recordings) => recordings.mm_per_pixel(),
-            Self::Sets(sets) => {
-                let recipe = &sets.about().recipe;
-                recipe.calibration.map(|calibration| calibration.mm_per_pixel(recipe.region))
             }
         }
     }

@@ -24,6 +24,7 @@ mod status;
 pub mod store;
 pub mod tape;
 mod timing;
+mod trends;
 mod worker;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -44,8 +45,9 @@ use self::publisher::{Image, Publisher};
 use self::result_log::Logger;
 use self::source::{CameraRequest, Feed, Plan};
 use self::status::Board;
-pub use self::status::{TICK, region_from_proto, region_to_proto};
+use self::status::region_from_proto;
 use self::tape::{Conditions, Tape};
+pub use self::trends::TICK;
 use self::worker::{SkipRule, Worker};
 use crate::sync::{Counter, lock};
 use crate::weights::Weights;

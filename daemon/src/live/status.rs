@@ -1,31 +1,23 @@
 //! What the daemon knows about itself: the status, its warnings and its health.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Region, Size, TriggerRule};
 use goldeye_model::{Drift, Engine};
 use goldeye_proto as proto;
-use goldeye_proto::{
-    Activity, Camera, Losses, Message, Rates, SourceKind, SourceState, Status, Topic, Totals,
-};
+use goldeye_proto::{Activity, Camera, Losses, Message, SourceKind, SourceState, Status, Topic, Totals};
 
 use super::models::Models;
 use super::publisher::Image;
 use super::store::History;
 use super::timing::Timer;
+use super::trends::Trends;
 use super::{Live, lock};
 use crate::inference::{DRIFTED, Provenance};
 use crate::weights::Weights;
 
-/// How often [`Live::tick`] is to be called.
-pub const TICK: Duration = Duration::from_millis(250);
-/// Rates span this many ticks.
-const RATE_TICKS: usize = 4;
-/// How long a condition must last before it is warned of, and how long a loss is remembered.
-const PATIENCE: Duration = Duration::from_secs(5);
 /// A thread that has not moved for this long is stuck.
 const STUCK: Duration = Duration::from_secs(10);
 
@@ -51,42 +43,8 @@ pub struct Board {
     pub latency: Timer,
     pub step_time: Timer,
     trends: Trends,
-}
-
-/// How the counters have moved from tick to tick.
-#[derive(Default)]
-struct Trends {
-    samples: VecDeque<(Instant, Totals, u64)>,
-    bytes: Change,
-    events: Change,
-    edges: Change,
-    own_edges: Change,
-    segments: Change,
-    shed: Change,
-    skipped: Change,
-    beats: [Change; 3],
-    /// Since when events have come without a break.
-    flowing_since: Option<Instant>,
+    /// The warnings that have been logged, and still hold.
     logged: Vec<String>,
-}
-
-/// When a counter last changed.
-#[derive(Clone, Copy, Default)]
-struct Change {
-    value: u64,
-    at: Option<Instant>,
-}
-
-impl Change {
-    fn see(&mut self, value: u64, now: Instant) {
-        if value != self.value {
-            *self = Self { value, at: Some(now) };
-        }
-    }
-
-    fn is_recent(self) -> bool {
-        self.at.is_some_and(|at| at.elapsed() < PATIENCE)
-    }
 }
 
 impl Board {
@@ -109,6 +67,7 @@ impl Board {
             latency: Timer::default(),
             step_time: Timer::default(),
             trends: Trends::default(),
+            logged: Vec::new(),
         }
     }
 
@@ -139,8 +98,7 @@ impl Board {
 
     fn warnings(&self, segments: u64) -> Vec<String> {
         let trends = &self.trends;
-        let flowing = trends.flowing_since.is_some_and(|since| since.elapsed() > PATIENCE);
-        let no_segment = flowing && !trends.segments.is_recent() && !trends.own_edges.is_recent();
+        let no_segment = trends.is_flowing() && !trends.segments.is_recent() && !trends.own_edges.is_recent();
         let unlike = self.camera().map(|camera| camera.biases_unlike_model.join(", ")).unwrap_or_default();
         let hardware = self.camera.as_ref().and_then(|camera| camera.region);
         let blinded = hardware.zip(self.weights()).is_some_and(|(hardware, weights)| {
@@ -179,21 +137,6 @@ impl Board {
         ];
         warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
     }
-
-    fn rates(&self) -> Rates {
-        let samples = &self.trends.samples;
-        let Some(((from, before, idle), (to, after, busy))) = samples.front().zip(samples.back()) else {
-            return Rates::default();
-        };
-        let per_s = |gain: u64| gain as f64 / (*to - *from).max(TICK).as_secs_f64();
-        Rates {
-            events_per_s: per_s(after.events - before.events),
-            bytes_per_s: per_s(after.bytes - before.bytes),
-            steps_per_s: per_s(after.steps - before.steps),
-            edges_per_s: per_s(after.edges - before.edges),
-            load: (per_s(busy - idle) / 1e9).min(1.0),
-        }
-    }
 }
 
 impl Live {
@@ -222,7 +165,7 @@ impl Live {
             unvalidated: board.unvalidated(),
             drift: board.drift.map(|drift| drift.score),
             drifted: board.drifted(),
-            rates: board.rates(),
+            rates: board.trends.rates(),
             totals: self.totals(),
             latency: board.latency.recent(),
             step_time: board.step_time.recent(),
@@ -262,10 +205,10 @@ impl Live {
 
     /// Samples the counters, sends the status to its clients, and logs each warning when it is new.
     pub fn tick(&self) -> Status {
-        self.sample();
+        lock(&self.board).trends.sample(self.totals(), &self.link.counters);
         let status = self.status();
         let notes: Vec<_> = status.source.error.iter().chain(&status.warnings).cloned().collect();
-        let logged = std::mem::replace(&mut lock(&self.board).trends.logged, notes.clone());
+        let logged = std::mem::replace(&mut lock(&self.board).logged, notes.clone());
         for note in notes.iter().filter(|note| !logged.contains(note)) {
             tracing::warn!("{note}");
         }
@@ -274,28 +217,6 @@ impl Live {
             self.hub.flush();
         }
         status
-    }
-
-    fn sample(&self) {
-        let (now, totals, counters) = (Instant::now(), self.totals(), &self.link.counters);
-        let trends = &mut lock(&self.board).trends;
-        if trends.samples.len() > RATE_TICKS {
-            trends.samples.pop_front();
-        }
-        trends.samples.push_back((now, totals, counters.busy_ns.get()));
-        trends.bytes.see(totals.bytes, now);
-        trends.events.see(totals.events, now);
-        trends.edges.see(totals.edges, now);
-        trends.own_edges.see(totals.edges.saturating_sub(counters.other_channel_edges.get()), now);
-        trends.segments.see(totals.segments, now);
-        trends.shed.see(counters.shed_bytes.get(), now);
-        trends.skipped.see(counters.skipped_steps.get(), now);
-        let beats = [&counters.inference_beats, &counters.publisher_beats, &counters.capture_beats];
-        for (change, beats) in trends.beats.iter_mut().zip(beats) {
-            change.see(beats.get(), now);
-        }
-        let flows = trends.events.at.is_some_and(|at| now - at < PATIENCE / 2);
-        trends.flowing_since = flows.then(|| trends.flowing_since.unwrap_or(now));
     }
 
     /// The longest that a thread of the pipeline has gone without moving.
