@@ -4,18 +4,19 @@
 //! `state.json` is replaced by a rename. A kill at any moment leaves the old state or the new.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::config::NO_MODEL;
 use crate::output::{self, Output};
+use crate::versioned;
 use crate::weights::Weights;
 
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 
 /// A model that is running, or that a rollback would bring back.
 #[derive(Clone)]
@@ -49,7 +50,7 @@ enum Reference {
 
 #[derive(Serialize, Deserialize)]
 struct State {
-    version: u64,
+    version: u32,
     current: Option<Reference>,
     previous: Option<Reference>,
 }
@@ -99,16 +100,7 @@ impl Store {
     }
 
     fn read_state(&self) -> Result<Option<State>> {
-        let value: serde_json::Value = match fs::read(&self.state) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => serde_json::from_slice(&bytes?)?,
-        };
-        let version = &value["version"];
-        ensure!(
-            version == VERSION,
-            "the state has version {version}, and this goldeye reads version {VERSION}"
-        );
-        Ok(Some(serde_json::from_value(value)?))
+        self.state.try_exists()?.then(|| versioned::read(&self.state, VERSION, "serve")).transpose()
     }
 
     /// Writes all that can fail for lack of space. The result makes it the state when committed.
