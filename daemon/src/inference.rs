@@ -1,17 +1,10 @@
 //! Steps a network on a pipeline's bins. `serve` and `infer` differ only in their [`Observer`].
 
-use goldeye_events::{Bin, Binner, Calibration, Segment, Sink, Trigger};
+use goldeye_events::{Bin, Binner, Segment, Sink, Trigger};
 use goldeye_model::{Drift, Estimate, ModelError, Runner};
-use goldeye_proto as proto;
-
-use crate::weights::Weights;
 
 /// Firing rates are kept for this many layers.
 const MAX_LAYERS: usize = 96;
-
-/// What a drift score above 1 means, and what to do about it.
-pub const DRIFTED: &str = "the medium or camera is unlike the model's training data, so its images may be wrong; \
-                           restore the bench, or record and train again";
 
 /// Receives the results. In `serve` it runs on the inference thread, so they own no memory.
 pub trait Observer {
@@ -65,17 +58,6 @@ pub struct Tally {
     pub rates: [f32; MAX_LAYERS],
 }
 
-/// What every output says about where its numbers come from.
-#[derive(Clone, Debug, Default)]
-pub struct Provenance {
-    /// The hash of the weights, if a model runs.
-    pub model: Option<String>,
-    pub simulated: bool,
-    /// Simulated weights on data that is not known to be simulated.
-    pub unvalidated: bool,
-    pub calibration: Option<Calibration>,
-}
-
 /// The pipeline's sink: resets the network at each opening edge and steps it on each bin.
 pub struct Inference<O> {
     pub observer: O,
@@ -121,70 +103,6 @@ impl Tally {
 impl SegmentResult {
     pub fn damaged(&self) -> bool {
         self.segment.damage.any() || self.tally.damaged()
-    }
-}
-
-impl Provenance {
-    pub const UNVALIDATED: &str =
-        "unvalidated: the weights were trained on a simulation, and this data is not known to be simulated";
-
-    pub fn new(weights: Option<&Weights>, simulated: bool) -> Self {
-        let unvalidated = weights.is_some_and(|weights| weights.model.card().origin.simulated) && !simulated;
-        // The millimetres of a simulated bench say nothing about a real one.
-        let calibration =
-            weights.filter(|_| !unvalidated).and_then(|weights| weights.model.card().recipe.calibration);
-        Self { model: weights.map(|weights| weights.model.id().into()), simulated, unvalidated, calibration }
-    }
-
-    pub fn step(&self, result: &StepResult) -> proto::Step {
-        let StepResult { segment, step, t_us, estimate: Estimate { x, y, present }, damaged, .. } = *result;
-        let (model, unvalidated) = (self.model.clone().unwrap_or_default(), self.unvalidated);
-        let in_mm = self.calibration.map(|calibration| calibration.to_mm([x, y]));
-        let [x_mm, y_mm] = [0, 1].map(|axis| in_mm.map(|place| place[axis] as f32));
-        proto::Step {
-            segment,
-            step,
-            t_us,
-            x,
-            y,
-            x_mm,
-            y_mm,
-            present,
-            damaged,
-            unvalidated,
-            model,
-            truth: None,
-        }
-    }
-
-    pub fn segment(&self, result: &SegmentResult) -> proto::Segment {
-        let SegmentResult { segment, tally, drift } = result;
-        let reasons = [
-            (segment.damage.shed, proto::Damage::Shed),
-            (tally.skipped_steps > 0, proto::Damage::Skipped),
-            (tally.reset, proto::Damage::Reset),
-            (segment.damage.clock, proto::Damage::Clock),
-            (segment.damage.trigger, proto::Damage::Trigger),
-            (segment.damage.cut, proto::Damage::Cut),
-        ];
-        proto::Segment {
-            segment: segment.index,
-            start_us: segment.start_us,
-            end_us: segment.end_us,
-            steps: tally.steps,
-            skipped_steps: tally.skipped_steps,
-            events: segment.events,
-            energy_j: tally.energy_j,
-            present: tally.present,
-            drift: drift.map(|drift| drift.score),
-            drifted: drift.is_some_and(|drift| drift.drifted),
-            damaged: result.damaged(),
-            damage: reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect(),
-            simulated: self.simulated,
-            unvalidated: self.unvalidated,
-            model: self.model.clone(),
-            score: None,
-        }
     }
 }
 

@@ -14,6 +14,7 @@ pub mod npy;
 pub mod output;
 pub mod picture;
 pub mod progress;
+pub mod provenance;
 pub mod recipe_args;
 pub mod recorder;
 pub mod recording;

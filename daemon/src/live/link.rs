@@ -14,7 +14,8 @@ use goldeye_model::score::TILE;
 use goldeye_model::{Engine, ModelError, Runner};
 
 use super::ring::Ring;
-use crate::inference::{Provenance, SegmentResult, StepResult};
+use crate::inference::{SegmentResult, StepResult};
+use crate::provenance::Provenance;
 use crate::sync::{Bell, Counter};
 
 const ORDERS: usize = 16;

@@ -14,7 +14,7 @@ use goldeye_proto::{SourceKind, SourceState, Swap};
 use super::link::{Action, Label};
 use super::store::{History, Slot, Store};
 use super::{Live, Refusal, lock};
-use crate::inference::Provenance;
+use crate::provenance::Provenance;
 use crate::recipe_args::TriggerArgs;
 use crate::weights::Weights;
 

@@ -15,7 +15,7 @@ use super::store::History;
 use super::timing::Timer;
 use super::trends::Trends;
 use super::{Live, lock};
-use crate::inference::{DRIFTED, Provenance};
+use crate::provenance::{DRIFTED, Provenance};
 use crate::weights::Weights;
 
 /// A thread that has not moved for this long is stuck.

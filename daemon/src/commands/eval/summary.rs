@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::tally::{Column, IMAGE_SCORES, Means, Method, Tally};
 use crate::dataset::{Dataset, Identity};
-use crate::inference::{DRIFTED, Provenance};
+use crate::provenance::{DRIFTED, Provenance};
 use crate::report::Table;
 
 const VERSION: u32 = 1;

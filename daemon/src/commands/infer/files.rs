@@ -11,9 +11,10 @@ use serde::Serialize;
 
 use super::OutputArgs;
 use super::images::Images;
-use crate::inference::{DRIFTED, Observer, Provenance, SegmentResult, StepResult};
+use crate::inference::{Observer, SegmentResult, StepResult};
 use crate::output::{self, Output};
 use crate::picture::{self, Animation, Panel};
+use crate::provenance::{DRIFTED, Provenance};
 
 const TRACKS: &str = "tracks.csv";
 const SEGMENTS: &str = "segments.csv";

@@ -12,8 +12,9 @@ use goldeye_events::{Counters, Pipeline};
 use goldeye_model::{Engine, Runner};
 
 use self::files::{Files, Summary};
-use crate::inference::{Inference, Provenance};
+use crate::inference::Inference;
 use crate::progress::{self, say};
+use crate::provenance::Provenance;
 use crate::recipe_args::TriggerArgs;
 use crate::recording::{Recording, short_name};
 use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
