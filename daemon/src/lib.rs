@@ -1,29 +1,31 @@
 //! The `goldeye` binary: commands, the live pipeline, HTTP and the dashboard.
+//!
+//! Only what `main` and the tests call is public, so that the compiler finds dead code.
 
-pub mod bench_args;
-pub mod calibration;
-pub mod camera_args;
+mod bench_args;
+mod calibration;
+mod camera_args;
 pub mod commands;
-pub mod config;
-pub mod dataset;
-pub mod hot_pixel_mask;
-pub mod http;
-pub mod inference;
-pub mod live;
+mod config;
+mod dataset;
+mod hot_pixel_mask;
+mod http;
+mod inference;
+mod live;
 pub mod npy;
-pub mod output;
-pub mod picture;
-pub mod progress;
-pub mod provenance;
+mod output;
+mod picture;
+mod progress;
+mod provenance;
 pub mod recipe_args;
-pub mod recorder;
+mod recorder;
 pub mod recording;
-pub mod report;
-pub mod service;
-pub mod sheet;
-pub mod stimulus;
-pub mod sync;
-pub mod text;
-pub mod threads;
-pub mod versioned;
-pub mod weights;
+mod report;
+mod service;
+mod sheet;
+mod stimulus;
+mod sync;
+mod text;
+mod threads;
+mod versioned;
+mod weights;

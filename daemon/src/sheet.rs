@@ -47,6 +47,13 @@ pub fn whole(name: &str, text: &str) -> Result<u64> {
     value.with_context(|| format!("{name} must be a whole number from 0, without separators, not {text:?}"))
 }
 
+/// A file's name, for a CSV file that we write. After `./` it names the same file, and no spreadsheet takes it for a
+/// formula or a number.
+pub fn inert(name: &str) -> String {
+    let is_safe = name.starts_with(char::is_alphabetic) || name.starts_with(['/', '.']);
+    format!("{}{name}", if is_safe { "" } else { "./" })
+}
+
 impl Sheet {
     /// None if no line near the top names all the `required` columns.
     pub fn new(text: &str, required: &[&str]) -> Option<Self> {

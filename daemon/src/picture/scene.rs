@@ -50,9 +50,7 @@ impl Scene {
 
 /// The count to show at full brightness: that of the hundredth of cells with most, so not a hot pixel's.
 pub fn full_scale(counts: impl Iterator<Item = f32>) -> f32 {
-    let mut counts: Vec<f32> = counts.collect();
-    let rank = counts.len() * 99 / 100;
-    counts.select_nth_unstable_by(rank, f32::total_cmp).1.max(2.0)
+    goldeye_lab::quantile(counts, 0.99).unwrap_or(0.0).max(2.0)
 }
 
 /// Each cell's ON less OFF events, scaled from -127 to 127.

@@ -7,7 +7,6 @@ const LARGEST: f64 = 1e100;
 enum Kind {
     Linear,
     Whole,
-    Log,
     Categories(Vec<String>),
 }
 
@@ -21,8 +20,7 @@ pub struct Axis {
 
 /// An axis fitted to its data.
 pub(super) struct Scale {
-    log: bool,
-    /// The values, or their logarithms, at the axis's start and end.
+    /// The values at the axis's start and end.
     ends: [f64; 2],
     pub ticks: Vec<(f64, String)>,
 }
@@ -39,11 +37,6 @@ impl Axis {
     /// Linear, with ticks at whole numbers only.
     pub fn whole(label: &str) -> Self {
         Self::new(label, Kind::Whole)
-    }
-
-    /// Values of 0 and below are not drawn.
-    pub fn log(label: &str) -> Self {
-        Self::new(label, Kind::Log)
     }
 
     /// Evenly spaced names, at the values 0, 1, 2 and so on.
@@ -64,8 +57,7 @@ impl Axis {
 
     /// Spans `values` with about `ticks` round numbers.
     pub(super) fn fit(&self, values: impl Iterator<Item = f64>, ticks: f64) -> Scale {
-        let log = matches!(self.kind, Kind::Log);
-        let values = values.chain(self.included.iter().copied()).map(|value| transform(value, log));
+        let values = values.chain(self.included.iter().copied()).map(drawable);
         let span = values.filter(|value| value.is_finite()).fold(None, |span: Option<[f64; 2]>, value| {
             Some(span.map_or([value; 2], |[low, high]| [low.min(value), high.max(value)]))
         });
@@ -78,12 +70,6 @@ impl Axis {
                 ticks.retain(|(tick, _)| (ends[0]..=ends[1]).contains(tick));
                 (ends, ticks)
             }
-            Kind::Log => {
-                let (low, high) = (low.floor(), high.ceil().max(low.floor() + 1.0));
-                let every = ((high - low) / ticks).ceil() as usize;
-                let powers = (low as i32..=high as i32).step_by(every.max(1));
-                ([low, high], powers.map(|power| (10f64.powi(power), power_of_ten(power))).collect())
-            }
             Kind::Categories(names) => (
                 [low.min(0.0) - 0.5, high.max(names.len() as f64 - 1.0) + 0.5],
                 names.iter().enumerate().map(|(index, name)| (index as f64, name.clone())).collect(),
@@ -92,30 +78,19 @@ impl Axis {
         if self.reversed {
             ends.reverse();
         }
-        Scale { log, ends, ticks }
+        Scale { ends, ticks }
     }
 }
 
 impl Scale {
     /// From 0 to 1 along the axis; not finite for a value that cannot be drawn.
     pub fn share(&self, value: f64) -> f64 {
-        (transform(value, self.log) - self.ends[0]) / (self.ends[1] - self.ends[0])
+        (drawable(value) - self.ends[0]) / (self.ends[1] - self.ends[0])
     }
 }
 
-fn transform(value: f64, log: bool) -> f64 {
-    match value {
-        _ if value.abs() > LARGEST || (log && value < 1.0 / LARGEST) => f64::NAN,
-        _ if log => value.log10(),
-        _ => value,
-    }
-}
-
-fn power_of_ten(power: i32) -> String {
-    match power {
-        -3..=4 => format!("{:.*}", (-power).max(0) as usize, 10f64.powi(power)),
-        _ => format!("1e{power}"),
-    }
+fn drawable(value: f64) -> f64 {
+    if value.abs() > LARGEST { f64::NAN } else { value }
 }
 
 /// Ticks at multiples of 1, 2 or 5 times a power of ten, from `low` or below to `high` or above.
@@ -152,7 +127,6 @@ mod tests {
         assert_eq!(labels(Axis::linear(""), &[0.3, 0.68, f64::NAN]), "0.3 0.4 0.5 0.6 0.7");
         assert_eq!(labels(Axis::linear("").including([0.0]), &[-130.0]), "−150 −100 −50 0");
         assert_eq!(labels(Axis::whole(""), &[1.0, 3.0]), "1 2 3");
-        assert_eq!(labels(Axis::log(""), &[0.0, 0.02, 5000.0]), "0.01 1 100 10000");
         assert_eq!(labels(Axis::categories("", [0, 35]), &[]), "0 35");
     }
 
@@ -161,7 +135,5 @@ mod tests {
         let share = |axis: Axis, value| axis.fit([1.0, 100.0].into_iter(), 5.0).share(value);
         assert_eq!(share(Axis::linear(""), 25.0), 0.25);
         assert_eq!(share(Axis::linear("").reversed(), 25.0), 0.75);
-        assert_eq!(share(Axis::log(""), 10.0), 0.5);
-        assert!(share(Axis::log(""), 0.0).is_nan());
     }
 }

@@ -110,7 +110,7 @@ mod tests {
     use super::*;
 
     fn page(text: &str, value: f64) -> Page {
-        let mut plot = Plot::new(Axis::categories(text, [text]), Axis::log(text)).title(text);
+        let mut plot = Plot::new(Axis::categories(text, [text]), Axis::linear(text)).title(text);
         plot.add(Series::curve(text, [[0.0, value]]).band([[value, 2.0 * value]]));
         plot.add(Series::level(text, value));
         let mut grid = Grid::new(40.0).columns([text]);

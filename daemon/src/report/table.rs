@@ -7,19 +7,13 @@ use super::svg::escape;
 pub struct Table {
     /// The header first.
     rows: Vec<Vec<String>>,
-    prose: bool,
 }
 
 impl Table {
     pub fn new(header: impl IntoIterator<Item = impl ToString>) -> Self {
-        let mut table = Self { rows: vec![], prose: false };
+        let mut table = Self { rows: vec![] };
         table.row(header);
         table
-    }
-
-    /// Aligns every column to the left, for sentences.
-    pub fn prose(self) -> Self {
-        Self { prose: true, ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl ToString>) -> &mut Self {
@@ -40,8 +34,7 @@ impl Table {
         };
         let rows: Vec<String> = self.rows.iter().enumerate().map(row).collect();
         format!(
-            "<div class=\"table{}\"><table>\n<thead>{}</thead>\n<tbody>\n{}</tbody>\n</table></div>\n",
-            if self.prose { " prose" } else { "" },
+            "<div class=\"table\"><table>\n<thead>{}</thead>\n<tbody>\n{}</tbody>\n</table></div>\n",
             rows[0],
             rows[1..].concat()
         )
@@ -55,7 +48,7 @@ impl Table {
             cells.map(|cell| main(cell).chars().count()).max().unwrap_or(0)
         };
         let line = |row: &Vec<String>| {
-            let cell = |(column, cell)| match column == 0 || self.prose {
+            let cell = |(column, cell)| match column == 0 {
                 true => format!("{:<1$}", main(cell), width(column)),
                 false => format!("{:>1$}", main(cell), width(column)),
             };

@@ -11,6 +11,7 @@ use super::tally::{Column, IMAGE_SCORES, Means, Method, Tally};
 use crate::dataset::{Dataset, Identity};
 use crate::provenance::{DRIFTED, Provenance};
 use crate::report::Table;
+use crate::sheet;
 
 const VERSION: u32 = 1;
 
@@ -43,10 +44,8 @@ fn column_name((method, key): &Column) -> String {
     if *method == Method::Model { key.clone() } else { format!("{}_{key}", method.key()) }
 }
 
-/// A file's name as a field of CSV. After `./` it names the same file, and no spreadsheet takes it for a formula.
 fn file_field(name: &str) -> String {
-    let start = if name.starts_with(char::is_alphabetic) { "" } else { "./" };
-    format!("\"{start}{}\"", name.replace('"', "\"\""))
+    format!("\"{}\"", sheet::inert(name).replace('"', "\"\""))
 }
 
 fn csv_line(fields: impl IntoIterator<Item = String>) -> String {
