@@ -76,6 +76,17 @@ fn a_model_from_pictures_beats_the_mean_image_on_arrays_and_pictures_alike() {
     succeeds(&mut command(&format!("{reconstruct} {camera} --out {out} --force")));
     assert!(!fs::exists(format!("{out}/scores.csv")).unwrap());
 
+    // A run that fails halfway changes no picture, and one that ends leaves none of an earlier run's.
+    let redo = format!("{reconstruct} {camera} --png --force --out");
+    let [stale, own] = ["100", "best"].map(|name| folder.write(&format!("out/images/{name}.png"), ""));
+    let broken = folder.write(&format!("{camera}/frame_999.png"), "");
+    fails(&mut command(&format!("{redo} {}", folder.path("new"))));
+    fails(&mut command(&format!("{redo} {out}")));
+    assert!(fs::exists(&stale).unwrap() && !fs::exists(folder.path("new")).unwrap());
+    fs::remove_file(broken).unwrap();
+    succeeds(&mut command(&format!("{redo} {out}")));
+    assert!(!fs::exists(stale).unwrap() && fs::exists(own).unwrap());
+
     let tuned = folder.path("tuned.safetensors");
     let tuned = json(&format!(
         "speckle train {arrays} {arrays} --model {model} --epochs 1 --learning-rate 1e-5 --out {tuned}"

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 
 /// A file being written. Until `commit` it has no name, so not even a killed process leaves half of it.
 pub struct Output {
@@ -91,6 +91,12 @@ pub fn commit_all(outputs: impl IntoIterator<Item = Output>) -> Result<()> {
     let flush =
         |mut output: Output| output.flush().with_context(|| cannot_write(&output.path)).map(|()| output);
     outputs.into_iter().map(flush).collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Output::commit)
+}
+
+/// A hidden folder in `home`, for results of too many files to keep open. Dropping it removes all that is still in it.
+pub fn staging(home: &Path) -> io::Result<TempDir> {
+    // The error's own text would name the hidden folder.
+    Ok(tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(home).map_err(|error| error.kind())?)
 }
 
 /// The folders that were made for a command's results. Dropping it removes those that have stayed empty.

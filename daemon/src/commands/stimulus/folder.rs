@@ -9,7 +9,7 @@ use goldeye_optics::{Target, Walk, to_idx};
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::output::folder_of;
+use crate::output::{self, folder_of};
 use crate::progress::Meter;
 use crate::stimulus::{BLANK, MANIFEST, Manifest, Stimulus, TARGETS};
 
@@ -29,10 +29,7 @@ pub fn write(
     let occupied = out.read_dir().is_ok_and(|mut entries| entries.next().is_some());
     ensure!(force || !occupied, "{name} is not empty; choose another name, or pass --force to write into it");
     let home = if out.exists() { out } else { folder_of(out) };
-    let staging = tempfile::Builder::new().prefix(".goldeye-").tempdir_in(home);
-    let staging = staging
-        .map_err(|error| std::io::Error::from(error.kind()))
-        .with_context(|| format!("cannot write {name}"))?;
+    let staging = output::staging(home).with_context(|| format!("cannot write {name}"))?;
     let stimulus = Stimulus { folder: staging.path().into(), manifest: manifest.clone() };
     fill(&stimulus, shown, walk)
         .and_then(|()| replace(&stimulus, out))

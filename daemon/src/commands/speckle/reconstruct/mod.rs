@@ -1,25 +1,21 @@
 //! `goldeye speckle reconstruct`: from frames to images, and with the truth to scores.
 
+mod files;
 mod summary;
 mod truth;
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use goldeye_model::speckle::{Model, Reconstructor};
+use anyhow::{Result, ensure};
+use goldeye_model::speckle::Reconstructor;
 use goldeye_model::train::Device;
 
+use self::files::Files;
 use self::summary::{SHOWN, Summary};
 use self::truth::Truth;
-use super::pairs::{self, Images, PairArgs, size_text};
-use crate::output::{self, Output};
+use super::pairs::{self, PairArgs, size_text};
 use crate::progress::{self, Meter};
-use crate::{npy, picture, threads};
-
-const IMAGES: &str = "images.npy";
-const SCORES: &str = "scores.csv";
-const PICTURES: &str = "images";
+use crate::{output, threads};
 
 /// Turns frames of speckle into images, and scores them if their objects are given.
 ///
@@ -66,10 +62,10 @@ pub fn run(args: Args) -> Result<()> {
         "pass --out to keep the images, or --objects to score them"
     );
     let shifts_um = images.shifts_um()?;
-    let mut files =
-        args.out.clone().map(|folder| Files::create(folder, &args, &model, &images)).transpose()?;
-    let mut reconstructor = Reconstructor::new(&model, args.device, threads::start(args.threads)?)?;
     progress::catch_signals()?;
+    let create = |folder| Files::create(folder, &args, images.count(), model.card().image());
+    let mut files = args.out.clone().map(create).transpose()?;
+    let mut reconstructor = Reconstructor::new(&model, args.device, threads::start(args.threads)?)?;
     let truth = Truth::survey(&images, model.card().image())?;
 
     let mut summary = Summary { model: &model, images: &images, shifts_um, scores: vec![], shown: vec![] };
@@ -92,52 +88,4 @@ pub fn run(args: Args) -> Result<()> {
     drop(meter);
     files.map_or(Ok(()), |files| files.commit(&summary, truth.as_ref()))?;
     output::print(&if args.json { format!("{:#}\n", summary.json()) } else { summary.text() })
-}
-
-struct Files {
-    folder: PathBuf,
-    force: bool,
-    stack: Output,
-    /// With `--png`, the width of an image and the digits of its number.
-    pictures: Option<(usize, usize)>,
-}
-
-impl Files {
-    fn create(folder: PathBuf, args: &Args, model: &Model, images: &Images) -> Result<Self> {
-        for name in [IMAGES, SCORES, summary::PAGE] {
-            output::check_free(&folder.join(name), args.force)?;
-        }
-        let (size, pictures) = (model.card().image(), folder.join(PICTURES));
-        ensure!(
-            !args.png || args.force || !pictures.exists(),
-            "{} exists; choose another folder, or pass --force to replace its pictures",
-            pictures.display()
-        );
-        std::fs::create_dir_all(if args.png { &pictures } else { &folder })
-            .with_context(|| format!("cannot make the folder {}", folder.display()))?;
-        let mut stack = Output::create(&folder.join(IMAGES), args.force)?;
-        stack.write_all(&npy::header(npy::FLOAT, images.count() as u64, size))?;
-        let pictures = args.png.then_some((size[1], images.count().to_string().len()));
-        Ok(Self { folder, force: args.force, stack, pictures })
-    }
-
-    fn add(&mut self, index: usize, image: &[f32]) -> Result<()> {
-        self.stack.write_all(bytemuck::cast_slice(image)).context("cannot write the images")?;
-        let Some((width, digits)) = self.pictures else { return Ok(()) };
-        let path = self.folder.join(PICTURES).join(format!("{index:0digits$}.png"));
-        output::write(&path, &picture::grey_png(image, width), self.force)
-    }
-
-    fn commit(self, summary: &Summary, truth: Option<&Truth>) -> Result<()> {
-        let (mut files, stale) =
-            (vec![(summary::PAGE.to_owned(), summary.page(truth)?.into_bytes())], self.folder.join(SCORES));
-        if truth.is_some() {
-            files.push((SCORES.into(), summary.csv()?));
-        } else if self.force && stale.exists() {
-            std::fs::remove_file(&stale)
-                .with_context(|| format!("cannot remove the old {}", stale.display()))?;
-        }
-        self.stack.commit()?;
-        output::write_folder(&self.folder, &files, self.force)
-    }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::truth::{Scores, Truth};
 use crate::commands::speckle::pairs::{Images, size_text};
 use crate::report::{Cell, Grid, Page, Raster, Table};
+use crate::sheet;
 
 pub const PAGE: &str = "report.html";
 /// The number of examples on the page, and the side of each.
@@ -84,10 +85,7 @@ impl Summary<'_> {
             .map(|guess| ["pcc", "ssim", "mse", "iou"].map(|name| format!("{guess}{name}")));
         file.write_record(["frame".into(), "source".into()].iter().chain(scores.as_flattened()))?;
         for (index, scores) in self.scores.iter().enumerate() {
-            // A spreadsheet would run a name such as `=1+1.png`. As a path, `./` changes nothing.
-            let name = self.images.name(index);
-            let harmless = name.starts_with(|first: char| first.is_alphanumeric() || "./".contains(first));
-            let source = if harmless { name } else { format!("./{name}") };
+            let source = sheet::inert(&self.images.name(index));
             file.write_record([index.to_string(), source].iter().chain(scores.map(cells).as_flattened()))?;
         }
         Ok(file.into_inner()?)
