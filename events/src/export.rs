@@ -8,9 +8,6 @@ use crate::header::Header;
 use crate::recipe::Size;
 use crate::writer::Evt2Writer;
 
-/// A NumPy header of fixed length can be written again once the count is known.
-const NPY_HEADER_BYTES: usize = 192;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExportFormat {
     /// EVT2, with the triggers in the stream.
@@ -77,7 +74,7 @@ impl<'a> Exporter<'a> {
         self.start(0);
         self.check()?;
         Ok([EVENTS, TRIGGERS].map(|output| match self.format {
-            ExportFormat::Npy => npy_header(output, self.counts[output]),
+            ExportFormat::Npy => records_header(output, self.counts[output]),
             ExportFormat::Raw | ExportFormat::Csv => Vec::new(),
         }))
     }
@@ -102,9 +99,9 @@ impl<'a> Exporter<'a> {
                 }
             }
             (ExportFormat::Npy, _) => {
-                self.bytes = npy_header(TRIGGERS, 0);
+                self.bytes = records_header(TRIGGERS, 0);
                 self.send(TRIGGERS);
-                self.bytes = npy_header(EVENTS, 0);
+                self.bytes = records_header(EVENTS, 0);
             }
         }
         self.send(EVENTS);
@@ -183,15 +180,19 @@ fn line<const N: usize>(out: &mut Vec<u8>, values: [u64; N]) {
     }
 }
 
-fn npy_header(output: usize, count: u64) -> Vec<u8> {
+fn records_header(output: usize, count: u64) -> Vec<u8> {
     let fields = match output {
         EVENTS => "('x', '<u2'), ('y', '<u2'), ('p', '<i2'), ('t', '<i8')",
         _ => "('p', '<i2'), ('t', '<i8'), ('id', '<i2')",
     };
-    let mut header = b"\x93NUMPY\x01\x00".to_vec();
-    header.extend((NPY_HEADER_BYTES as u16 - 10).to_le_bytes());
-    header.extend(format!("{{'descr': [{fields}], 'fortran_order': False, 'shape': ({count},), }}").bytes());
-    header.resize(NPY_HEADER_BYTES - 1, b' ');
-    header.push(b'\n');
-    header
+    npy_header(&format!("[{fields}]"), &format!("{count},"))
+}
+
+/// The header of an `.npy` file, from NumPy's text for a type and for up to three sizes. Its length does not depend
+/// on the sizes, so it can be written again once the count is known.
+pub fn npy_header(kind: &str, sizes: &str) -> Vec<u8> {
+    let fields = format!("{{'descr': {kind}, 'fortran_order': False, 'shape': ({sizes}), }}");
+    let length = (120 + kind.len()).next_multiple_of(64) - 10;
+    let text = format!("{fields:0$}\n", length - 1);
+    [b"\x93NUMPY\x01\x00", &(length as u16).to_le_bytes()[..], text.as_bytes()].concat()
 }

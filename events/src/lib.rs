@@ -23,18 +23,18 @@ mod writer;
 
 pub use binner::Binner;
 pub use calibration::{Affine, Calibration};
-pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, TIME_DISORDER_US, evt2};
+pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, evt2};
 pub use event::{Batch, Event, Trigger};
-pub use export::{ExportFormat, Exporter};
+pub use export::{ExportFormat, Exporter, npy_header};
 pub use formats::{Format, FormatError, Input, Reader, Source};
 pub use header::{Header, HeaderError, MAX_HEADER_BYTES};
 pub use hot_pixels::{HotPixel, HotPixelRule};
 pub use pipeline::{Bin, Counters, Damage, Pipeline, Segment, Sink, TriggerFaults};
 pub use recipe::{
-    AntiFlicker, Contrast, Downsampling, Edge, Filters, MAX_GRID_SIDE, MAX_HOT_PIXELS, MAX_SENSOR_SIDE,
-    Recipe, RecipeError, Region, Segments, Size, TriggerRule,
+    AntiFlicker, Contrast, Downsampling, Edge, Filters, MAX_HOT_PIXELS, MAX_SENSOR_SIDE, Recipe, RecipeError,
+    Region, Segments, Size, TriggerRule,
 };
-pub use scanner::{Gap, MAX_GAP_EDGES, Scanner};
+pub use scanner::{Gap, Scanner};
 pub use summary::{ChannelSummary, Summary};
 pub use survey::Survey;
 pub use writer::Evt2Writer;

@@ -10,7 +10,7 @@ use crate::calibration::Calibration;
 
 /// Prophesee's encodings have 11 bits for a coordinate.
 pub const MAX_SENSOR_SIDE: u16 = 2048;
-pub const MAX_GRID_SIDE: u16 = 1024;
+const MAX_GRID_SIDE: u16 = 1024;
 pub const MAX_HOT_PIXELS: usize = 65_536;
 /// The steps in a segment of a free run.
 pub const FREE_STEPS: u32 = 20;

@@ -4,7 +4,7 @@ use crate::decode::{Consumer, Decoder, State, Stream};
 use crate::event::{Batch, Trigger};
 
 /// A gap holds this many edges, which is 50 s of a 10 kHz pulse train. Later ones are only counted.
-pub const MAX_GAP_EDGES: usize = 1 << 20;
+const MAX_GAP_EDGES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Mark {

@@ -45,23 +45,13 @@ impl Evt2Writer {
         }
     }
 
-    /// Like [`time`](Self::time), with a time word every 64 us on the way, as a camera sends them.
-    #[inline]
-    pub fn tick_until(&mut self, out: &mut Vec<u8>, t_us: u64) {
-        self.walk(out, t_us, TICK_US);
-    }
-
     /// Like [`time`](Self::time), with a time word about every millisecond on the way, so that a silence
     /// is not taken for a jump and its bins close on time.
     #[inline]
     pub fn bridge(&mut self, out: &mut Vec<u8>, t_us: u64) {
-        self.walk(out, t_us, 16 * TICK_US);
-    }
-
-    #[inline]
-    fn walk(&mut self, out: &mut Vec<u8>, t_us: u64, stride_us: u64) {
-        while let Some(high_us) = self.high_us.filter(|high_us| high_us + stride_us <= t_us) {
-            self.move_to(out, high_us + stride_us);
+        const STRIDE_US: u64 = 16 * TICK_US;
+        while let Some(high_us) = self.high_us.filter(|high_us| high_us + STRIDE_US <= t_us) {
+            self.move_to(out, high_us + STRIDE_US);
         }
         self.time(out, t_us);
     }

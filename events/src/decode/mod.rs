@@ -15,7 +15,7 @@ use crate::recipe::Size;
 /// A longer step forwards between two time words is a jump of the clock.
 pub const MAX_TIME_STEP_US: u64 = 10_000_000;
 /// A longer step backwards is a reversal. Real sensors step back by some microseconds.
-pub const TIME_DISORDER_US: u64 = 64;
+const TIME_DISORDER_US: u64 = 64;
 
 /// A batch lies within one page of time. Only the word-by-word decoders turn the page, and a page is
 /// shorter than `MAX_TIME_STEP_US`, so the kernels meet neither a wrap nor a jump.
@@ -80,7 +80,7 @@ pub struct Defects {
     pub unplaced_words: u64,
     /// Words of a type that the encoding does not define.
     pub unknown_words: u64,
-    /// Steps backwards of more than [`TIME_DISORDER_US`].
+    /// Steps backwards of more than 64 us.
     pub time_reversals: u64,
     /// Steps forwards of more than [`MAX_TIME_STEP_US`].
     pub time_jumps: u64,

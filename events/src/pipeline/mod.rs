@@ -106,25 +106,15 @@ impl Pipeline {
         }
         self.segmenter.next_binner = Some(binner);
         self.segmenter.swap_if_free(sink);
-        self.resume_timer(sink);
+        if let Some(t_us) = self.segmenter.clock_us {
+            self.segmenter.start_timer(t_us, sink);
+        }
         Ok(())
     }
 
     /// Takes back the binner of a swap that is still waiting.
     pub fn cancel_swap(&mut self) -> Option<Box<Binner>> {
         self.segmenter.next_binner.take()
-    }
-
-    /// Closes the open segment now, as `cut`. A swap that was waiting for it takes effect.
-    pub fn cut_segment(&mut self, sink: &mut dyn Sink) {
-        self.segmenter.cut(sink);
-        self.resume_timer(sink);
-    }
-
-    fn resume_timer(&mut self, sink: &mut dyn Sink) {
-        if let Some(t_us) = self.segmenter.clock_us {
-            self.segmenter.start_timer(t_us, sink);
-        }
     }
 
     /// Starts, exchanges or stops the survey of the whole sensor, and returns the one that was running.

@@ -65,7 +65,7 @@ pub struct Damage {
     pub clock: bool,
     /// An edge or a pulse was missed.
     pub trigger: bool,
-    /// The stream ended, or the caller closed it, before its end.
+    /// The stream ended before it did.
     pub cut: bool,
 }
 
@@ -75,7 +75,7 @@ impl Damage {
     }
 
     /// The names of the fields that are set.
-    pub fn reasons(self) -> impl Iterator<Item = &'static str> {
+    fn reasons(self) -> impl Iterator<Item = &'static str> {
         [(self.shed, "shed"), (self.clock, "clock"), (self.trigger, "trigger"), (self.cut, "cut")]
             .into_iter()
             .filter_map(|(set, name)| set.then_some(name))
@@ -129,10 +129,4 @@ pub struct Counters {
     pub bins: u64,
     pub trigger_faults: TriggerFaults,
     pub defects: Defects,
-}
-
-impl Counters {
-    pub fn off_events(&self) -> u64 {
-        self.events - self.on_events
-    }
 }

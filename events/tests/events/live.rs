@@ -160,8 +160,5 @@ fn the_survey_sees_the_whole_sensor() {
     let (survey, counters) = (pipeline.replace_survey(None).unwrap(), pipeline.counters());
     assert_eq!(survey.counts()[2 * 17..][..2], [1, 3]);
     assert_eq!(survey.since_edge(), [[0, 1], [1, 0], [0, 1]]);
-    assert_eq!(
-        (counters.events, counters.on_events, counters.off_events(), counters.in_region),
-        (5, 3, 2, 1)
-    );
+    assert_eq!((counters.events, counters.on_events, counters.in_region), (5, 3, 1));
 }

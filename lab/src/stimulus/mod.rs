@@ -61,7 +61,7 @@ pub struct Frame {
 }
 
 impl Screen {
-    pub fn field_pixels(&self) -> f64 {
+    fn field_pixels(&self) -> f64 {
         self.size.width.min(self.size.height).into()
     }
 
