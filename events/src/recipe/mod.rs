@@ -1,19 +1,20 @@
 //! How a stream of events becomes a network's input. A model carries its recipe.
 
-use std::fmt;
+mod geometry;
+mod trigger;
+
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::geometry::{Region, Size};
+pub use self::trigger::{Edge, FREE_STEPS, Segments, TriggerRule};
 use crate::calibration::Calibration;
 
 /// Prophesee's encodings have 11 bits for a coordinate.
 pub const MAX_SENSOR_SIDE: u16 = 2048;
 const MAX_GRID_SIDE: u16 = 1024;
 pub const MAX_HOT_PIXELS: usize = 65_536;
-/// The steps in a segment of a free run.
-pub const FREE_STEPS: u32 = 20;
 const MINUTE_US: u32 = 60_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,89 +37,6 @@ pub enum RecipeError {
     BadCalibration,
     #[error("expected {0}")]
     Syntax(&'static str),
-}
-
-/// A size in pixels or cells, written `640x480`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Size {
-    pub width: u16,
-    pub height: u16,
-}
-
-impl Size {
-    pub fn area(self) -> usize {
-        usize::from(self.width) * usize::from(self.height)
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}", self.width, self.height)
-    }
-}
-
-impl FromStr for Size {
-    type Err = RecipeError;
-
-    fn from_str(text: &str) -> Result<Self, RecipeError> {
-        let [width, height] = numbers(text).ok_or(RecipeError::Syntax("WIDTHxHEIGHT, such as 64x64"))?;
-        within("the width", width, 1..=MAX_SENSOR_SIDE.into())?;
-        within("the height", height, 1..=MAX_SENSOR_SIDE.into())?;
-        Ok(Self { width, height })
-    }
-}
-
-/// A rectangle of sensor pixels, written `X,Y,WIDTH,HEIGHT`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Region {
-    pub x: u16,
-    pub y: u16,
-    pub width: u16,
-    pub height: u16,
-}
-
-impl Region {
-    pub fn whole(sensor: Size) -> Self {
-        Self { x: 0, y: 0, width: sensor.width, height: sensor.height }
-    }
-
-    pub fn size(self) -> Size {
-        Size { width: self.width, height: self.height }
-    }
-
-    /// Whether it holds a pixel, and lies within the sensor.
-    pub fn fits(self, sensor: Size) -> bool {
-        let fits =
-            |start: u16, length, side| length > 0 && start.checked_add(length).is_some_and(|end| end <= side);
-        fits(self.x, self.width, sensor.width) && fits(self.y, self.height, sensor.height)
-    }
-
-    pub fn contains(self, x: u16, y: u16) -> bool {
-        x.wrapping_sub(self.x) < self.width && y.wrapping_sub(self.y) < self.height
-    }
-}
-
-impl fmt::Display for Region {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{},{},{},{}", self.x, self.y, self.width, self.height)
-    }
-}
-
-impl FromStr for Region {
-    type Err = RecipeError;
-
-    fn from_str(text: &str) -> Result<Self, RecipeError> {
-        let [x, y, width, height] =
-            numbers(text).ok_or(RecipeError::Syntax("X,Y,WIDTH,HEIGHT, such as 256,176,128,128"))?;
-        Ok(Self { x, y, width, height })
-    }
-}
-
-fn numbers<const N: usize>(text: &str) -> Option<[u16; N]> {
-    let parts = text.split([',', 'x', 'X']).map(|part| part.trim().parse().ok());
-    parts.collect::<Option<Vec<u16>>>()?.try_into().ok()
 }
 
 /// Noise filters, applied in this order to the events in the region.
@@ -172,80 +90,6 @@ pub enum Downsampling {
     Pool,
     /// The cell sums ON as +1 and OFF as -1. At plus or minus `threshold` it fires and starts again.
     InsectEye { threshold: u32 },
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Edge {
-    #[default]
-    Rising,
-    Falling,
-}
-
-/// Where segments start and end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Segments {
-    /// From an opening edge to the opposite edge.
-    #[default]
-    Gate,
-    /// From an opening edge, for a fixed time.
-    Pulse { duration_us: u32 },
-    /// From an opening edge, for `count` pulses: one for each frame of a target.
-    Pulses { count: u32 },
-    /// Back to back from the stream's first time word. Needs no trigger.
-    Timer { duration_us: u32 },
-    /// One unbroken stream of bins from the first time word, reported [`FREE_STEPS`] at a time. The delay does not
-    /// apply, and the network runs on from one segment into the next.
-    Free,
-}
-
-impl Segments {
-    pub fn needs_edges(self) -> bool {
-        !matches!(self, Self::Timer { .. } | Self::Free)
-    }
-}
-
-impl fmt::Display for Segments {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Gate => write!(f, "gate"),
-            Self::Free => write!(f, "free"),
-            Self::Pulse { duration_us } => write!(f, "pulse:{duration_us}"),
-            Self::Pulses { count } => write!(f, "pulses:{count}"),
-            Self::Timer { duration_us } => write!(f, "timer:{duration_us}"),
-        }
-    }
-}
-
-impl FromStr for Segments {
-    type Err = RecipeError;
-
-    fn from_str(text: &str) -> Result<Self, RecipeError> {
-        match text.split_once(':').map(|(name, number)| (name, number.parse())) {
-            None if text == "gate" => Ok(Self::Gate),
-            None if text == "free" => Ok(Self::Free),
-            Some(("pulse", Ok(duration_us))) => Ok(Self::Pulse { duration_us }),
-            Some(("pulses", Ok(count))) => Ok(Self::Pulses { count }),
-            Some(("timer", Ok(duration_us))) => Ok(Self::Timer { duration_us }),
-            _ => {
-                Err(RecipeError::Syntax("gate, free, pulse:MICROSECONDS, pulses:COUNT or timer:MICROSECONDS"))
-            }
-        }
-    }
-}
-
-/// How trigger edges cut the stream into segments.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct TriggerRule {
-    /// The id in the stream. Without one: 0 if it has edges, else the first channel that has.
-    pub channel: Option<u8>,
-    /// The edge that opens a segment.
-    pub edge: Edge,
-    /// An edge counts only if the line is at its level this long after it.
-    pub min_pulse_us: u32,
-    pub segments: Segments,
 }
 
 /// Everything between the camera's bytes and the network's input.
