@@ -78,6 +78,7 @@ pub struct Retired {
     pub _runner: Option<Runner>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a box would allocate on the inference thread")]
 pub enum Report {
     Step {
         result: StepResult,
