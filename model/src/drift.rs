@@ -1,34 +1,69 @@
 //! Whether the medium or the camera has changed since training.
 
-/// A segment's score is the median over this many, so that an odd target raises no alarm.
+use crate::net::CHANGES;
+
+/// A segment's score pools this many, so that an odd target raises no alarm.
 const POOLED_SEGMENTS: usize = 9;
 /// There is no alarm on fewer.
 const LEAST_SEGMENTS: usize = 3;
+/// Segments whose shapes are closer than this may show the same target, whose deviations do not cancel.
+const SAME_SHAPE: f32 = 0.1;
+/// The strongest components, which tell one target from another.
+pub(crate) const SHAPE_COMPONENTS: usize = 6;
 
 /// How unlike the training data the last few segments are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Drift {
-    /// The alarm is at 1, and familiar data scores about a half.
+    /// The alarm is at 1, and familiar data scores about 0.6.
     pub score: f32,
     /// If so, the images cannot be trusted.
     pub drifted: bool,
 }
 
-/// The strangeness of the last segments that showed anything.
+/// How one image deviates from those of training, of which few reach a length of 1.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Strangeness {
+    /// Judged by itself.
+    pub length: f32,
+    /// Along the ways in which another slab or threshold changes a blob. The deviations of different targets
+    /// cancel, so this is scaled for the median of a full pool to be judged by.
+    pub changes: [f32; CHANGES],
+    pub shape: [f32; SHAPE_COMPONENTS],
+}
+
+pub(crate) fn length(values: impl IntoIterator<Item = f32>) -> f32 {
+    values.into_iter().map(|value| value * value).sum::<f32>().sqrt().min(f32::MAX)
+}
+
+/// The last segments that showed anything.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct DriftPool {
-    recent: [f32; POOLED_SEGMENTS],
+    recent: [Strangeness; POOLED_SEGMENTS],
     count: usize,
 }
 
 impl DriftPool {
-    pub fn add(&mut self, strangeness: Option<f32>) -> Option<Drift> {
+    pub fn add(&mut self, strangeness: Option<Strangeness>) -> Option<Drift> {
         self.recent[self.count % POOLED_SEGMENTS] = strangeness?;
         self.count += 1;
-        let (mut sorted, len) = (self.recent, self.count.min(POOLED_SEGMENTS));
-        sorted[..len].sort_unstable_by(f32::total_cmp);
-        let score = sorted[(len - 1) / 2];
-        Some(Drift { score, drifted: score > 1.0 && len >= LEAST_SEGMENTS })
+        let pooled = &self.recent[..self.count.min(POOLED_SEGMENTS)];
+        let median = |value: &dyn Fn(usize) -> f32| {
+            let mut values = [0.0; POOLED_SEGMENTS];
+            let values = &mut values[..pooled.len()];
+            values.iter_mut().enumerate().for_each(|(index, slot)| *slot = value(index));
+            *values.select_nth_unstable_by((pooled.len() - 1) / 2, f32::total_cmp).1
+        };
+        let mut score = median(&|index| pooled[index].length);
+        let from_the_next = |index: usize| {
+            length(
+                pooled[index].shape.iter().zip(pooled[(index + 1) % pooled.len()].shape).map(|(a, b)| a - b),
+            )
+        };
+        if pooled.len() == POOLED_SEGMENTS && median(&from_the_next) > SAME_SHAPE {
+            let shared = length((0..CHANGES).map(|axis| median(&|index| pooled[index].changes[axis])));
+            score = score.max(shared);
+        }
+        Some(Drift { score, drifted: score > 1.0 && pooled.len() >= LEAST_SEGMENTS })
     }
 }
 
@@ -39,12 +74,24 @@ mod tests {
     #[test]
     fn five_strange_segments_in_nine_raise_the_alarm_and_empty_ones_do_not_count() {
         let mut pool = DriftPool::default();
-        let mut alarms = |scores: &[f32]| -> Vec<bool> {
+        let mut alarms = |lengths: &[f32]| -> Vec<bool> {
             assert_eq!(pool.add(None), None);
-            scores.iter().map(|&score| pool.add(Some(score)).unwrap().drifted).collect()
+            let add = |&length| pool.add(Some(Strangeness { length, ..Strangeness::default() }));
+            lengths.iter().map(add).map(|drift| drift.unwrap().drifted).collect()
         };
         assert_eq!(alarms(&[9.0, 0.5, 0.5, 9.0, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5]), [false; 13]);
         assert_eq!(alarms(&[2.0; 6]), [false, false, false, false, true, true]);
         assert_eq!(alarms(&[0.5; 6]), [true, true, true, true, false, false]);
+    }
+
+    #[test]
+    fn a_small_deviation_counts_only_if_different_targets_share_it() {
+        for (shapes_apart, drifted) in [(0.0, false), (0.1, true)] {
+            let (mut pool, changes) = (DriftPool::default(), [1.2, 0.0]);
+            let last = (0..9).filter_map(|index| {
+                pool.add(Some(Strangeness { length: 0.8, changes, shape: [index as f32 * shapes_apart; 6] }))
+            });
+            assert_eq!(last.last().unwrap().drifted, drifted);
+        }
     }
 }

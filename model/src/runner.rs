@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::activity::Activity;
 use crate::backend::CandleStepper;
-use crate::drift::{Drift, DriftPool};
+use crate::drift::{Drift, DriftPool, Strangeness};
 use crate::engine::SpikeEngine;
 use crate::error::{ModelError, Result, require};
 use crate::eye::{Eye, Integrator};
@@ -106,7 +106,7 @@ pub struct Runner {
     present: bool,
     /// Of this segment: whether a target has been present, and how unlike training's its last image was.
     seen: bool,
-    strangeness: Option<f32>,
+    strangeness: Option<Strangeness>,
     drift: DriftPool,
     activity: Activity,
 }
@@ -186,7 +186,7 @@ impl Runner {
     }
 
     /// What `end_segment` adds to the record.
-    pub(crate) fn strangeness(&self) -> Option<f32> {
+    pub(crate) fn strangeness(&self) -> Option<Strangeness> {
         self.strangeness
     }
 

@@ -77,12 +77,27 @@ fn reflection_images_a_fading_target() {
 #[test]
 fn another_slab_or_threshold_is_flagged_within_ten_segments() {
     let (usual, mut runner) = (Settings::default(), runner("transmission"));
-    let slabs = [6.0, 10.4, 13.8, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
+    let slabs = [6.0, 10.6, 13.4, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
     let cameras = [0.08, 0.12, 0.185, 0.6].map(|threshold| Settings { threshold, ..usual.clone() });
     for changed in slabs.iter().chain(&cameras) {
         assert!(!score(&mut runner, &usual, 10).drifts[9].drifted);
         assert!(score(&mut runner, changed, 10).drifts[9].drifted, "{changed:?}");
     }
+}
+
+#[test]
+fn one_target_shown_again_and_again_is_seldom_taken_for_drift() {
+    let alarms = (0..20).filter(|&digit| {
+        let mut runner = runner("transmission");
+        (0..12).any(|seed| {
+            let bench = Bench::new(&Settings::default(), seed, seed).unwrap();
+            let counts = bench.count(&Targets::demo()[digit], "32x32".parse().unwrap()).1;
+            runner.reset();
+            run(&mut runner, &counts.into_iter().map(|count| count as u32).collect::<Vec<_>>());
+            runner.end_segment().unwrap().drifted
+        })
+    });
+    assert!(alarms.count() <= 2);
 }
 
 #[test]

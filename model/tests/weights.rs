@@ -77,8 +77,9 @@ fn bad_files_are_refused_with_the_cause() {
                         .pop(),
                 )
             }),
-            "no place for",
+            "the network needs",
         ),
+        (edited(|json| json["card"]["network"]["watches"] = false.into()), "no place for"),
         (edited(|json| json["format_version"] = 3.into()), "format version 3"),
         (edited(|json| json["card"]["recipe"]["bin_us"] = 0.into()), "bin length"),
         (

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 pub use self::statistics::{Interval, Moments, RESAMPLES, bootstrap};
 use crate::activity::Activity;
 use crate::data::{Sample, Samples};
-use crate::drift::{Drift, DriftPool};
+use crate::drift::{Drift, DriftPool, Strangeness};
 use crate::error::{ModelError, Result};
 use crate::runner::{Engine, Estimate, Runner};
 use crate::score::{ImageScores, TILE, TrackScores, image_scores, track_scores};
@@ -32,7 +32,7 @@ pub struct Trial {
     pub activity: Activity,
     /// As if one runner had taken all the samples in order.
     pub drift: Option<Drift>,
-    strangeness: Option<f32>,
+    strangeness: Option<Strangeness>,
 }
 
 pub struct TrialStep {

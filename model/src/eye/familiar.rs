@@ -1,7 +1,13 @@
 //! What training has seen of the steadied image: its principal components, and how far it usually strays.
 
+use crate::drift::{Strangeness, length};
 use crate::math::{Matrix, add_scaled, sum_by, vectorised};
 use crate::net::{AGES, CHANGES, Shape, Slot, Watch};
+
+/// What different targets share raises the alarm at this share of the level for one. Following leaves a small bias
+/// on a rough camera, so a moving target is allowed more.
+const SHARED_ALARM_MOVING: f32 = 0.7;
+const SHARED_ALARM_STILL: f32 = 0.35;
 
 /// `features = (window - mean) * basis`.
 pub(crate) struct Projection {
@@ -55,11 +61,11 @@ pub(crate) fn age(steps: usize) -> usize {
     (steps.max(1).ilog2() as usize).min(AGES - 1)
 }
 
-/// The length of `metric * (features - centre)`.
-pub(crate) fn distance(features: &[f32], centre: &[f32], metric: &[f32]) -> f32 {
+/// `metric * (features - centre)`.
+pub(crate) fn deviation(features: &[f32], centre: &[f32], metric: &[f32]) -> impl Iterator<Item = f32> {
     let whitened =
-        |row: &[f32]| row.iter().zip(features).zip(centre).map(|((m, f), c)| m * (f - c)).sum::<f32>();
-    metric.chunks_exact(centre.len()).map(|row| whitened(row).powi(2)).sum::<f32>().sqrt()
+        move |row: &[f32]| row.iter().zip(features).zip(centre).map(|((m, f), c)| m * (f - c)).sum();
+    metric.chunks_exact(centre.len()).map(whitened)
 }
 
 pub(super) struct Familiar {
@@ -114,11 +120,21 @@ impl Familiar {
         })
     }
 
-    /// How far the features of a mean of so many steps are from those of training. Few of those reach 1.
-    pub fn strangeness(&self, features: &[f32], steps: usize) -> f32 {
+    /// How far the features of a mean of so many steps are from those of training.
+    pub fn strangeness(&self, features: &[f32], steps: usize, moves: bool) -> Strangeness {
         let len = self.centres.len() / AGES;
         let (centre, size) = (&self.centres[age(steps) * len..][..len], (CHANGES + len) * len);
         let (changes, any) = self.metrics[age(steps) * size..][..size].split_at(CHANGES * len);
-        distance(features, centre, changes).max(distance(features, centre, any)).min(f32::MAX)
+        let mut found = Strangeness::default();
+        found
+            .changes
+            .iter_mut()
+            .zip(deviation(features, centre, changes))
+            .for_each(|(slot, value)| *slot = value);
+        found.shape.iter_mut().zip(deviation(features, centre, any)).for_each(|(slot, value)| *slot = value);
+        found.length = length(found.changes).max(length(deviation(features, centre, any)));
+        found.changes =
+            found.changes.map(|value| value / if moves { SHARED_ALARM_MOVING } else { SHARED_ALARM_STILL });
+        found
     }
 }

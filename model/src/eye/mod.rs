@@ -16,13 +16,14 @@ use fearless_simd::{dispatch, prelude::*};
 
 use self::cells::{HELD, PRIORS};
 use self::familiar::Familiar;
-pub(crate) use self::familiar::{Projection, age, crop, distance};
+pub(crate) use self::familiar::{Projection, age, crop, deviation};
 use self::follow::Follower;
 use self::history::{History, MEMORY_STEPS};
 pub(crate) use self::integrator::Integrator;
 use self::plain::PlainFollower;
 pub(crate) use self::shift::cubic_taps;
 use crate::card::Card;
+use crate::drift::Strangeness;
 use crate::math::{Matrix, level, sum_by};
 use crate::net::{Blueprint, Optics};
 
@@ -81,7 +82,7 @@ pub(crate) struct Eye {
     was_searched: bool,
     contrast: f32,
     likeness: f32,
-    strangeness: f32,
+    strangeness: Strangeness,
     bin: Vec<f32>,
     corrected: Matrix,
     level: Vec<f32>,
@@ -118,7 +119,7 @@ impl Eye {
             was_searched: false,
             contrast: 0.0,
             likeness: 0.0,
-            strangeness: 0.0,
+            strangeness: Strangeness::default(),
             bin: vec![0.0; 2 * grid.len()],
             corrected: Matrix::zeros(grid.height, grid.width),
             level: vec![0.0; grid.len()],
@@ -258,8 +259,11 @@ impl Eye {
         self.follower.multiply_accumulates = 0;
         dispatch!(level(), simd => self.steady(simd));
         let (features, steps) = (self.whitener.of(&self.window), self.follower.history.frames.len());
-        self.strangeness =
-            self.familiar.as_ref().map_or(0.0, |familiar| familiar.strangeness(features, steps));
+        self.strangeness = self
+            .familiar
+            .as_ref()
+            .map(|familiar| familiar.strangeness(features, steps, self.moves))
+            .unwrap_or_default();
         self.absent_steps = if self.present() || self.is_dark() { 0 } else { self.absent_steps + 1 };
         if !self.moves {
             return guess;
@@ -324,11 +328,14 @@ impl Eye {
     /// Whether there is enough light, in the shape of the targets of training.
     pub fn present(&self) -> bool {
         let is_like = self.familiar.as_ref().is_none_or(|familiar| self.likeness >= familiar.least_likeness);
-        is_like && self.strangeness < ALIEN && self.contrast > self.presence_contrast && !self.is_searching()
+        is_like
+            && self.strangeness.length < ALIEN
+            && self.contrast > self.presence_contrast
+            && !self.is_searching()
     }
 
     /// How unlike training's the image is, if there is one.
-    pub fn strangeness(&self) -> Option<f32> {
+    pub fn strangeness(&self) -> Option<Strangeness> {
         let is_settled = !self.is_searching() && (!self.was_searched || self.steps > SETTLING_STEPS);
         (self.is_familiar() && is_settled && !self.is_dark()).then_some(self.strangeness)
     }

@@ -1,7 +1,8 @@
 //! How far the features of training stray from their mean, as the Mahalanobis distances that drift is judged by.
 
 use super::fit::{mean_diagonal, quantile, scatter};
-use crate::eye::distance;
+use crate::drift::length;
+use crate::eye::deviation;
 use crate::math::{Cholesky, dot};
 use crate::net::CHANGES;
 
@@ -41,8 +42,10 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES]) -> (Vec<f32>, 
     let scaled = |(axes, alarm): (Vec<Vec<f64>>, f32)| {
         let entries = axes.iter().flat_map(|axis| columns.iter().map(|column| dot(axis, column) as f32));
         let matrix: Vec<f32> = entries.collect();
-        let usual =
-            quantile(rows.chunks_exact(len).map(|row| distance(row, &centre, &matrix)).collect(), 0.9);
+        let usual = quantile(
+            rows.chunks_exact(len).map(|row| length(deviation(row, &centre, &matrix))).collect(),
+            0.9,
+        );
         let scale = if usual > 1e-4 { (alarm * (1.0 + doubt as f32) * usual).recip() } else { 0.0 };
         matrix.into_iter().map(move |entry| entry * scale)
     };
