@@ -181,6 +181,19 @@ fn a_recording_with_no_segment_is_warned_of() {
 }
 
 #[test]
+fn segments_too_short_for_a_step_are_warned_of() {
+    let folder = Folder::default();
+    let file = folder.write("run.raw", recording(4));
+    for (delay_us, short) in [(10_000_000, true), (0, false)] {
+        let weights = fixtures::weights_for(Recipe { delay_us, ..fixtures::recipe() }, 1);
+        let daemon =
+            Daemon::start(&["--source", &file, "--model", &folder.write("late.safetensors", weights)]);
+        assert_eq!(daemon.socket("").steps().count() == 0, short);
+        assert_eq!(daemon.status().warnings.iter().any(|warning| warning.contains("no step runs")), short);
+    }
+}
+
+#[test]
 fn the_lit_blob_is_not_taken_for_hot_pixels() {
     let daemon = Daemon::start(&["--model", "none"]);
     let Message::Setup(setup) = daemon.socket("?topics=setup").message() else {

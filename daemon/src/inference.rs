@@ -6,6 +6,10 @@ use goldeye_model::{Drift, Estimate, ModelError, Runner};
 /// Firing rates are kept for this many layers.
 const MAX_LAYERS: usize = 96;
 
+/// Why a segment has no step, and what to do about it.
+pub const TOO_SHORT: &str = "shorter than the model's delay and half a bin; if the trigger is a short pulse, \
+                             use --segments pulse:US or pulses:N, or try --trigger-edge falling";
+
 /// Receives the results. In `serve` it runs on the inference thread, so they own no memory.
 pub trait Observer {
     /// Asked before each step. A step that is refused is counted, and damages its segment.

@@ -137,6 +137,7 @@ impl Publisher {
         hub.flush();
         let OpenSegment { last_step, track, truth, error_mm } = std::mem::take(&mut self.open);
         let mut segment = label.provenance.segment(result);
+        lock(&self.live.board).see_segment(segment.steps + segment.skipped_steps > 0);
         link.counters.segments.add(1);
         link.counters.drifted_segments.add(segment.drifted.into());
         link.counters.damaged_segments.add(segment.damaged.into());

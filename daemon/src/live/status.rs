@@ -15,9 +15,12 @@ use super::store::History;
 use super::timing::Timer;
 use super::trends::Trends;
 use super::{Live, lock};
+use crate::inference::TOO_SHORT;
 use crate::provenance::{DRIFTED, Provenance};
 use crate::weights::Weights;
 
+/// Fewer segments in a row without a step may be glitches of the trigger.
+const SHORT_SEGMENTS: u64 = 3;
 /// A thread that has not moved for this long is stuck.
 const STUCK: Duration = Duration::from_secs(10);
 
@@ -38,6 +41,8 @@ pub struct Board {
     pub activity: Activity,
     /// The latest that the running model gave.
     pub drift: Option<Drift>,
+    /// How many segments in a row were too short for a step.
+    short_segments: u64,
     pub step_image: Option<Arc<Image>>,
     pub segment_image: Option<Arc<Image>>,
     pub latency: Timer,
@@ -62,6 +67,7 @@ impl Board {
             studied: None,
             activity: Activity::default(),
             drift: None,
+            short_segments: 0,
             step_image: None,
             segment_image: None,
             latency: Timer::default(),
@@ -91,6 +97,12 @@ impl Board {
         self.drift.is_some_and(|drift| drift.drifted)
     }
 
+    /// Notes whether a closed segment had a bin. With no model, or one that does not fit, none has.
+    pub fn see_segment(&mut self, had_bin: bool) {
+        let short = !had_bin && self.weights().is_some() && self.error.is_none();
+        self.short_segments = if short { self.short_segments + 1 } else { 0 };
+    }
+
     fn unvalidated(&self) -> bool {
         // A pipe has not yet said whether it is simulated, and nothing has run on it.
         self.sensor.is_some() && Provenance::new(self.weights().map(Arc::as_ref), self.simulated).unvalidated
@@ -114,6 +126,7 @@ impl Board {
                 self.state == SourceState::Ended && segments == 0,
                 "the recording had no segment; `goldeye info` lists its triggers, and --segments free needs none",
             ),
+            (self.short_segments >= SHORT_SEGMENTS, &*format!("no step runs: the segments are {TOO_SHORT}")),
             (
                 no_segment && !trends.edges.is_recent(),
                 "events flow but no trigger edge arrives; check the cable and that the trigger input is on",

@@ -12,7 +12,7 @@ use goldeye_events::{Counters, Pipeline};
 use goldeye_model::{Engine, Runner};
 
 use self::files::{Files, Summary};
-use crate::inference::Inference;
+use crate::inference::{Inference, TOO_SHORT};
 use crate::progress::{self, say};
 use crate::provenance::Provenance;
 use crate::recipe_args::TriggerArgs;
@@ -128,10 +128,7 @@ fn infer(args: &Args) -> Result<Summary> {
 fn why_no_step(counters: &Counters) -> String {
     let Counters { events, edges, other_channel_edges, segments, .. } = *counters;
     if segments > 0 {
-        format!(
-            "has {segments} segments, but each is shorter than the model's delay and half a bin; \
-             if the trigger is a short pulse, use --segments pulse:US or pulses:N, or try --trigger-edge falling"
-        )
+        format!("has {segments} segments, but each is {TOO_SHORT}")
     } else if edges == 0 && events == 0 {
         "has no segment: it holds no event and no trigger edge".into()
     } else if edges == 0 {
