@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use goldeye_events::{Bin, Encoding, Pipeline, Recipe, Sink, Stream};
 use goldeye_model::data::{Sample, Samples, distorted, mix_seeds};
 use goldeye_model::{MAX_STEPS, ModelError, Origin, TILE};
-use goldeye_optics::{Bench, Settings, Shown, Target};
+use goldeye_optics::{Bench, Geometry, Settings, Shown, Target};
 use rand::prelude::*;
 
 /// One sample in this many is a camera's first. The others follow another target, which leaves its mark in the
@@ -113,7 +113,11 @@ impl Simulated {
         }
         let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
         if !seed(2).is_multiple_of(FRESH_ONE_IN) {
-            bench.warm_up(&self.targets[seed(3) as usize % self.targets.len()]);
+            // A shadow reaches few pixels, and the marks of many add up to that of the whole tile.
+            bench.warm_up(&match settings.geometry {
+                Geometry::Transmission => self.targets[seed(3) as usize % self.targets.len()],
+                Geometry::Reflection => Target::from_fn(|_, _| true),
+            });
         }
         let mut target = self.targets[index];
         if draw > 0 && distortion > 0.0 {
@@ -176,7 +180,7 @@ impl Samples for Simulated {
 #[cfg(test)]
 mod tests {
     use goldeye_events::{Region, Size};
-    use goldeye_optics::{Geometry, Targets};
+    use goldeye_optics::Targets;
 
     use super::*;
 

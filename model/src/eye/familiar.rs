@@ -7,7 +7,7 @@ use crate::net::{AGES, CHANGES, Shape, Slot, Watch};
 /// What different targets share raises the alarm at this share of the level for one. Following leaves a small bias
 /// on a rough camera, so a moving target is allowed more.
 const SHARED_ALARM_MOVING: f32 = 0.7;
-const SHARED_ALARM_STILL: f32 = 0.35;
+const SHARED_ALARM_STILL: f32 = 0.4;
 
 /// `features = (window - mean) * basis`.
 pub(crate) struct Projection {
