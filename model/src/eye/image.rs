@@ -7,14 +7,15 @@ use crate::math::Matrix;
 
 pub(super) const LANES: usize = 16;
 
+/// The vector that starts at `index`, a multiple of `LANES`.
 #[inline(always)]
 pub(super) fn at<S: Simd>(simd: S, values: &[f32], index: usize) -> f32x16<S> {
-    f32x16::from_slice(simd, &values[index..][..LANES])
+    f32x16::load_array_ref(simd, &values.as_chunks().0[index / LANES])
 }
 
 #[inline(always)]
 pub(super) fn put<S: Simd>(values: &mut [f32], index: usize, vector: f32x16<S>) {
-    vector.store_slice(&mut values[index..][..LANES]);
+    vector.store_array(&mut values.as_chunks_mut().0[index / LANES]);
 }
 
 #[inline(always)]
@@ -63,7 +64,7 @@ pub(super) fn slopes<S: Simd>(
     let (stride, image) = (image.stride(), &*image.data);
     for i in vectors(&image[2 * stride..]).map(|i| i + stride) {
         let weight = at(simd, weight, i) * at(simd, interior, i) * 0.5;
-        put(along_x, i, (at(simd, image, i + 1) - at(simd, image, i - 1)) * weight);
+        put(along_x, i, (at(simd, &image[1..], i) - at(simd, &image[LANES - 1..], i - LANES)) * weight);
         put(along_y, i, (at(simd, image, i + stride) - at(simd, image, i - stride)) * weight);
     }
     for out in [along_x, along_y] {

@@ -1,7 +1,9 @@
 //! Moves an image by a fraction of a cell, with cubic interpolation and repeated edges.
 
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
+use super::image::LANES;
 use crate::math::{Aligned, Matrix, padded};
 
 pub(super) struct Shifter {
@@ -25,12 +27,15 @@ pub(crate) fn cubic_taps(offset: f32) -> (isize, [f32; 4]) {
 
 /// Not fused, so that every processor gives the same bits.
 #[inline(always)]
-fn blend<S: Simd>(simd: S, [a, b, c, d]: [&[f32]; 4], weights: [f32; 4]) -> S::f32s {
-    let lanes = S::f32s::LEN;
-    (S::f32s::from_slice(simd, &a[..lanes]) * weights[0]
-        + S::f32s::from_slice(simd, &b[..lanes]) * weights[1])
-        + (S::f32s::from_slice(simd, &c[..lanes]) * weights[2]
-            + S::f32s::from_slice(simd, &d[..lanes]) * weights[3])
+fn blend<S: Simd>(simd: S, [a, b, c, d]: [&[f32]; 4], weights: [f32; 4], out: &mut [f32]) {
+    let sources =
+        (a.as_chunks().0.iter().zip(b.as_chunks().0)).zip(c.as_chunks().0.iter().zip(d.as_chunks().0));
+    for (out, ((a, b), (c, d))) in out.as_chunks_mut().0.iter_mut().zip(sources) {
+        let near =
+            f32x16::load_array_ref(simd, a) * weights[0] + f32x16::load_array_ref(simd, b) * weights[1];
+        let far = f32x16::load_array_ref(simd, c) * weights[2] + f32x16::load_array_ref(simd, d) * weights[3];
+        (near + far).store_array(out);
+    }
 }
 
 impl Shifter {
@@ -42,30 +47,39 @@ impl Shifter {
     /// `out(x, y) = image(x + dx, y + dy)`, for a `dx` of up to half the width.
     #[inline(always)]
     pub fn shift<S: Simd>(&mut self, simd: S, image: &Matrix, [dx, dy]: [f32; 2], out: &mut Matrix) {
-        let (lanes, stride, width, margin) = (S::f32s::LEN, image.stride(), image.columns, self.margin);
+        // With a constant stride, the loops along a row unroll.
+        match image.stride() {
+            32 => self.shift_rows(simd, 32, image, [dx, dy], out),
+            stride => self.shift_rows(simd, stride, image, [dx, dy], out),
+        }
+    }
+
+    #[inline(always)]
+    fn shift_rows<S: Simd>(
+        &mut self,
+        simd: S,
+        stride: usize,
+        image: &Matrix,
+        [dx, dy]: [f32; 2],
+        out: &mut Matrix,
+    ) {
+        let (width, margin, pixels) = (image.columns, self.margin, &*image.data);
         let ((left, across), (top, down)) = (cubic_taps(dx), cubic_taps(dy));
-        let (pixels, reach) = (&*image.data, left.unsigned_abs() + 3);
-        for (y, row) in self.rows.chunks_exact_mut(stride + 2 * margin).enumerate() {
-            let start =
-                |tap: isize| (y as isize + top + tap).clamp(0, image.rows as isize - 1) as usize * stride;
-            let (a, b, c, d) = (start(0), start(1), start(2), start(3));
-            for x in (0..width).step_by(lanes) {
-                let sources = [&pixels[a + x..], &pixels[b + x..], &pixels[c + x..], &pixels[d + x..]];
-                blend(simd, sources, down).store_slice(&mut row[margin + x..][..lanes]);
-            }
-            let (first, last) =
-                (S::f32s::splat(simd, row[margin]), S::f32s::splat(simd, row[margin + width - 1]));
-            for x in (0..reach.min(margin)).step_by(lanes) {
-                first.store_slice(&mut row[margin - lanes - x..][..lanes]);
-                last.store_slice(&mut row[margin + width + x..][..lanes]);
+        let source = |y: isize| &pixels[y.max(0).min(image.rows as isize - 1) as usize * stride..][..stride];
+        let (mut sources, reach) =
+            ([source(top), source(top), source(top + 1), source(top + 2)], left.unsigned_abs() + 3);
+        for (y, row) in (top + 3..).zip(self.rows.chunks_exact_mut(stride + 2 * margin)) {
+            sources = [sources[1], sources[2], sources[3], source(y)];
+            blend(simd, sources, down, &mut row[margin..][..stride]);
+            let (first, last) = (row[margin], row[margin + width - 1]);
+            for x in (0..reach.min(margin)).step_by(LANES) {
+                f32x16::splat(simd, first).store_slice(&mut row[margin - LANES - x..][..LANES]);
+                f32x16::splat(simd, last).store_slice(&mut row[margin + width + x..][..LANES]);
             }
         }
         for (row, out) in self.rows.chunks_exact(stride + 2 * margin).zip(out.data.chunks_exact_mut(stride)) {
-            for x in (0..width).step_by(lanes) {
-                let row = &row[(margin + x).wrapping_add_signed(left)..][..lanes + 3];
-                blend(simd, [row, &row[1..], &row[2..], &row[3..]], across)
-                    .store_slice(&mut out[x..][..lanes]);
-            }
+            let row = &row[margin.wrapping_add_signed(left)..][..stride + 3];
+            blend(simd, [row, &row[1..], &row[2..], &row[3..]], across, out);
         }
     }
 }

@@ -79,8 +79,8 @@ impl Summary<'_> {
     pub fn drift_sentence(&self) -> String {
         match self.drift() {
             Some(DriftSummary { samples, drifted, median, max }) => format!(
-                "Drift score: median {median:.2}, highest {max:.2}; the alarm is at 1, and {drifted} of {samples} \
-                 samples have drifted."
+                "Drift score: median {median:.2}, highest {max:.2}. Above 1 is an alarm from the third sample on, and \
+                 {drifted} of {samples} samples have drifted."
             ),
             None => "No drift score: the model has no record of its training data, or saw no target.".into(),
         }
