@@ -67,9 +67,9 @@ fn both_networks_and_their_twins_learn_and_the_engines_agree() {
                 spike.image,
                 candle.image
             );
-            for (ours, theirs) in spike.activity.layers.iter().zip(&candle.activity.layers) {
-                assert!((ours.rate - theirs.rate).abs() < 0.005, "{ours:?} {theirs:?}");
-            }
+            // Not `spike_rate`, which also counts faint analog inputs that only floats keep.
+            let spikes_apart = spike.activity.accumulates.abs_diff(candle.activity.accumulates);
+            assert!((spikes_apart as f64) < 0.005 * spike.activity.dense_operations as f64, "{name}");
             assert_eq!((spike.activity.accumulates > 0, spike.engine == Engine::Spike), (spiking, spiking));
         }
     }
