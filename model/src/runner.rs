@@ -217,6 +217,9 @@ impl Runner {
         self.seen |= self.present;
         self.strangeness = self.eye.as_ref().and_then(Eye::strangeness).or(self.strangeness);
 
+        if self.eye.as_ref().is_some_and(Eye::starts_afresh) {
+            self.membranes.iter_mut().for_each(Membrane::reset);
+        }
         let mut input = self.eye.as_ref().filter(|_| feeds).map_or(&self.bin[..], Eye::features);
         self.logits.fill(0.0);
         for module in self.blueprint.imagers() {

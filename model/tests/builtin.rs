@@ -140,6 +140,7 @@ fn a_free_run_notices_targets_come_and_go() {
         let dark: Vec<u32> =
             (0..1024).flat_map(|cell| [gained(cell).max(0) as u32, 0]).chain([0; BIN_LEN]).collect();
         assert_eq!(run(&mut runner, &dark).1, 0.0);
+        assert!(!runner.end_segment().unwrap().drifted);
         iou += image_scores(runner.segment_image(), &Targets::demo()[digit].to_f32()).iou / 20.0;
     }
     assert!(iou > 0.65, "{iou}");

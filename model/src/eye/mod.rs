@@ -146,6 +146,11 @@ impl Eye {
         self.moves && self.optics.feeds && self.is_familiar()
     }
 
+    /// Whether the last step was the first of a target, or showed none.
+    pub fn starts_afresh(&self) -> bool {
+        self.runs_free() && self.steps == 1
+    }
+
     pub fn reset(&mut self) {
         self.follower.history.response = Default::default();
         self.plain.iter_mut().for_each(PlainFollower::reset);
@@ -193,7 +198,7 @@ impl Eye {
             let cells = self.bin.as_chunks::<2>().0;
             let gained = sign * cells.iter().map(|[off, on]| on - off).sum::<f32>() / cells.len() as f32;
             let (came, went) = (gained > self.presence_contrast, -gained > self.presence_contrast);
-            if went || (came && self.base != Base::Exact) {
+            if went || (came && (self.base != Base::Exact || self.is_dark())) {
                 self.darken();
             }
             if went {
