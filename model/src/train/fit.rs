@@ -68,6 +68,17 @@ pub(super) fn mean_diagonal(scatter: &Matrix, len: usize) -> f64 {
     (0..len).map(|cell| f64::from(scatter.row(cell)[cell])).sum::<f64>() / len as f64
 }
 
+/// One step of Gram-Schmidt. Returns the length of what `earlier` left of the vector.
+pub(super) fn orthonormalise(vector: &mut [f64], earlier: &[Vec<f64>]) -> f64 {
+    for other in earlier {
+        let overlap = dot(other, vector);
+        vector.iter_mut().zip(other).for_each(|(value, other)| *value -= overlap * other);
+    }
+    let length = dot(vector, vector).sqrt().max(f64::MIN_POSITIVE);
+    vector.iter_mut().for_each(|value| *value /= length);
+    length
+}
+
 /// Writes the scaled principal components of `count` rows, found by orthogonal iteration, as the columns of `out`.
 pub(super) fn principal_components(scatter: &Matrix, count: usize, out: &mut [f32]) {
     let len = scatter.rows;
@@ -87,14 +98,7 @@ pub(super) fn principal_components(scatter: &Matrix, count: usize, out: &mut [f3
         });
         for (index, variance) in variances.iter_mut().enumerate() {
             let (earlier, later) = basis.split_at_mut(index);
-            let vector = &mut later[0];
-            for other in earlier {
-                let overlap = dot(other, vector);
-                vector.iter_mut().zip(other).for_each(|(value, other)| *value -= overlap * *other);
-            }
-            let length = dot(vector, vector).sqrt();
-            vector.iter_mut().for_each(|value| *value /= length);
-            *variance = length / count as f64;
+            *variance = orthonormalise(&mut later[0], earlier) / count as f64;
         }
     }
     let mean_power = variances.iter().map(|variance| variance.powf(1.0 - 2.0 * WHITENING_POWER)).sum::<f64>()

@@ -1,6 +1,6 @@
 //! How far the features of training stray from their mean, as the Mahalanobis distances that drift is judged by.
 
-use super::fit::{mean_diagonal, quantile, scatter};
+use super::fit::{mean_diagonal, orthonormalise, quantile, scatter};
 use crate::drift::length;
 use crate::eye::deviation;
 use crate::math::{Cholesky, dot};
@@ -27,16 +27,11 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES]) -> (Vec<f32>, 
     let unit = |axis: usize| (0..len).map(|index| f64::from(index == axis)).collect::<Vec<_>>();
     let columns: Vec<Vec<f64>> = (0..len).map(|axis| whitened(unit(axis))).collect();
 
-    // Gram-Schmidt, after whitening.
     let mut along: Vec<Vec<f64>> = vec![];
     for change in changes {
         let mut vector = whitened(change.iter().map(|&value| value.into()).collect());
-        for other in &along {
-            let overlap = dot(other, &vector);
-            vector.iter_mut().zip(other).for_each(|(value, other)| *value -= overlap * other);
-        }
-        let length = dot(&vector, &vector).sqrt().max(f64::MIN_POSITIVE);
-        along.push(vector.iter().map(|value| value / length).collect());
+        orthonormalise(&mut vector, &along);
+        along.push(vector);
     }
 
     let scaled = |(axes, alarm): (Vec<Vec<f64>>, f32)| {
