@@ -1,8 +1,10 @@
 //! A model, and its safetensors file.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use goldeye_events::Recipe;
+use half::f16;
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,10 +13,10 @@ use sha2::{Digest, Sha256};
 use crate::card::Card;
 use crate::error::{ModelError, Result};
 use crate::math::vectorised;
-use crate::net::{Blueprint, MAX_WEIGHTS, Role};
+use crate::net::{Blueprint, MAX_WEIGHTS, Role, Tensor};
 
 /// The version of weights files and of checkpoints, which are weights files with more in them.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 /// No weights file is larger. A checkpoint may be four times as large.
 pub const MAX_FILE_BYTES: usize = 4 * MAX_WEIGHTS + (8 << 20);
 pub const BUILTIN_MODELS: &[&str] = &["transmission", "reflection"];
@@ -91,8 +93,19 @@ pub struct ModelOf<C> {
     pub(crate) blueprint: Blueprint,
     pub(crate) weights: Vec<f32>,
     /// That of its file, which it is written in again so that its id stays the same.
-    pub(crate) format_version: u32,
+    pub(crate) form: Form,
     id: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Form {
+    pub version: u32,
+    /// Whether the synapses, which are nearly all of a file, are stored as `F16`.
+    is_half: bool,
+}
+
+fn is_synapses(tensor: &Tensor) -> bool {
+    matches!(tensor.role, Role::Weight { .. })
 }
 
 fn hex(digest: &[u8]) -> String {
@@ -109,11 +122,18 @@ fn damaged(cause: impl ToString) -> ModelError {
 }
 
 fn floats(name: &str, view: &TensorView, dimensions: &[usize]) -> Result<Vec<f32>> {
-    if view.dtype() != Dtype::F32 || view.shape() != dimensions {
+    if ![Dtype::F32, Dtype::F16].contains(&view.dtype()) || view.shape() != dimensions {
         let found = format!("{:?} {:?}", view.dtype(), view.shape());
-        return Err(damaged(format!("tensor {name:?} is {found}, and the network needs F32 {dimensions:?}")));
+        return Err(damaged(format!(
+            "tensor {name:?} is {found}, and the network needs F32 or F16 {dimensions:?}"
+        )));
     }
-    Ok(view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
+    Ok(match view.dtype() {
+        Dtype::F16 => {
+            view.data().as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes).to_f32()).collect()
+        }
+        _ => view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
+    })
 }
 
 /// Whether a file could hold these weights.
@@ -135,10 +155,10 @@ impl Model {
 #[expect(private_bounds, reason = "only this crate has kinds of model")]
 impl<C: Description> ModelOf<C> {
     pub(crate) fn new(card: C, weights: Vec<f32>) -> Result<Self> {
-        Self::of_version(card, weights, FORMAT_VERSION)
+        Self::in_form(card, weights, Form { version: FORMAT_VERSION, is_half: false })
     }
 
-    fn of_version(card: C, weights: Vec<f32>, format_version: u32) -> Result<Self> {
+    fn in_form(card: C, weights: Vec<f32>, form: Form) -> Result<Self> {
         let blueprint = card.describe()?;
         for tensor in &blueprint.layout.tensors {
             let least = if tensor.role == Role::Variance { 0.0 } else { -MAX_MAGNITUDE };
@@ -149,7 +169,7 @@ impl<C: Description> ModelOf<C> {
                 return Err(damaged(format!("tensor {:?} holds {value}, which is {fault}", tensor.name)));
             }
         }
-        let mut model = Self { card, blueprint, weights, format_version, id: String::new() };
+        let mut model = Self { card, blueprint, weights, form, id: String::new() };
         model.id = hex(&Sha256::digest(model.to_bytes())[..8]);
         Ok(model)
     }
@@ -158,6 +178,16 @@ impl<C: Description> ModelOf<C> {
     pub fn untrained(card: C, seed: u64) -> Result<Self> {
         let weights = card.describe()?.layout.initial(seed);
         Self::new(card, weights)
+    }
+
+    /// The same model with its synapses rounded to 16 bits, which halves its file.
+    pub fn halved(mut self) -> Result<Self> {
+        for tensor in self.blueprint.layout.tensors.iter().filter(|tensor| is_synapses(tensor)) {
+            self.weights[tensor.slot.clone()]
+                .iter_mut()
+                .for_each(|weight| *weight = f16::from_f32(*weight).to_f32());
+        }
+        Self::in_form(self.card, self.weights, Form { version: FORMAT_VERSION, is_half: true })
     }
 
     /// Reads a weights file, or the best weights in a checkpoint.
@@ -184,14 +214,15 @@ impl<C: Description> ModelOf<C> {
             serde_json::from_value(json).map_err(damaged)?;
 
         let file = SafeTensors::deserialize(bytes).map_err(not_safetensors)?;
-        let mut weights = Vec::new();
+        let (mut weights, mut form) = (Vec::new(), Form { version: format_version, is_half: true });
         for tensor in &card.describe()?.layout.tensors {
             let view = file
                 .tensor(&tensor.name)
                 .map_err(|_| damaged(format!("tensor {:?} is missing", tensor.name)))?;
             weights.extend(floats(&tensor.name, &view, &tensor.dimensions)?);
+            form.is_half &= !is_synapses(tensor) || view.dtype() == Dtype::F16;
         }
-        let (model, mut tensors) = (Self::of_version(card, weights, format_version)?, file.tensors());
+        let (model, mut tensors) = (Self::in_form(card, weights, form)?, file.tensors());
         let is_known = |name: &str| {
             name.starts_with("checkpoint.")
                 || model.blueprint.layout.tensors.iter().any(|tensor| tensor.name == name)
@@ -218,24 +249,26 @@ impl<C: Description> ModelOf<C> {
 
     pub(crate) fn write(&self, extras: &Extras) -> Vec<u8> {
         const { assert!(cfg!(target_endian = "little")) };
-        let view = |dimensions: Vec<usize>, values| {
-            TensorView::new(Dtype::F32, dimensions, bytemuck::cast_slice::<f32, u8>(values))
-                .expect("the layout gives the length")
+        let layout = &self.blueprint.layout.tensors;
+        let encode = |tensor: &Tensor| match &self.weights[tensor.slot.clone()] {
+            values if self.form.is_half && is_synapses(tensor) => {
+                (Dtype::F16, values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect())
+            }
+            values => (Dtype::F32, Cow::Borrowed(bytemuck::cast_slice(values))),
         };
-        let layout = self.blueprint.layout.tensors.iter();
-        let mut tensors: Vec<_> = layout
-            .map(|tensor| {
-                (tensor.name.clone(), view(tensor.dimensions.clone(), &self.weights[tensor.slot.clone()]))
-            })
-            .chain(
-                extras
-                    .vectors
-                    .iter()
-                    .map(|(name, values)| (format!("checkpoint.{name}"), view(vec![values.len()], values))),
-            )
-            .collect();
+        let encoded: Vec<(Dtype, Cow<[u8]>)> = layout.iter().map(encode).collect();
+        let view = |dtype, dimensions, bytes| {
+            TensorView::new(dtype, dimensions, bytes).expect("the layout gives the length")
+        };
+        let own = layout.iter().zip(&encoded).map(|(tensor, (dtype, bytes))| {
+            (tensor.name.clone(), view(*dtype, tensor.dimensions.clone(), bytes))
+        });
+        let more = extras.vectors.iter().map(|(name, values)| {
+            (format!("checkpoint.{name}"), view(Dtype::F32, vec![values.len()], bytemuck::cast_slice(values)))
+        });
+        let mut tensors: Vec<_> = own.chain(more).collect();
         let metadata = Metadata {
-            format_version: self.format_version,
+            format_version: self.form.version,
             kind: C::KIND,
             card: self.card.clone(),
             sha256: Some(checksum(&mut tensors)),

@@ -4,12 +4,12 @@ use anyhow::{Result, ensure};
 use goldeye_events::{Bin, Encoding, Pipeline, Recipe, Sink, Stream};
 use goldeye_model::data::{Sample, Samples, distorted, mix_seeds};
 use goldeye_model::{MAX_STEPS, ModelError, Origin, TILE};
-use goldeye_optics::{Bench, Geometry, Settings, Shown, Target};
+use goldeye_optics::{Bench, Settings, Shown, Target};
 use rand::prelude::*;
 
-/// One sample in this many is a camera's first. The others follow another target, which leaves its mark in the
-/// pixels' references, as in any longer recording.
-const FRESH_ONE_IN: u64 = 10;
+/// Targets leave their mark in the pixels' references. Of this many samples, one is a camera's first, one its
+/// second, and the rest are from far into a recording.
+const FRESH_ONE_IN: u64 = 16;
 
 /// How far a rough camera is from the bench's.
 const ROUGH_IMBALANCE: f64 = 0.15;
@@ -112,12 +112,11 @@ impl Simulated {
             settings.refractory_us += rng.random_range(0..=ROUGH_REFRACTORY_US);
         }
         let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
-        if !seed(2).is_multiple_of(FRESH_ONE_IN) {
-            // A shadow reaches few pixels, and the marks of many add up to that of the whole tile.
-            bench.warm_up(&match settings.geometry {
-                Geometry::Transmission => self.targets[seed(3) as usize % self.targets.len()],
-                Geometry::Reflection => Target::from_fn(|_, _| true),
-            });
+        match seed(2) % FRESH_ONE_IN {
+            0 => {}
+            1 => bench.warm_up(&self.targets[seed(3) as usize % self.targets.len()]),
+            // One target does not reach every pixel, and the marks of many add up to that of the whole tile.
+            _ => bench.warm_up(&Target::from_fn(|_, _| true)),
         }
         let mut target = self.targets[index];
         if draw > 0 && distortion > 0.0 {
@@ -180,7 +179,7 @@ impl Samples for Simulated {
 #[cfg(test)]
 mod tests {
     use goldeye_events::{Region, Size};
-    use goldeye_optics::Targets;
+    use goldeye_optics::{Geometry, Targets};
 
     use super::*;
 

@@ -12,7 +12,7 @@ use goldeye_events::Size;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::graph::*;
-pub(crate) use self::layout::{Layout, Role, Slot};
+pub(crate) use self::layout::{Layout, Role, Slot, Tensor};
 pub(crate) use self::membrane::Membrane;
 use self::optics::Brief;
 pub(crate) use self::optics::{AGES, CHANGES, Optics, Watch};

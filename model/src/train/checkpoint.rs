@@ -97,11 +97,13 @@ impl<C: Description> State<C> {
         let incomplete = || ModelError::Damaged("it is not a whole checkpoint".into());
         let mut place: Place =
             checkpoint.and_then(|json| serde_json::from_value(json).ok()).ok_or_else(incomplete)?;
-        // A run of format 1 had other defaults and another bench. It goes on with its own network, on today's.
-        let is_current = model.format_version > 1;
-        let mut binding = terms
-            .iter()
-            .filter(|(name, _)| is_current || ["seed", "steps", "sample count"].contains(&name.as_str()));
+        // An older run drew other samples from the bench, and had other defaults. It goes on with its own network.
+        let binds = |name: &str| match model.form.version {
+            ..=1 => ["seed", "steps", "sample count"].contains(&name),
+            2 => !["sample digest", "network", "parent"].contains(&name),
+            _ => true,
+        };
+        let mut binding = terms.iter().filter(|(name, _)| binds(name));
         if let Some((name, now)) = binding.find(|(name, now)| place.terms.get(*name) != Some(now)) {
             let then = place.terms.get(name).unwrap_or(&Value::Null);
             return Err(ModelError::Settings(format!(

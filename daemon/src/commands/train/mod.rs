@@ -40,6 +40,9 @@ pub struct Args {
     /// The width of the target's tile on the sensor [default: as the data or the model says; otherwise 28 of every 64 pixels of the region, at least 28]
     #[arg(long, value_name = "PIXELS")]
     tile_pixels: Option<f32>,
+    /// Store the synapses as 16-bit floats, which halves the file
+    #[arg(long)]
+    half: bool,
     /// A note on the scattering medium, kept in the weights file
     #[arg(long, value_name = "TEXT")]
     medium: Option<String>,
@@ -134,9 +137,10 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         let settings = &Settings { seed: settings.seed.wrapping_add(run), ..settings.clone() };
         let job = Job { card: card.clone(), parent: parent.as_ref(), resume: None, samples, settings, ranks };
         check_memory(job.memory_bytes()?, settings.device, "--group, --threads, --steps or --grid")?;
-        results.push(args.files.attempt(run, |path, resume| {
+        let (model, validation) = args.files.attempt(run, |path, resume| {
             Job { resume, ..job }.train(&mut Terminal::new(path, leads, region_pixels))
-        })?);
+        })?;
+        results.push((if args.half { model.halved()? } else { model }, validation));
     }
     if leads { finish(args, &results, region_pixels) } else { Ok(()) }
 }
