@@ -1,9 +1,9 @@
 //! Whether the medium or the camera has changed since training.
 
-use crate::net::CHANGES;
+use crate::net::{CHANGES, COURSE};
 
 /// A segment's score pools this many, so that an odd target raises no alarm.
-const POOLED_SEGMENTS: usize = 9;
+pub(crate) const POOLED_SEGMENTS: usize = 9;
 /// There is no alarm on fewer.
 const LEAST_SEGMENTS: usize = 3;
 /// Segments whose shapes are closer than this may show the same target, whose deviations do not cancel.
@@ -26,13 +26,36 @@ pub(crate) struct Strangeness {
     /// Judged by itself.
     pub length: f32,
     /// Along the ways in which another slab or threshold changes a blob. The deviations of different targets
-    /// cancel, so this is scaled for the median of a full pool to be judged by.
+    /// cancel, so this is scaled for what a full pool shares to be judged by.
     pub changes: [f32; CHANGES],
+    /// Of a still target's level over the segment, scaled likewise.
+    pub course: [f32; COURSE],
     pub shape: [f32; SHAPE_COMPONENTS],
 }
 
 pub(crate) fn length(values: impl IntoIterator<Item = f32>) -> f32 {
     values.into_iter().map(|value| value * value).sum::<f32>().sqrt().min(f32::MAX)
+}
+
+fn median(count: usize, value: impl Fn(usize) -> f32) -> f32 {
+    let mut values = [0.0; POOLED_SEGMENTS];
+    let values = &mut values[..count];
+    values.iter_mut().enumerate().for_each(|(index, slot)| *slot = value(index));
+    *values.select_nth_unstable_by((count - 1) / 2, f32::total_cmp).1
+}
+
+/// The mean without the lowest and the highest quarter. It varies less than the median, and ignores odd values too.
+pub(crate) fn middle_mean(values: &mut [f32]) -> f32 {
+    values.sort_unstable_by(f32::total_cmp);
+    let middle = &values[values.len() / 4..values.len() - values.len() / 4];
+    middle.iter().sum::<f32>() / middle.len() as f32
+}
+
+/// The length of the deviation that a full pool shares. `value` takes a segment and an axis.
+pub(crate) fn shared(axes: usize, value: impl Fn(usize, usize) -> f32) -> f32 {
+    let along =
+        |axis| middle_mean(&mut std::array::from_fn::<_, POOLED_SEGMENTS, _>(|segment| value(segment, axis)));
+    length((0..axes).map(along))
 }
 
 /// The last segments that showed anything.
@@ -47,21 +70,15 @@ impl DriftPool {
         self.recent[self.count % POOLED_SEGMENTS] = strangeness?;
         self.count += 1;
         let pooled = &self.recent[..self.count.min(POOLED_SEGMENTS)];
-        let median = |value: &dyn Fn(usize) -> f32| {
-            let mut values = [0.0; POOLED_SEGMENTS];
-            let values = &mut values[..pooled.len()];
-            values.iter_mut().enumerate().for_each(|(index, slot)| *slot = value(index));
-            *values.select_nth_unstable_by((pooled.len() - 1) / 2, f32::total_cmp).1
-        };
-        let mut score = median(&|index| pooled[index].length);
+        let mut score = median(pooled.len(), |index| pooled[index].length);
         let from_the_next = |index: usize| {
             length(
                 pooled[index].shape.iter().zip(pooled[(index + 1) % pooled.len()].shape).map(|(a, b)| a - b),
             )
         };
-        if pooled.len() == POOLED_SEGMENTS && median(&from_the_next) > SAME_SHAPE {
-            let shared = length((0..CHANGES).map(|axis| median(&|index| pooled[index].changes[axis])));
-            score = score.max(shared);
+        if pooled.len() == POOLED_SEGMENTS && median(pooled.len(), from_the_next) > SAME_SHAPE {
+            score = score.max(shared(CHANGES, |index, axis| pooled[index].changes[axis]));
+            score = score.max(shared(COURSE, |index, axis| pooled[index].course[axis]));
         }
         Some(Drift { score, drifted: score > 1.0 && pooled.len() >= LEAST_SEGMENTS })
     }
@@ -89,7 +106,8 @@ mod tests {
         for (shapes_apart, drifted) in [(0.0, false), (0.1, true)] {
             let (mut pool, changes) = (DriftPool::default(), [1.2, 0.0]);
             let last = (0..9).filter_map(|index| {
-                pool.add(Some(Strangeness { length: 0.8, changes, shape: [index as f32 * shapes_apart; 6] }))
+                let shape = [index as f32 * shapes_apart; 6];
+                pool.add(Some(Strangeness { length: 0.8, changes, shape, ..Strangeness::default() }))
             });
             assert_eq!(last.last().unwrap().drifted, drifted);
         }

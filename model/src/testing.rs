@@ -11,8 +11,10 @@ use crate::train::{Monitor, Progress, Validation};
 use crate::{Card, Origin};
 
 pub fn card(architecture: Architecture, [width, height]: [u16; 2], steps: u32) -> Card {
-    let (network, size) =
-        (Network { architecture, spiking: true, tracks: true, watches: true }, Size { width, height });
+    let (network, size) = (
+        Network { architecture, spiking: true, tracks: true, watches: true, dwells: false },
+        Size { width, height },
+    );
     Card::new(
         network,
         Recipe::new(size, Region { x: 0, y: 0, width, height }, size, 1000),

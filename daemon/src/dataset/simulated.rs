@@ -4,12 +4,15 @@ use anyhow::{Result, ensure};
 use goldeye_events::{Bin, Encoding, Pipeline, Recipe, Sink, Stream};
 use goldeye_model::data::{Sample, Samples, distorted, mix_seeds};
 use goldeye_model::{MAX_STEPS, ModelError, Origin, TILE};
-use goldeye_optics::{Bench, Settings, Shown, Target};
+use goldeye_optics::{Bench, Geometry, Settings, Shown, Target};
 use rand::prelude::*;
 
 /// Targets leave their mark in the pixels' references. Of this many samples, one is a camera's first, one its
 /// second, and the rest are from far into a recording.
 const FRESH_ONE_IN: u64 = 16;
+/// At a shadow's faint rim, pixels creep from target to target until they no longer fire. Drift is sensitive to that, so
+/// a sample's first draw, on which it is fitted and scored, follows this many targets.
+const SETTLING_TARGETS: u64 = 64;
 
 /// How far a rough camera is from the bench's.
 const ROUGH_IMBALANCE: f64 = 0.15;
@@ -112,11 +115,17 @@ impl Simulated {
             settings.refractory_us += rng.random_range(0..=ROUGH_REFRACTORY_US);
         }
         let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
-        match seed(2) % FRESH_ONE_IN {
-            0 => {}
-            1 => bench.warm_up(&self.targets[seed(3) as usize % self.targets.len()]),
+        let earlier = match seed(2) % FRESH_ONE_IN {
+            first @ 0..=1 => first,
+            _ if draw == 0 && settings.geometry == Geometry::Reflection => SETTLING_TARGETS,
             // One target does not reach every pixel, and the marks of many add up to that of the whole tile.
-            _ => bench.warm_up(&Target::from_fn(|_, _| true)),
+            _ => {
+                bench.warm_up(&Target::from_fn(|_, _| true));
+                0
+            }
+        };
+        for before in 0..earlier {
+            bench.warm_up(&self.targets[seed(3 + 8 * before) as usize % self.targets.len()]);
         }
         let mut target = self.targets[index];
         if draw > 0 && distortion > 0.0 {
@@ -179,7 +188,7 @@ impl Samples for Simulated {
 #[cfg(test)]
 mod tests {
     use goldeye_events::{Region, Size};
-    use goldeye_optics::{Geometry, Targets};
+    use goldeye_optics::Targets;
 
     use super::*;
 

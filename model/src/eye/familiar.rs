@@ -39,6 +39,16 @@ impl Projection {
         self.last()
     }
 
+    /// The features of a window of zeros.
+    pub fn of_darkness(&self) -> Vec<f32> {
+        let mut features = vec![0.0; self.basis.columns];
+        self.mean
+            .iter()
+            .enumerate()
+            .for_each(|(cell, mean)| add_scaled(&mut features, self.basis.row(cell), -mean));
+        features
+    }
+
     pub fn last(&self) -> &[f32] {
         self.features.row(0)
     }
@@ -131,8 +141,9 @@ impl Familiar {
             .iter_mut()
             .zip(deviation(features, centre, changes))
             .for_each(|(slot, value)| *slot = value);
-        found.shape.iter_mut().zip(deviation(features, centre, any)).for_each(|(slot, value)| *slot = value);
-        found.length = length(found.changes).max(length(deviation(features, centre, any)));
+        let mut deviations = deviation(features, centre, any);
+        found.shape.iter_mut().zip(&mut deviations).for_each(|(slot, value)| *slot = value);
+        found.length = length(found.changes).max(length(found.shape.into_iter().chain(deviations)));
         found.changes =
             found.changes.map(|value| value / if moves { SHARED_ALARM_MOVING } else { SHARED_ALARM_STILL });
         found

@@ -6,10 +6,10 @@
 use fearless_simd::prelude::*;
 
 use super::cells::Cells;
-use super::history::{Frame, History, MEMORY_STEPS};
+use super::history::{Frame, History};
 use super::image::{add, at, cover, eliminate, products, put, slopes, solve, vectors};
 use super::shift::Shifter;
-use crate::math::{Matrix, add_scaled, sum_by};
+use crate::math::{Matrix, add_scaled};
 
 /// The most that one round moves an offset, in cells.
 const MAX_MOVE: f32 = 1.5;
@@ -22,10 +22,6 @@ const MAX_IMBALANCE: f32 = 0.5;
 const MAX_BLIND: f32 = 0.3;
 /// The response is fitted to sums over this many rows, in which the cells' own errors are weak.
 const BAND_ROWS: usize = 8;
-/// A still target fades if this share of its contrast is in the mean level.
-const FADING: f32 = 0.8;
-/// The mean level holds mostly what the regression leaves of where the pixels started, so this much of it is taken away.
-const MEAN_TAKEN: f32 = 0.5;
 /// Gives the rim of the blob, which no step may have covered, the plain mean.
 const LEAST_COVER: f32 = 1e-3;
 
@@ -92,31 +88,6 @@ impl Follower {
             put(blob, i, at(simd, blob, i) / at(simd, weights, i));
         }
         self.count(12);
-    }
-
-    /// For a target that stands still. If it fades, the blob is the regression of each cell on the frames' mean
-    /// level, at its strongest: unlike a mean, that leaves out where within its threshold each pixel started.
-    #[inline(always)]
-    pub fn dwell(&mut self) {
-        let (frames, cells) = (&self.history.frames, (self.blob.rows * self.blob.columns) as f32);
-        let (mut means, mut strongest) = ([0.0; MEMORY_STEPS], [0.0_f32; 2]);
-        for (mean, frame) in means.iter_mut().zip(frames) {
-            let contrast = sum_by(&frame.level.data, f32::abs) / cells;
-            *mean = sum_by(&frame.level.data, |level| level) / cells;
-            strongest = if contrast > strongest[0] { [contrast, *mean] } else { strongest };
-        }
-        // The opening edge is one more frame, of level 0.
-        let (means, [contrast, peak]) = (&means[..frames.len()], strongest);
-        let middle = means.iter().sum::<f32>() / (means.len() + 1) as f32;
-        let variation = means.iter().map(|mean| (mean - middle).powi(2)).sum::<f32>() + middle * middle;
-        let fades = peak.abs() > FADING * contrast && variation > 0.0;
-        self.blob.data.fill(0.0);
-        for (mean, frame) in means.iter().zip(frames) {
-            let share = (means.len() as f32).recip();
-            let weight = if fades { peak * (mean - middle) / variation - MEAN_TAKEN * share } else { share };
-            add_scaled(&mut self.blob.data, &frame.level.data, weight);
-        }
-        self.count(3);
     }
 
     /// Fits the cells' errors to the blob, and before that, if it `registers`, each frame's offset.

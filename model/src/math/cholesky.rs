@@ -26,6 +26,26 @@ impl Cholesky {
         }
     }
 
+    /// Multiplies by `L`.
+    pub fn colour(&self, vector: &[f32]) -> Vec<f64> {
+        self.lower.chunks_exact(self.side).map(|row| dot(vector, row)).collect()
+    }
+
+    /// The inverse of `L`, by rows.
+    pub fn inverse(&self) -> Vec<f64> {
+        let mut inverse = vec![0.0; self.side * self.side];
+        for column in 0..self.side {
+            let mut unit: Vec<f64> = (0..self.side).map(|index| f64::from(index == column)).collect();
+            self.whiten(&mut unit);
+            inverse[column..]
+                .iter_mut()
+                .step_by(self.side)
+                .zip(unit)
+                .for_each(|(entry, value)| *entry = value);
+        }
+        inverse
+    }
+
     /// Multiplies by the inverse of the whole matrix.
     pub fn solve(&self, vector: &mut [f64]) {
         self.whiten(vector);

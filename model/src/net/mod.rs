@@ -15,7 +15,7 @@ pub(crate) use self::graph::*;
 pub(crate) use self::layout::{Layout, Role, Slot, Tensor};
 pub(crate) use self::membrane::Membrane;
 use self::optics::Brief;
-pub(crate) use self::optics::{AGES, CHANGES, Optics, Watch};
+pub(crate) use self::optics::{AGES, CHANGES, COURSE, GaugeSlots, MEASURES, Optics, SQUARED_MEASURES, Watch};
 pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;
@@ -56,6 +56,10 @@ pub struct Network {
     /// in files of format 1.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub watches: bool,
+    /// Whether, without a tracker, its eye takes in a whole segment and has gauges of drift. It is false in files of
+    /// formats 1 and 2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dwells: bool,
 }
 
 impl Network {
@@ -70,7 +74,12 @@ impl Network {
             "paper" => Architecture::Paper(Paper::default()),
             _ => Architecture::Paper(Paper::small()),
         };
-        Ok(Self { architecture, spiking: true, tracks: true, watches: true })
+        Ok(Self { architecture, spiking: true, tracks: true, watches: true, dwells: false })
+    }
+
+    /// The same for targets that stand still in the middle.
+    pub fn for_still_targets(self) -> Self {
+        Self { tracks: false, dwells: true, ..self }
     }
 
     /// The preset, or the family if the widths are no preset's.
@@ -127,14 +136,15 @@ impl Blueprint {
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
         let mut blueprint = Self::empty(input, network.tracks);
         match &network.architecture {
-            Architecture::Pursuit(pursuit) => pursuit.build(&mut blueprint, activation, network.watches)?,
+            Architecture::Pursuit(pursuit) => pursuit.build(&mut blueprint, activation, network)?,
             Architecture::Paper(paper) => paper.build(&mut blueprint, activation)?,
         }
         if network.watches && blueprint.optics.is_none() {
             let shrink =
                 input.width.max(input.height).div_ceil(WATCHED_SIDE).min(input.width.min(input.height) / 4);
             let (components, moves) = (optics::WATCHED_COMPONENTS, network.tracks);
-            let brief = Brief { shrink, components, moves, feeds: false, watches: true };
+            let brief =
+                Brief { shrink, components, moves, feeds: false, watches: true, dwells: network.dwells };
             blueprint.optics = Some(Optics::new(input, brief, &mut blueprint.layout));
         }
         blueprint.within_limits()
@@ -169,8 +179,7 @@ impl Blueprint {
             let weights: usize = layer.sources.iter().map(|source| source.weights.len()).sum();
             weights + layer.bias.len() + layer.norm.as_ref().map_or(0, |norm| norm.gain.len())
         };
-        let fitted =
-            self.optics.as_ref().filter(|optics| optics.feeds).map_or(0, |optics| optics.slot().len());
+        let fitted = self.optics.as_ref().filter(|optics| optics.feeds).map_or(0, |optics| optics.slot.len());
         fitted + self.modules.iter().flat_map(Module::running).map(of_layer).sum::<usize>()
     }
 

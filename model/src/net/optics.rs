@@ -8,6 +8,11 @@ pub(crate) const AGES: usize = 5;
 pub(crate) const CHANGES: usize = 2;
 /// Drift is judged on up to this many components. Weaker ones are noise.
 pub(super) const WATCHED_COMPONENTS: usize = 32;
+/// The gauge of blur takes the window's size and those components, and the products of the first few.
+pub(crate) const MEASURES: usize = 1 + WATCHED_COMPONENTS;
+pub(crate) const SQUARED_MEASURES: usize = 20;
+/// The points in the course of a segment.
+pub(crate) const COURSE: usize = 13;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Optics {
@@ -25,6 +30,8 @@ pub(crate) struct Optics {
     pub mean: Slot,
     pub basis: Slot,
     pub watch: Option<Watch>,
+    /// All of its tensors.
+    pub slot: Slot,
 }
 
 /// What the eye knows of the targets and the camera of training.
@@ -42,6 +49,17 @@ pub(crate) struct Watch {
     /// of 1: one of `CHANGES` rows that sees only those, and one that sees any.
     pub centres: Slot,
     pub metrics: Slot,
+    pub gauges: Option<GaugeSlots>,
+}
+
+/// What `eye::gauges` compares a still target's segment with. All are 0 if training had too few samples.
+#[derive(Clone, Debug)]
+pub(crate) struct GaugeSlots {
+    pub usual: Slot,
+    pub blur: Slot,
+    pub size: Slot,
+    pub course_centre: Slot,
+    pub course_metric: Slot,
 }
 
 /// What is asked of an eye.
@@ -51,11 +69,12 @@ pub(super) struct Brief {
     pub moves: bool,
     pub feeds: bool,
     pub watches: bool,
+    pub dwells: bool,
 }
 
 impl Optics {
     pub(super) fn new(input: Shape, brief: Brief, layout: &mut Layout) -> Self {
-        let Brief { shrink, components, moves, feeds, watches } = brief;
+        let Brief { shrink, components, moves, feeds, watches, dwells } = brief;
         let grid =
             Shape { height: input.height.div_ceil(shrink), width: input.width.div_ceil(shrink), channels: 1 };
         // The rim of a followed image lies mostly outside the region, so it is left out.
@@ -74,13 +93,16 @@ impl Optics {
             least_likeness: add("eye.least_likeness", &[1]),
             centres: add("eye.centres", &[AGES, watched]),
             metrics: add("eye.metrics", &[AGES, CHANGES + watched, watched]),
+            gauges: (dwells && !moves).then(|| GaugeSlots {
+                usual: add("eye.usual", &[2, MEASURES]),
+                blur: add("eye.blur", &[1 + MEASURES + SQUARED_MEASURES * (SQUARED_MEASURES + 1) / 2]),
+                size: add("eye.size", &[2]),
+                course_centre: add("eye.course_centre", &[COURSE]),
+                course_metric: add("eye.course_metric", &[COURSE, COURSE]),
+            }),
         });
+        let slot = mean.start..layout.len();
         let cells_per_region = [input.width, input.height].map(|side| side as f32 / shrink as f32);
-        Self { grid, shrink, cells_per_region, window, feeds, components, mean, basis, watch }
-    }
-
-    /// All of its tensors.
-    pub fn slot(&self) -> Slot {
-        self.mean.start..self.watch.as_ref().map_or(self.basis.end, |watch| watch.metrics.end)
+        Self { grid, shrink, cells_per_region, window, feeds, components, mean, basis, watch, slot }
     }
 }

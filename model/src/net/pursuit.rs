@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activation, Blueprint, Brief, Builder, Feed, Module, Optics, Options, Shape, check_widths};
+use super::{
+    Activation, Blueprint, Brief, Builder, Feed, Module, Network, Optics, Options, Shape, check_widths,
+};
 use crate::error::{Result, require};
 use crate::score::TILE;
 
@@ -34,7 +36,7 @@ impl Pursuit {
         &self,
         blueprint: &mut Blueprint,
         activation: Activation,
-        watches: bool,
+        &Network { watches, dwells, .. }: &Network,
     ) -> Result<()> {
         let Blueprint { input, layout, modules, tracks, optics } = blueprint;
         let depths = [self.tracker.len(), self.decoder.len()];
@@ -51,7 +53,8 @@ impl Pursuit {
             input.width,
             input.height
         );
-        let brief = Brief { shrink: 1, components: self.components, moves: *tracks, feeds: true, watches };
+        let brief =
+            Brief { shrink: 1, components: self.components, moves: *tracks, feeds: true, watches, dwells };
         let Optics { grid, components, .. } = *optics.insert(Optics::new(*input, brief, layout));
         let retention = if watches { WATCHED_RETENTION } else { IMAGE_RETENTION };
         if *tracks {

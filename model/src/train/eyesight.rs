@@ -5,12 +5,13 @@ use rand_distr::StandardNormal;
 
 use super::course::Course;
 use super::fit::{mean_diagonal, principal_components, quantile, scatter};
-use super::{Monitor, Stage, pose, spread};
+use super::gauging::Reading;
+use super::{Monitor, Stage, gauging, pose, spread};
 use crate::data::{Sample, mix_seeds};
 use crate::error::Result;
-use crate::eye::{Eye, age, crop};
+use crate::eye::{Eye, Projection, age, crop};
 use crate::math::{Cholesky, Matrix, add_scaled};
-use crate::net::{AGES, CHANGES, Optics, Watch};
+use crate::net::{AGES, CHANGES, GaugeSlots, Optics, Watch};
 
 /// The samples in each pass.
 const TEMPLATE_SAMPLES: usize = 400;
@@ -18,6 +19,7 @@ const CENTRING_SAMPLES: usize = 2000;
 const COMPONENT_SAMPLES: usize = 4000;
 const POSE_SAMPLES: usize = 200;
 const RANGE_SAMPLES: usize = 2000;
+const GAUGE_SAMPLES: usize = 6000;
 /// The camera counts as one if the mean of the cells' gains holds this share of their power, over enough samples.
 const ONE_CAMERA: f32 = 0.5;
 const CAMERA_ROUNDS: usize = 5;
@@ -39,8 +41,20 @@ struct Passes<'a> {
     optics: &'a Optics,
     weights: &'a mut [f32],
     monitor: &'a mut dyn Monitor,
+}
+
+/// How the samples are shown.
+#[derive(Clone, Copy, Default)]
+struct Showing {
+    count: usize,
+    /// The spread of an error in the labels that is the same in every step, in cells.
+    misplaced: f32,
     /// Whether the eye takes the camera in the weights as no more than a first guess.
     doubts_camera: bool,
+}
+
+fn plainly(count: usize) -> Showing {
+    Showing { count, ..Showing::default() }
 }
 
 /// A step at which a target was present, for a pass to take what it needs.
@@ -61,12 +75,12 @@ pub(super) fn fit(
 ) -> Result<()> {
     let Some(optics) = &course.blueprint.optics else { return Ok(()) };
     let (mut passes, keeps_basis) =
-        (Passes { course, optics, weights, monitor, doubts_camera: false }, keeps_basis && optics.feeds);
+        (Passes { course, optics, weights, monitor }, keeps_basis && optics.feeds);
     let Some(watch) = &optics.watch else {
         return if keeps_basis { Ok(()) } else { passes.components(false) };
     };
     let inherited_mean = passes.weights[optics.mean.clone()].to_vec();
-    let watched = watch.template.start..optics.slot().end;
+    let watched = watch.template.start..optics.slot.end;
     passes.weights[watched.clone()].fill(0.0);
     passes.template(watch)?;
     if course.blueprint.tracks {
@@ -79,18 +93,18 @@ pub(super) fn fit(
     if !passes.range(watch)? {
         passes.weights[watched].fill(0.0);
         passes.components(keeps_basis)?;
+    } else if let Some(slots) = &watch.gauges {
+        passes.gauges(slots)?;
     }
     Ok(())
 }
 
 impl Passes<'_> {
-    /// Shows the eye up to `count` samples, guided by their labels with an error of `misplaced` cells that is the
-    /// same in every step. Returns, for each sample in which it saw a target, what `take` made of the last such
-    /// step and of a random one.
+    /// Shows the eye up to `count` samples, guided by their labels. Returns, for each sample in which it saw a target,
+    /// what `take` made of the last such step and of a random one.
     fn run<T: Clone + Send>(
         &mut self,
-        count: usize,
-        misplaced: f32,
+        Showing { count, misplaced, doubts_camera }: Showing,
         take: impl Fn(Sight) -> T + Sync,
     ) -> Result<(Vec<[T; 2]>, usize)> {
         let (course, cells) = (self.course, self.optics.cells_per_region);
@@ -121,8 +135,10 @@ impl Passes<'_> {
             all.extend(taken);
             Ok(())
         };
-        let (weights, doubts) = (&*self.weights, self.doubts_camera);
-        let eye = || Ok(if doubts { course.eye(weights).doubting_its_camera() } else { course.eye(weights) });
+        let weights = &*self.weights;
+        let eye = || {
+            Ok(if doubts_camera { course.eye(weights).doubting_its_camera() } else { course.eye(weights) })
+        };
         course.gather(("fitting the eye", first..first + count), self.monitor, eye, watch, keep)?;
         Ok((all, count))
     }
@@ -138,9 +154,8 @@ impl Passes<'_> {
         };
         // A prior holds back part of each segment's estimate, so a camera is measured again around the last mean.
         for round in 0..CAMERA_ROUNDS {
-            self.doubts_camera = true;
-            let (samples, mut mean) = (self.run(TEMPLATE_SAMPLES, 0.0, images)?.0, vec![0.0; 3 * len]);
-            self.doubts_camera = false;
+            let showing = Showing { doubts_camera: true, ..plainly(TEMPLATE_SAMPLES) };
+            let (samples, mut mean) = (self.run(showing, images)?.0, vec![0.0; 3 * len]);
             let share = (samples.len() as f32).recip();
             samples.iter().for_each(|[last, _]| add_scaled(&mut mean, last, share));
             let gain_power =
@@ -169,7 +184,8 @@ impl Passes<'_> {
                 .chain([rise])
                 .collect::<Vec<_>>()
         };
-        let mut rows = self.run(CENTRING_SAMPLES, MISPLACED, row)?.0.concat().concat();
+        let mut rows =
+            self.run(Showing { misplaced: MISPLACED, ..plainly(CENTRING_SAMPLES) }, row)?.0.concat().concat();
         // The fit has no intercept but the template: with each row's mirror image, the mean is that.
         let (len, mut template) = (window.len(), Matrix::zeros(grid.height, grid.width));
         let mut middle = vec![0.0; len + 3];
@@ -197,7 +213,7 @@ impl Passes<'_> {
     /// The mean window, and unless it `keeps_basis` the principal components.
     fn components(&mut self, keeps_basis: bool) -> Result<()> {
         let count = if keeps_basis || !self.optics.feeds { RANGE_SAMPLES } else { COMPONENT_SAMPLES };
-        let samples = self.run(count, 0.0, |sight| sight.eye.insides().window.to_vec())?.0;
+        let samples = self.run(plainly(count), |sight| sight.eye.insides().window.to_vec())?.0;
         let (count, windows) = (samples.len(), samples.into_iter().flat_map(|[last, _]| last).collect());
         if count > 0 {
             let (mean, sums) = scatter(windows, self.optics.window.len());
@@ -212,7 +228,7 @@ impl Passes<'_> {
     fn pose(&mut self, inherited_mean: &[f32]) -> Result<()> {
         let example = |Sight { eye, tile, .. }: Sight| (eye.insides().window.to_vec(), tile.to_vec());
         let examples: Vec<_> =
-            self.run(POSE_SAMPLES, 0.0, example)?.0.into_iter().map(|[last, _]| last).collect();
+            self.run(plainly(POSE_SAMPLES), example)?.0.into_iter().map(|[last, _]| last).collect();
         let mut decoder = self.course.stepper(self.course.blueprint.imagers().start, self.weights)?;
         let Optics { window, mean, basis, .. } = self.optics;
         let (mean, basis) = self.weights[mean.start..basis.end].split_at_mut(mean.len());
@@ -225,7 +241,7 @@ impl Passes<'_> {
         let view = |Sight { eye, .. }: Sight| {
             (eye.insides().likeness, age(eye.insides().steps), eye.features()[..len].to_vec())
         };
-        let (samples, shown) = self.run(RANGE_SAMPLES, 0.0, view)?;
+        let (samples, shown) = self.run(plainly(RANGE_SAMPLES), view)?;
         if (samples.len() as f32) < LEAST_FOUND * shown as f32 {
             return Ok(false);
         }
@@ -251,5 +267,20 @@ impl Passes<'_> {
             }
         }
         Ok(true)
+    }
+
+    fn gauges(&mut self, slots: &GaugeSlots) -> Result<()> {
+        // Later draws of a sample are resampled, which blurs them.
+        let showing = plainly(GAUGE_SAMPLES.min(self.course.split));
+        let reading = |Sight { eye, .. }: Sight| Reading {
+            window: eye.insides().window.to_vec(),
+
+            course: eye.course(),
+        };
+        let readings: Vec<_> = self.run(showing, reading)?.0.into_iter().map(|[last, _]| last).collect();
+        let Optics { window, mean, basis, .. } = self.optics;
+        let whitener = Projection::new(&self.weights[mean.clone()], &self.weights[basis.clone()]);
+        gauging::fit(&readings, *window, whitener, slots, self.weights);
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod crew;
 mod drill;
 mod eyesight;
 mod fit;
+mod gauging;
 mod learner;
 mod lesson;
 mod loss;
