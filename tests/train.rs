@@ -26,15 +26,20 @@ fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 
-/// Writes an IDX file of 40 rectangles, and a recording of them with its labels. Gives the options that name them.
-fn prepare(folder: &Folder) -> String {
+/// Writes an IDX file of 40 rectangles.
+pub fn rectangles(folder: &Folder) -> String {
     let lit = |index: usize, x: usize, y: usize| {
         x.abs_diff(14) < 2 + index % 8 && y.abs_diff(14) < 2 + index / 8 * 2
     };
     let pixels = (0..40 * 784).map(|at| 255 * u8::from(lit(at / 784, at % 28, at / 28 % 28)));
     let idx: Vec<u8> =
         [0x803_u32, 40, 28, 28].iter().flat_map(|word| word.to_be_bytes()).chain(pixels).collect();
-    let (targets, raw) = (folder.write("targets.idx", idx), folder.path("run.raw"));
+    folder.write("targets.idx", idx)
+}
+
+/// Writes a recording of the rectangles with its labels. Gives the options that name them.
+fn prepare(folder: &Folder) -> String {
+    let (targets, raw) = (rectangles(folder), folder.path("run.raw"));
     succeeds(&mut command(&format!("simulate --targets {targets} --frames 4 --count 40 --out {raw}")));
     format!("{raw} --targets {targets}")
 }

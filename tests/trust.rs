@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::common::fixtures::{self, Folder, npy, recording, table, weights_for};
 use crate::common::{Daemon, goldeye, succeeds};
 use crate::serve::next_segment;
+use crate::train::command;
 
 /// Plays a file to its end, and logs its results.
 fn play(folder: &Folder, file: &str, model: &str) -> Daemon {
@@ -106,6 +107,30 @@ fn every_output_gives_the_same_drift_and_only_a_changed_medium_raises_the_alarm(
         let logged =
             log(&folder, daemon).into_iter().map(|line| serde_json::from_value::<Segment>(line).unwrap());
         assert!(logged.map(|segment| (segment.drift, segment.drifted)).eq(expected));
+    }
+}
+
+#[test]
+fn a_model_of_still_targets_notices_a_thicker_slab_or_a_higher_threshold_within_ten_segments() {
+    let folder = Folder::default();
+    let (raw, model, out) = (folder.path("run.raw"), folder.path("m.safetensors"), folder.path("out"));
+    let record = |options: &str| {
+        succeeds(&mut command(&format!("simulate --geometry reflection {options} --force --out {raw}")))
+    };
+    record("--count 400");
+    succeeds(&mut command(&format!(
+        "train {raw} --targets demo --width 0.1 --draws 1 --epochs 1 --out {model}"
+    )));
+    let alarms = |options: &str| -> Vec<bool> {
+        record(&format!("--first 400 --seed 5 {options}"));
+        succeeds(&mut command(&format!("infer {raw} --model {model} --force --out {out}")));
+        table(folder.path("out/segments.csv")).iter().map(|row| row["drifted"] == "true").collect()
+    };
+    assert!(alarms("--count 100").iter().filter(|&&drifted| drifted).count() < 2);
+    for change in
+        ["--thickness-mm 15", "--thickness-mm 40", "--threshold 0.22", "--threshold 0.5", "--depth 0.5"]
+    {
+        assert!(alarms(&format!("--count 10 {change}")).contains(&true), "{change}");
     }
 }
 

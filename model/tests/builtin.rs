@@ -113,6 +113,23 @@ fn short_and_long_segments_work() {
 }
 
 #[test]
+fn a_still_target_is_imaged_from_a_fade_of_any_length_and_is_absent_once_it_has_gone() {
+    let usual = Settings::new(Geometry::Reflection);
+    let iou = |frames| score(&mut runner("reflection"), &Settings { frames, ..usual.clone() }, 12).iou;
+    let (quick, trained, slow) = (iou(5), iou(18), iou(500));
+    assert!(quick > trained - 0.05 && slow > trained - 0.15, "{quick} {trained} {slow}");
+
+    let (mut runner, counts, pause) = (runner("reflection"), show(&usual, 0).0, vec![0; 100 * BIN_LEN]);
+    run(&mut runner, &[&pause[..], &counts, &pause].concat());
+    assert_eq!(run(&mut runner, &pause).1, 0.0);
+    let paused = runner.segment_image().to_vec();
+    runner.reset();
+    run(&mut runner, &counts);
+    let plain: Vec<f32> = runner.segment_image().iter().map(|pixel| pixel.round()).collect();
+    assert!(image_scores(&paused, &plain).iou > 0.75, "{:?}", image_scores(&paused, &plain));
+}
+
+#[test]
 fn a_target_that_is_already_there_is_found_and_followed() {
     for (digit, imbalance, refractory_us) in [(0, 0.0, 0), (1, 0.0, 0), (2, 0.15, 100), (3, -0.15, 0)] {
         let (counts, centres) =

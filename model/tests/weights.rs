@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use goldeye_model::{Card, Engine, Model, Network, Runner};
+use goldeye_model::{BUILTIN_MODELS, Card, Engine, Model, Network, Runner};
 use rand::prelude::*;
 use safetensors::SafeTensors;
 
@@ -25,10 +25,28 @@ fn edited(edit: impl Fn(&mut serde_json::Value)) -> Vec<u8> {
 }
 
 #[test]
-fn the_built_in_model_is_small_simulated_and_written_back_unchanged() {
-    let model = Model::from_bytes(builtin()).unwrap();
-    assert!(builtin().len() < 4_000_000 && model.card().origin.simulated);
-    assert!(model.to_bytes() == builtin());
+fn the_built_in_models_are_small_simulated_and_written_back_unchanged() {
+    for bytes in BUILTIN_MODELS.iter().map(|name| Model::builtin(name).unwrap()) {
+        let model = Model::from_bytes(bytes).unwrap();
+        assert!(bytes.len() < 4_000_000 && model.card().origin.simulated);
+        assert!(model.to_bytes() == bytes);
+    }
+}
+
+#[test]
+fn halving_rounds_the_synapses_and_nothing_else() {
+    let (full, half) = (small_paper().to_bytes(), small_paper().halved().unwrap());
+    let bytes = half.to_bytes();
+    assert!(bytes.len() < full.len() * 3 / 4 && Model::from_bytes(&bytes).unwrap().id() == half.id());
+    let halves = SafeTensors::deserialize(&bytes).unwrap();
+    for (name, tensor) in SafeTensors::deserialize(&full).unwrap().tensors() {
+        let values = tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+        let expected: Vec<u8> = match name.contains(".weight") {
+            true => values.flat_map(|value| half::f16::from_f32(value).to_le_bytes()).collect(),
+            false => tensor.data().to_vec(),
+        };
+        assert!(halves.tensor(&name).unwrap().data() == expected, "{name}");
+    }
 }
 
 /// These files stand for all that users have stored in their format version. They are never rewritten.
@@ -55,7 +73,8 @@ fn the_paper_preset_has_as_many_parameters_as_its_pytorch_twin() {
 
 #[test]
 fn bad_files_are_refused_with_the_cause() {
-    let with_end = |end: [u8; 4]| [&builtin()[..builtin().len() - 4], &end].concat();
+    let full = small_paper().to_bytes();
+    let with_end = |end: [u8; 4]| [&full[..full.len() - 4], &end].concat();
     for (bytes, cause) in [
         (vec![], "not a whole safetensors file"),
         (b"% evt 2.0\n% end\n".to_vec(), "not a whole safetensors file"),
@@ -80,7 +99,7 @@ fn bad_files_are_refused_with_the_cause() {
             "the network needs",
         ),
         (edited(|json| json["card"]["network"]["watches"] = false.into()), "no place for"),
-        (edited(|json| json["format_version"] = 3.into()), "format version 3"),
+        (edited(|json| json["format_version"] = 4.into()), "format version 4"),
         (edited(|json| json["card"]["recipe"]["bin_us"] = 0.into()), "bin length"),
         (
             edited(|json| json["card"]["network"]["architecture"]["pursuit"]["decoder"][0] = 7.into()),
@@ -121,7 +140,9 @@ fn no_change_to_the_header_panics() {
 
 #[test]
 fn stepping_does_not_allocate_stays_in_range_and_starts_afresh_after_a_reset() {
-    for model in [Model::from_bytes(builtin()).unwrap(), small_paper()] {
+    let built_in =
+        BUILTIN_MODELS.iter().map(|name| Model::from_bytes(Model::builtin(name).unwrap()).unwrap());
+    for model in built_in.chain([small_paper()]) {
         let (mut rng, mut runner) =
             (StdRng::seed_from_u64(12), Runner::new(&model, Engine::Spike, 2).unwrap());
         let bins: Vec<Vec<u32>> = (0..50)
