@@ -67,7 +67,7 @@ impl Activity {
         let (mut accumulates, mut multiplies, mut dense, mut active) = (0.0, outside as f64, 0.0, 0.0);
         let mut rates = self.layers.iter_mut();
         for (number, module) in blueprint.modules.iter().enumerate() {
-            let spiking = module.layers[0].activation == Activation::Lif;
+            let spiking = module.layers[0].activation != Activation::Relu;
             for (index, layer) in module.running().iter().enumerate() {
                 for source in &layer.sources {
                     let all = source.shape.len() as f64 * layer.fan_out(source);
@@ -80,7 +80,8 @@ impl Activity {
                         multiplies += all
                     }
                 }
-                let leaks = usize::from(layer.filtered) + usize::from(layer.activation != Activation::Relu);
+                let leaks = usize::from(layer.filtered)
+                    + usize::from(!matches!(layer.activation, Activation::Relu | Activation::Counting));
                 multiplies += (leaks * layer.shape.len()) as f64;
                 if let Some(residual) = layer.residual.filter(|_| spiking) {
                     accumulates += stepper.active(number, Feed::Same(residual), layer.shape) as f64;

@@ -29,7 +29,7 @@ pub fn tiny_paper() -> Architecture {
 }
 
 pub fn tiny_pursuit() -> Architecture {
-    Architecture::Pursuit(Pursuit { tracker: vec![48], components: 12, decoder: vec![40, 30] })
+    Architecture::Pursuit(Pursuit { tracker: vec![48], components: 12, decoder: vec![40, 30], counts: true })
 }
 
 /// Either network, with widths on both sides of every vector and word boundary, on an odd or even grid.
@@ -44,7 +44,12 @@ pub fn random_card(rng: &mut StdRng, widest: usize) -> Card {
         coarse: [(); 4].map(|()| width()),
         refine: [(); 4].map(|()| width()),
     };
-    let pursuit = Pursuit { tracker: vec![width(), width()], components: width(), decoder: vec![width()] };
+    let pursuit = Pursuit {
+        tracker: vec![width(), width()],
+        components: width(),
+        decoder: vec![width()],
+        counts: false,
+    };
     let architecture =
         if rng.random_bool(0.8) { Architecture::Paper(paper) } else { Architecture::Pursuit(pursuit) };
     card(architecture, [(); 2].map(|()| rng.random_range(4..=13)), 4)

@@ -9,7 +9,7 @@ use candle_core::{DType, Device, Tensor, Var};
 use super::{ALPHA, ARCTANGENT_SCALE, Backend, Statistics};
 use crate::error::{ModelError, Result};
 use crate::net::{
-    Activation, BETA, Feed, Layer, Module, NORM_EPSILON, Shape, Slot, Source, Stencil, THRESHOLD,
+    Activation, BETA, Feed, Layer, Module, NORM_EPSILON, RATE_LEVELS, Shape, Slot, Source, Stencil, THRESHOLD,
 };
 use crate::runner::Stepper;
 
@@ -127,6 +127,14 @@ impl Neurons {
         match layer.activation {
             Activation::Linear | Activation::Readout => return Ok(current),
             Activation::Relu => return Ok(current.relu()?),
+            Activation::Counting => {
+                let charged =
+                    if let Some(membrane) = &self.membrane { (membrane + current)? } else { current };
+                let charged = charged.clamp(-1.5 * THRESHOLD, 1.5 * THRESHOLD)?;
+                let spikes = charged.ge(0.5 * THRESHOLD)?.to_dtype(DType::F32)?;
+                self.membrane = Some((charged - &spikes)?);
+                return Ok(spikes);
+            }
             _ => {}
         }
         let charged = charge(&self.membrane, current)?;
@@ -140,6 +148,13 @@ impl Neurons {
         self.membrane = Some((charged * spikes.affine(-1.0, 1.0)?)?);
         Ok(spikes)
     }
+}
+
+/// What training takes for the output of counting neurons. The gradient does not see the rounding.
+fn rate(current: &Tensor) -> Result<Tensor> {
+    let (exact, levels) = ((current.relu()? - (current - 1.0)?.relu()?)?, f64::from(RATE_LEVELS));
+    let rounding = (((&exact * levels)?.round()? / levels)? - &exact)?.detach();
+    Ok((exact + rounding)?)
 }
 
 /// What a backward pass needs from the forward one.
@@ -204,7 +219,11 @@ impl Backend for CandleBackend {
             for step in 0..steps {
                 let residual =
                     layer.residual.map(|residual| at_step(&tape.outputs[residual], step)).transpose()?;
-                outputs.push(neurons.step(layer, at_step(&current, step)?, residual.as_ref())?);
+                let current = at_step(&current, step)?;
+                outputs.push(match layer.activation {
+                    Activation::Counting => rate(&current)?,
+                    _ => neurons.step(layer, current, residual.as_ref())?,
+                });
             }
             tape.outputs.push(Tensor::cat(&outputs, 1)?.reshape(current.shape())?);
         }

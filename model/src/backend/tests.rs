@@ -6,7 +6,7 @@ use safetensors::SafeTensors;
 
 use super::*;
 use crate::net::{Activation, Blueprint, Module, Role, UNet};
-use crate::testing::{card, lively_weights, noise, random_card, tiny_paper};
+use crate::testing::{card, lively_weights, noise, random_card, tiny_paper, tiny_pursuit};
 
 struct Pass {
     readouts: Vec<Vec<f32>>,
@@ -79,6 +79,7 @@ fn the_cpu_kernels_match_candle_at_any_width_and_grid() {
         }
         assert_matches_candle(&card.blueprint().unwrap(), 0.05, &mut rng);
     }
+    assert_matches_candle(&card(tiny_pursuit(), [8, 8], 3).blueprint().unwrap(), 0.05, &mut rng);
 }
 
 /// With and without Winograd's transforms, on whole and cut tiles. Larger networks would not compare: rounding

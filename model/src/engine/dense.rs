@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use fearless_simd::prelude::*;
 
 use super::analog::Analog;
-use super::neuron::{Constants, fire, load, part};
+use super::neuron::{Constants, count, fire, load, part};
 use super::quantise::IntegerLayer;
 use super::signals::Signals;
 use super::worker::Scratch;
 use crate::math::{Aligned, ones};
-use crate::net::{Feed, Layer, Source};
+use crate::net::{Activation, Feed, Layer, Source};
 
 enum Synapses {
     /// One for each two vectors of channels.
@@ -21,7 +21,7 @@ enum Synapses {
 }
 
 enum Neurons {
-    Firing { layer: usize, first_word: usize, constants: Constants, membranes: Aligned<i16> },
+    Firing { layer: usize, first_word: usize, counts: bool, constants: Constants, membranes: Aligned<i16> },
     Readout,
 }
 
@@ -60,6 +60,7 @@ impl Dense {
             Neurons::Firing {
                 layer: index,
                 first_word: words.start,
+                counts: layer.activation == Activation::Counting,
                 constants: Constants::new(integers, share),
                 membranes: Aligned::zeros(stride),
             }
@@ -118,15 +119,20 @@ impl Dense {
             }
         }
         match &mut self.neurons {
-            Neurons::Firing { layer, first_word, constants, membranes } => {
+            Neurons::Firing { layer, first_word, counts, constants, membranes } => {
                 for word in 0..currents.len() / 64 {
                     let mut fired = 0;
                     for vector in 64 * word / lanes..64 * (word + 1) / lanes {
                         let current =
                             load(simd, currents, vector).saturating_add(load(simd, &constants.bias, vector));
                         let threshold = load(simd, &constants.threshold, vector);
-                        fired |= fire(simd, part::<S>(membranes, vector), current, threshold)
-                            << (vector * lanes % 64);
+                        let membrane = part::<S>(membranes, vector);
+                        let bits = if *counts {
+                            count(simd, membrane, current, threshold)
+                        } else {
+                            fire(simd, membrane, current, threshold)
+                        };
+                        fired |= bits << (vector * lanes % 64);
                     }
                     signals.spikes[*layer].row(*first_word + word, 0)[0].store(fired, Relaxed);
                 }

@@ -5,9 +5,9 @@ use rand::prelude::*;
 use super::quantise::{INPUT_BITS, IntegerLayer, to_i16};
 use super::*;
 use crate::math::levels;
-use crate::net::{Blueprint, Role, Source};
+use crate::net::{Activation, Blueprint, Role, Source};
 use crate::testing::{card, lively_weights, noise, random_card};
-use crate::{Architecture, Paper};
+use crate::{Architecture, Engine, Paper, Pursuit};
 
 struct Plain<'a> {
     module: &'a Module,
@@ -96,6 +96,13 @@ impl<'a> Plain<'a> {
                     current = filters[at];
                 }
                 current = saturate(current + residual.as_ref().map_or(0, |spikes| spikes[at] * threshold));
+                if layer.activation == Activation::Counting {
+                    let half = (threshold + 1) / 2;
+                    let charged = (membranes[at] + current).clamp(-threshold - half, threshold + half);
+                    spikes[at] = (charged >= half).into();
+                    membranes[at] = charged - spikes[at] * threshold;
+                    continue;
+                }
                 let charged = saturate((membranes[at] >> 1) + current);
                 (spikes[at], membranes[at]) = if charged >= threshold { (1, 0) } else { (0, charged) };
             }
@@ -162,6 +169,30 @@ fn equals_its_plain_twin_at_any_width_grid_instruction_set_and_thread_count() {
         rates += compare(&blueprint, &weights, 1 + round % 3, |len| noise(len, &mut rng)) / 24.0;
     }
     assert!((0.1..0.6).contains(&rates), "{rates}");
+}
+
+#[test]
+fn counting_neurons_equal_their_twin_and_fire_at_the_rate_of_their_current() {
+    let mut rng = StdRng::seed_from_u64(12);
+    let pursuit = |decoder| Architecture::Pursuit(Pursuit { components: 9, decoder, ..Pursuit::default() });
+    let blueprint = card(pursuit(vec![130, 7, 64]), [8, 8], 4).blueprint().unwrap();
+    let weights = lively_weights(&blueprint, &mut rng);
+    assert!(compare(&blueprint, &weights, 2, |len| noise(len, &mut rng)) > 0.1);
+
+    // With no input, the biases are the currents.
+    let blueprint = card(pursuit(vec![1]), [8, 8], 4).blueprint().unwrap();
+    for (current, expected) in [(-0.5, 0), (0.11, 11), (0.5, 50), (0.83, 83), (3.0, 100)] {
+        let (mut weights, layer) = (blueprint.layout.initial(0), &blueprint.modules[1].layers[0]);
+        weights[layer.bias.start] = current;
+        for engine in [Engine::Spike, Engine::Candle] {
+            let mut stepper = engine.stepper(&blueprint.modules[1..], &weights, 1).unwrap();
+            let spikes = (0..100).map(|_| {
+                stepper.step(0, &[0.0; 9], &mut [0.0; 784]).unwrap();
+                stepper.active(0, Feed::Same(0), layer.shape)
+            });
+            assert_eq!(spikes.sum::<usize>(), expected, "{engine}");
+        }
+    }
 }
 
 #[test]

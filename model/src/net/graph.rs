@@ -7,6 +7,7 @@ use super::layout::{Layout, Role, Slot};
 pub(crate) const THRESHOLD: f32 = 1.0;
 /// What a membrane or a synapse filter keeps from one step to the next. The engine does it by a shift.
 pub(crate) const BETA: f32 = 0.5;
+pub(crate) const RATE_LEVELS: f32 = 6.0;
 pub(crate) const NORM_EPSILON: f32 = 1e-5;
 
 /// The extent of a layer, stored as `[y][x][channel]`.
@@ -84,6 +85,10 @@ pub(crate) struct Norm {
 pub(crate) enum Activation {
     /// `h = BETA * v + current`, `spike = h >= THRESHOLD`, `v = h * (1 - spike)`.
     Lif,
+    /// Integrate and fire, with no leak and a reset by subtraction, so that the firing rate is the current, within 0
+    /// and 1: `h = clamp(v + current, -3/2, 3/2)`, `spike = h >= 1/2`, `v = h - spike`. Only dense layers have it.
+    /// Training takes that rate for the output, in one step, rounded to `RATE_LEVELS` as a count of spikes would be.
+    Counting,
     /// The non-spiking twin: `max(current, 0)`, with no memory.
     Relu,
     /// LIF with the surrogate's own arctangent for the step, so that finite differences apply.

@@ -13,6 +13,8 @@ const MAX_DEPTH: usize = 8;
 /// Of the output membranes. An eye that watches leaves less noise to average away.
 const IMAGE_RETENTION: f32 = 0.85;
 const WATCHED_RETENTION: f32 = 0.7;
+/// A rate takes a few steps to count.
+const COUNTING_RETENTION: f32 = 0.8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,11 +25,14 @@ pub struct Pursuit {
     pub components: usize,
     /// The widths of the decoder's layers.
     pub decoder: Vec<usize>,
+    /// Whether the decoder's neurons have no leak, and count. In files of formats 1 and 2 they are LIF.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub counts: bool,
 }
 
 impl Default for Pursuit {
     fn default() -> Self {
-        Self { tracker: vec![192], components: 48, decoder: vec![1024, 448] }
+        Self { tracker: vec![192], components: 48, decoder: vec![512; 3], counts: true }
     }
 }
 
@@ -56,12 +61,15 @@ impl Pursuit {
         let brief =
             Brief { shrink: 1, components: self.components, moves: *tracks, feeds: true, watches, dwells };
         let Optics { grid, components, .. } = *optics.insert(Optics::new(*input, brief, layout));
-        let retention = if watches { WATCHED_RETENTION } else { IMAGE_RETENTION };
         if *tracks {
             let builder = Builder::new(layout, "tracker", Shape::flat(grid.pooled().len()), activation);
             // No norm: taking away a group's mean would take away its mean position.
             modules.push(stack(builder, &self.tracker, false, 2, 0.0));
         }
+        let (activation, retention) = match activation {
+            Activation::Lif if self.counts => (Activation::Counting, COUNTING_RETENTION),
+            _ => (activation, if watches { WATCHED_RETENTION } else { IMAGE_RETENTION }),
+        };
         let builder = Builder::new(layout, "decoder", Shape::flat(components), activation);
         modules.push(stack(builder, &self.decoder, true, TILE * TILE, retention));
         Ok(())

@@ -43,16 +43,16 @@ use crate::card::Card;
 use crate::data::Samples;
 use crate::error::{Result, require};
 use crate::evaluate::evaluate;
-use crate::net::Blueprint;
+use crate::net::{Activation, Blueprint};
 use crate::runner::Engine;
 use crate::weights::Model;
 
 /// In choosing the best weights, an error of one region's width counts as this much IoU.
 const TRACK_WEIGHT: f64 = 4.0;
 
-/// The eye holds what a segment has shown so far, and the decoder's neurons forget within a few steps. So it learns
-/// from short runs, at a fraction of the cost.
-const DECODER_STEPS: usize = 2;
+/// The eye holds what a segment has shown so far, and LIF neurons forget within a few steps. So a decoder of those
+/// learns from short runs, and any other from one step.
+const LIF_DECODER_STEPS: usize = 2;
 
 /// The tracker shares no weight with the rest, and learns first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +68,11 @@ impl Stage {
 
     /// The steps that the gradient passes through.
     fn unrolled_steps(self, blueprint: &Blueprint, card: &Card) -> usize {
-        if self == Self::Image && blueprint.eye_feeds() { DECODER_STEPS } else { card.steps as usize }
+        match blueprint.modules[blueprint.imagers().start].layers[0].activation {
+            _ if self == Self::Track || !blueprint.eye_feeds() => card.steps as usize,
+            Activation::Lif => LIF_DECODER_STEPS,
+            _ => 1,
+        }
     }
 
     fn modules(self, blueprint: &Blueprint) -> Range<usize> {
@@ -154,7 +158,7 @@ impl Job<'_> {
         }
         let (model, mut validation) = state.finish()?;
         if blueprint.eye_feeds() {
-            // The stages saw only the tracker's first guess, and the decoder's last few steps.
+            // The stages saw only the tracker's first guess, and the decoder's rates.
             let whole = evaluate(&model, Engine::Spike, &HeldOut { samples, first: split })?;
             validation.iou = Some(whole.image.iou);
             validation.track = whole.track.filter(|_| blueprint.tracks).map(|scores| scores.track);

@@ -20,7 +20,7 @@ const HALVINGS: usize = 3;
 const MOST_MOVES: usize = 8;
 /// The projection stays as it is unless the IoU gains this much.
 const LEAST_GAIN: f64 = 0.01;
-const DECODER_STEPS: usize = 3;
+const DECODER_STEPS: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Pose {

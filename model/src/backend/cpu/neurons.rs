@@ -5,13 +5,14 @@
 use super::values::{RowAffine, Sum};
 use crate::backend::{ALPHA, ARCTANGENT_SCALE, Statistics};
 use crate::math::{Aligned, vectorised};
-use crate::net::{Activation, BETA, Layer, NORM_EPSILON, Shape, THRESHOLD};
+use crate::net::{Activation, BETA, Layer, NORM_EPSILON, RATE_LEVELS, Shape, THRESHOLD};
 
 /// What a neuron sends on, given its charged membrane. It never falls as the membrane rises.
 #[inline(always)]
 pub(super) fn output(activation: Activation, charged: f32) -> f32 {
     match activation {
         Activation::Lif => f32::from(charged >= THRESHOLD),
+        Activation::Counting => (charged.clamp(0.0, 1.0) * RATE_LEVELS).round_ties_even() / RATE_LEVELS,
         Activation::Relu => charged.max(0.0),
         #[cfg(test)]
         Activation::Smooth => (ARCTANGENT_SCALE * (charged - THRESHOLD)).atan() / std::f32::consts::PI + 0.5,
@@ -22,6 +23,7 @@ pub(super) fn output(activation: Activation, charged: f32) -> f32 {
 #[inline(always)]
 fn slope(activation: Activation, charged: f32) -> f32 {
     match activation {
+        Activation::Counting => f32::from((charged > 0.0) & (charged < 1.0)),
         Activation::Relu => f32::from(charged > 0.0),
         Activation::Linear | Activation::Readout => 1.0,
         _ => 0.5 * ALPHA / (1.0 + (ARCTANGENT_SCALE * (charged - THRESHOLD)).powi(2)),
@@ -34,6 +36,10 @@ macro_rules! specialised {
         vectorised!(match $activation {
             Activation::Lif => {
                 let $activation = Activation::Lif;
+                $body
+            }
+            Activation::Counting => {
+                let $activation = Activation::Counting;
                 $body
             }
             Activation::Relu => {
@@ -211,8 +217,10 @@ impl Neurons {
 
     /// What the filter and the membrane keep.
     fn retentions(&self) -> (f32, f32) {
-        let remembers =
-            !matches!(self.layer.activation, Activation::Relu | Activation::Linear | Activation::Readout);
+        let remembers = !matches!(
+            self.layer.activation,
+            Activation::Counting | Activation::Relu | Activation::Linear | Activation::Readout
+        );
         (if self.layer.filtered { BETA } else { 0.0 }, if remembers { BETA } else { 0.0 })
     }
 
