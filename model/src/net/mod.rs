@@ -48,7 +48,7 @@ pub enum Architecture {
 #[serde(deny_unknown_fields)]
 pub struct Network {
     pub architecture: Architecture,
-    /// False in the non-spiking twin, which has ReLU in place of LIF.
+    /// False in the non-spiking twin, which has ReLU in place of spiking neurons.
     pub spiking: bool,
     /// False if the labels had no positions: there is no tracker, and the target is taken to be central.
     pub tracks: bool,

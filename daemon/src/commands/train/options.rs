@@ -23,7 +23,7 @@ pub struct NetworkArgs {
     /// The principal components that pursuit's decoder takes
     #[arg(long, value_name = "N")]
     components: Option<usize>,
-    /// The twin with ReLU in place of LIF neurons
+    /// The twin with ReLU in place of spiking neurons
     #[arg(long)]
     non_spiking: bool,
 }
