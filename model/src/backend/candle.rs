@@ -130,7 +130,7 @@ impl Neurons {
             Activation::Counting => {
                 let charged =
                     if let Some(membrane) = &self.membrane { (membrane + current)? } else { current };
-                let charged = charged.clamp(-1.5 * THRESHOLD, 1.5 * THRESHOLD)?;
+                let charged = charged.clamp(-0.5 * THRESHOLD, 1.5 * THRESHOLD)?;
                 let spikes = charged.ge(0.5 * THRESHOLD)?.to_dtype(DType::F32)?;
                 self.membrane = Some((charged - &spikes)?);
                 return Ok(spikes);

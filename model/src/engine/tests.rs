@@ -98,7 +98,7 @@ impl<'a> Plain<'a> {
                 current = saturate(current + residual.as_ref().map_or(0, |spikes| spikes[at] * threshold));
                 if layer.activation == Activation::Counting {
                     let half = (threshold + 1) / 2;
-                    let charged = (membranes[at] + current).clamp(-threshold - half, threshold + half);
+                    let charged = (membranes[at] + current).clamp(-half, threshold + half);
                     spikes[at] = (charged >= half).into();
                     membranes[at] = charged - spikes[at] * threshold;
                     continue;

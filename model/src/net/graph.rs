@@ -86,7 +86,7 @@ pub(crate) enum Activation {
     /// `h = BETA * v + current`, `spike = h >= THRESHOLD`, `v = h * (1 - spike)`.
     Lif,
     /// Integrate and fire, with no leak and a reset by subtraction, so that the firing rate is the current, within 0
-    /// and 1: `h = clamp(v + current, -3/2, 3/2)`, `spike = h >= 1/2`, `v = h - spike`. Only dense layers have it.
+    /// and 1: `h = clamp(v + current, -1/2, 3/2)`, `spike = h >= 1/2`, `v = h - spike`. Only dense layers have it.
     /// Training takes that rate for the output, in one step, rounded to `RATE_LEVELS` as a count of spikes would be.
     Counting,
     /// The non-spiking twin: `max(current, 0)`, with no memory.
