@@ -37,11 +37,13 @@ pub(crate) fn length(values: impl IntoIterator<Item = f32>) -> f32 {
     values.into_iter().map(|value| value * value).sum::<f32>().sqrt().min(f32::MAX)
 }
 
-fn median(count: usize, value: impl Fn(usize) -> f32) -> f32 {
+/// The level that most of a full pool reach, or all of the first few segments. The very first of a recording are
+/// often odd, since the pixels have yet to settle.
+fn reached(count: usize, value: impl Fn(usize) -> f32) -> f32 {
     let mut values = [0.0; POOLED_SEGMENTS];
     let values = &mut values[..count];
     values.iter_mut().enumerate().for_each(|(index, slot)| *slot = value(index));
-    *values.select_nth_unstable_by((count - 1) / 2, f32::total_cmp).1
+    *values.select_nth_unstable_by(count.saturating_sub(POOLED_SEGMENTS.div_ceil(2)), f32::total_cmp).1
 }
 
 /// The mean without the lowest and the highest quarter. It varies less than the median, and ignores odd values too.
@@ -70,13 +72,13 @@ impl DriftPool {
         self.recent[self.count % POOLED_SEGMENTS] = strangeness?;
         self.count += 1;
         let pooled = &self.recent[..self.count.min(POOLED_SEGMENTS)];
-        let mut score = median(pooled.len(), |index| pooled[index].length);
+        let mut score = reached(pooled.len(), |index| pooled[index].length);
         let from_the_next = |index: usize| {
             length(
                 pooled[index].shape.iter().zip(pooled[(index + 1) % pooled.len()].shape).map(|(a, b)| a - b),
             )
         };
-        if pooled.len() == POOLED_SEGMENTS && median(pooled.len(), from_the_next) > SAME_SHAPE {
+        if pooled.len() == POOLED_SEGMENTS && reached(pooled.len(), from_the_next) > SAME_SHAPE {
             score = score.max(shared(CHANGES, |index, axis| pooled[index].changes[axis]));
             score = score.max(shared(COURSE, |index, axis| pooled[index].course[axis]));
         }
@@ -99,6 +101,17 @@ mod tests {
         assert_eq!(alarms(&[9.0, 0.5, 0.5, 9.0, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5]), [false; 13]);
         assert_eq!(alarms(&[2.0; 6]), [false, false, false, false, true, true]);
         assert_eq!(alarms(&[0.5; 6]), [true, true, true, true, false, false]);
+    }
+
+    #[test]
+    fn two_odd_segments_at_the_start_raise_no_alarm_but_three_do() {
+        for (third, expected) in [(0.5, false), (1.5, true)] {
+            let mut pool = DriftPool::default();
+            let alarms = [3.0, 2.0, third, 0.5, 0.5].map(|length| {
+                pool.add(Some(Strangeness { length, ..Strangeness::default() })).unwrap().drifted
+            });
+            assert_eq!(alarms, [false, false, expected, false, false]);
+        }
     }
 
     #[test]

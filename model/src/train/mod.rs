@@ -50,6 +50,10 @@ use crate::weights::Model;
 /// In choosing the best weights, an error of one region's width counts as this much IoU.
 const TRACK_WEIGHT: f64 = 4.0;
 
+/// A few fixed samples make a good decoder worse more often than better, and the best of ten validations may be only lucky. So
+/// a fine-tuned one must gain this much IoU over the root of the number held out, about twice the standard error.
+const LEAST_GAIN: f64 = 0.07;
+
 /// The eye holds what a segment has shown so far, and LIF neurons forget within a few steps. So a decoder of those
 /// learns from short runs, and any other from one step.
 const LIF_DECODER_STEPS: usize = 2;
@@ -222,7 +226,11 @@ impl Job<'_> {
         if self.parent.is_some() && state.place.batches == 0 && settings.rate_penalty == 0.0 {
             // Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes.
             let supply = |number| example(number, 0);
-            state.keep_if_best(crew.validate(&state.optimiser.weights, stage, drill.held_out, &supply)?);
+            let mut start = crew.validate(&state.optimiser.weights, stage, drill.held_out, &supply)?;
+            if course.blueprint.eye_feeds() && !self.samples.varies() {
+                start.iou = start.iou.map(|iou| iou + LEAST_GAIN / (drill.held_out as f64).sqrt());
+            }
+            state.keep_if_best(start);
         }
         drill.run(crew, state, &example, monitor)
     }
