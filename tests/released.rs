@@ -57,7 +57,8 @@ fn a_checkpoint_of_format_2_scores_as_it_did_and_resumes() {
     for (name, released) in [("iou", 0.7622), ("scene_ssim", 0.9424)] {
         assert!((report["model"][name].as_f64().unwrap() - released).abs() < 1e-3, "{name}: {report}");
     }
-    assert!((report["drift"]["median"].as_f64().unwrap() - 0.937).abs() < 0.02, "{report}");
+    // It was 0.937 when segments were pooled by their median alone.
+    assert!((report["drift"]["median"].as_f64().unwrap() - 0.905).abs() < 0.01, "{report}");
 
     let options = "--geometry reflection --grid 16x16 --image-widths 8 --components 8 --batch 12 --draws 4";
     let resume =

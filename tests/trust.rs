@@ -128,7 +128,7 @@ fn a_model_of_still_targets_notices_a_thicker_slab_or_a_higher_threshold_within_
     };
     assert!(alarms("--count 100").iter().filter(|&&drifted| drifted).count() < 2);
     for change in
-        ["--thickness-mm 15", "--thickness-mm 40", "--threshold 0.22", "--threshold 0.5", "--depth 0.5"]
+        ["--thickness-mm 18", "--thickness-mm 40", "--threshold 0.22", "--threshold 0.5", "--depth 0.5"]
     {
         assert!(alarms(&format!("--count 10 {change}")).contains(&true), "{change}");
     }

@@ -27,6 +27,8 @@ const BLUR_ALARM: f32 = 1.0;
 const COURSE_ALARM: f32 = 1.2;
 const SIZE_ALARM: f32 = 1.5;
 const POOLS: usize = 20_000;
+/// Few rows give a doubtful centre and tail. With this many, the alarm is twice as far out.
+const DOUBT_ROWS: f32 = 60.0;
 
 /// What the gauges take of a sample's last step.
 #[derive(Clone)]
@@ -53,8 +55,7 @@ fn alarm_scale(rows: &[Vec<f32>], margin: f32) -> f32 {
         let pool = [(); POOLED_SEGMENTS].map(|()| &rows[rng.random_range(..rows.len())]);
         shared(rows[0].len(), |segment, axis| pool[segment][axis])
     });
-    // Few rows give a doubtful centre and tail.
-    let rare = margin * (1.0 + 20.0 / rows.len() as f32) * quantile(lengths.collect(), 0.999);
+    let rare = margin * (1.0 + DOUBT_ROWS / rows.len() as f32) * quantile(lengths.collect(), 0.999);
     if rare > 1e-6 { rare.recip() } else { 0.0 }
 }
 

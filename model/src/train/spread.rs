@@ -6,10 +6,11 @@ use crate::eye::deviation;
 use crate::math::{Cholesky, dot};
 use crate::net::CHANGES;
 
-/// The alarm is at this many times the distance that nine samples in ten stay within: along the changes, and in any
-/// direction. Distances in few dimensions vary more.
-const CHANGE_ALARM: f32 = 1.5;
-const ANY_ALARM: f32 = 1.3;
+/// The alarm is at so many times the distance that this share of the samples stay within: along the changes, and in any
+/// direction. Distances in few dimensions vary more. A camera's first samples lie far out along the changes, and
+/// must not set that alarm.
+const CHANGE_ALARM: (f32, f32) = (1.85, 0.8);
+const ANY_ALARM: (f32, f32) = (1.3, 0.9);
 
 /// With few samples the covariance is too narrow, and new ones lie further out than those that were fitted.
 fn doubt(rows: &[f32], len: usize) -> f64 {
@@ -41,11 +42,11 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES]) -> (Vec<f32>, 
         axes.push(axis);
     }
 
-    let scaled = |(matrix, alarm): (Vec<f64>, f32)| {
+    let scaled = |(matrix, (alarm, share)): (Vec<f64>, (f32, f32))| {
         let matrix: Vec<f32> = matrix.into_iter().map(|entry| entry as f32).collect();
         let usual = quantile(
             rows.chunks_exact(len).map(|row| length(deviation(row, &centre, &matrix))).collect(),
-            0.9,
+            share,
         );
         let scale =
             if usual > 1e-4 { (alarm * (1.0 + doubt(rows, len) as f32) * usual).recip() } else { 0.0 };
