@@ -28,8 +28,6 @@ pub(crate) struct Strangeness {
     /// Along the ways in which another slab or threshold changes a blob. The deviations of different targets
     /// cancel, so this is scaled for what a full pool shares to be judged by.
     pub changes: [f32; CHANGES],
-    /// The gauges of blur and of size, scaled likewise.
-    pub gauged: [f32; 2],
     /// Of a still target's level over the segment, scaled likewise.
     pub course: [f32; COURSE],
     pub shape: [f32; SHAPE_COMPONENTS],
@@ -82,7 +80,6 @@ impl DriftPool {
         };
         if pooled.len() == POOLED_SEGMENTS && reached(pooled.len(), from_the_next) > SAME_SHAPE {
             score = score.max(shared(CHANGES, |index, axis| pooled[index].changes[axis]));
-            score = score.max(shared(2, |index, axis| pooled[index].gauged[axis]));
             score = score.max(shared(COURSE, |index, axis| pooled[index].course[axis]));
         }
         Some(Drift { score, drifted: score > 1.0 && pooled.len() >= LEAST_SEGMENTS })

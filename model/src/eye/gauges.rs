@@ -1,16 +1,16 @@
-//! Measures of the bench that the choice of target disturbs little.
+//! Measures of the bench, for targets that stand still.
 //!
 //! The image alone is no guide: a fainter one looks like a thinner character, and a blurrier one like a wider.
 //!
 //! - **Blur.** Only some images are the blur of a target. A quadratic form in the strongest components, of the image
 //!   scaled to unit power, tells how much more or less blurred than those it is.
 //! - **Course.** Counts are the light over the threshold, but a pixel's noise does not scale with the light. It makes
-//!   the level creep on where the light rests, so a still target's course over a segment tells the threshold.
+//!   the level creep on where the light rests, so the level's course over a segment tells the threshold.
 //! - **Size.** That depends much on the target, and tells only a large change, under which the others go blind.
 
 use super::familiar::{Projection, deviation};
 use super::history::History;
-use crate::drift::SHAPE_COMPONENTS;
+use crate::drift::Strangeness;
 use crate::math::sum_by;
 use crate::net::{COURSE, GaugeSlots, MEASURES, SQUARED_MEASURES, Slot};
 
@@ -89,11 +89,13 @@ impl Gauges {
         })
     }
 
-    /// `Strangeness::gauged`, and a `Strangeness::shape` that is as clear in a faint image.
-    pub fn read(&self, window: &[f32], features: &[f32]) -> ([f32; 2], [f32; SHAPE_COMPONENTS]) {
-        let (measures, scales) = (measures(window, features, &self.of_darkness), &self.usual[MEASURES..]);
-        let gauged = [blur(measures, &self.usual, &self.blur), (measures[0] - self.size[0]) * self.size[1]];
-        (gauged, std::array::from_fn(|index| measures[1 + index] * scales[1 + index] / RARE_SPREADS))
+    /// Puts the blur and the size in place of the changes, and a shape that is as clear in a faint image.
+    pub fn read(&self, window: &[f32], features: &[f32], found: &mut Strangeness) {
+        let measures = measures(window, features, &self.of_darkness);
+        found.changes =
+            [blur(measures, &self.usual, &self.blur), (measures[0] - self.size[0]) * self.size[1]];
+        let scales = &self.usual[measures.len()..];
+        found.shape = std::array::from_fn(|index| measures[1 + index] * scales[1 + index] / RARE_SPREADS);
     }
 
     /// As `Strangeness::course`.

@@ -22,20 +22,12 @@ impl Eye {
         let (familiar, features) = (self.familiar.as_ref()?, self.features());
         let mut found = familiar.strangeness(features, self.follower.history.frames.len(), self.moves);
         let Some(gauges) = &self.gauges else { return Some(found) };
-        if self.moves {
-            // The image is as clear as training's only after as many steps from darkness.
-            if self.base == Base::Exact && self.steps >= self.trained_steps {
-                found.gauged = gauges.read(&self.window, features).0;
-            }
-            return Some(found);
-        }
         if self.steps < self.trained_steps {
             // It may be the whole of a quicker fade, and not the start of a slow one.
             let whole = familiar.strangeness(features, self.trained_steps, self.moves);
             found = if whole.length < found.length { whole } else { found };
         }
-        (found.gauged, found.shape) = gauges.read(&self.window, features);
-        found.changes = Default::default();
+        gauges.read(&self.window, features, &mut found);
         match self.steps.checked_sub(self.trained_steps) {
             Some(0) => found.course = gauges.course(self.course()),
             Some(..=LATE_STEPS) => found.course = self.strangeness.course,
@@ -46,11 +38,7 @@ impl Eye {
 
     /// How the level of a still target has changed over the remembered steps.
     pub fn course(&self) -> [f32; COURSE] {
-        if self.moves {
-            [0.0; COURSE]
-        } else {
-            gauges::course(&self.follower.history, &self.follower.blob.data)
-        }
+        gauges::course(&self.follower.history, &self.follower.blob.data)
     }
 
     fn is_searching(&self) -> bool {

@@ -56,10 +56,10 @@ pub struct Network {
     /// in files of format 1.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub watches: bool,
-    /// Whether its eye has gauges of drift, and takes in the whole segment of a still target. It is false in files of
+    /// Whether, without a tracker, its eye takes in a whole segment and has gauges of drift. It is false in files of
     /// formats 1 and 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub gauges: bool,
+    pub dwells: bool,
 }
 
 impl Network {
@@ -74,7 +74,12 @@ impl Network {
             "paper" => Architecture::Paper(Paper::default()),
             _ => Architecture::Paper(Paper::small()),
         };
-        Ok(Self { architecture, spiking: true, tracks: true, watches: true, gauges: true })
+        Ok(Self { architecture, spiking: true, tracks: true, watches: true, dwells: false })
+    }
+
+    /// The same for targets that stand still in the middle.
+    pub fn for_still_targets(self) -> Self {
+        Self { tracks: false, dwells: true, ..self }
     }
 
     /// The preset, or the family if the widths are no preset's.
@@ -139,7 +144,7 @@ impl Blueprint {
                 input.width.max(input.height).div_ceil(WATCHED_SIDE).min(input.width.min(input.height) / 4);
             let (components, moves) = (optics::WATCHED_COMPONENTS, network.tracks);
             let brief =
-                Brief { shrink, components, moves, feeds: false, watches: true, gauges: network.gauges };
+                Brief { shrink, components, moves, feeds: false, watches: true, dwells: network.dwells };
             blueprint.optics = Some(Optics::new(input, brief, &mut blueprint.layout));
         }
         blueprint.within_limits()

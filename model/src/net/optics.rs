@@ -52,7 +52,7 @@ pub(crate) struct Watch {
     pub gauges: Option<GaugeSlots>,
 }
 
-/// What `eye::gauges` compares a segment with. All are 0 if training had too few samples.
+/// What `eye::gauges` compares a still target's segment with. All are 0 if training had too few samples.
 #[derive(Clone, Debug)]
 pub(crate) struct GaugeSlots {
     pub usual: Slot,
@@ -69,12 +69,12 @@ pub(super) struct Brief {
     pub moves: bool,
     pub feeds: bool,
     pub watches: bool,
-    pub gauges: bool,
+    pub dwells: bool,
 }
 
 impl Optics {
     pub(super) fn new(input: Shape, brief: Brief, layout: &mut Layout) -> Self {
-        let Brief { shrink, components, moves, feeds, watches, gauges } = brief;
+        let Brief { shrink, components, moves, feeds, watches, dwells } = brief;
         let grid =
             Shape { height: input.height.div_ceil(shrink), width: input.width.div_ceil(shrink), channels: 1 };
         // The rim of a followed image lies mostly outside the region, so it is left out.
@@ -93,7 +93,7 @@ impl Optics {
             least_likeness: add("eye.least_likeness", &[1]),
             centres: add("eye.centres", &[AGES, watched]),
             metrics: add("eye.metrics", &[AGES, CHANGES + watched, watched]),
-            gauges: gauges.then(|| GaugeSlots {
+            gauges: (dwells && !moves).then(|| GaugeSlots {
                 usual: add("eye.usual", &[2, MEASURES]),
                 blur: add("eye.blur", &[1 + MEASURES + SQUARED_MEASURES * (SQUARED_MEASURES + 1) / 2]),
                 size: add("eye.size", &[2]),

@@ -41,7 +41,7 @@ impl Pursuit {
         &self,
         blueprint: &mut Blueprint,
         activation: Activation,
-        &Network { watches, gauges, .. }: &Network,
+        &Network { watches, dwells, .. }: &Network,
     ) -> Result<()> {
         let Blueprint { input, layout, modules, tracks, optics } = blueprint;
         let depths = [self.tracker.len(), self.decoder.len()];
@@ -59,7 +59,7 @@ impl Pursuit {
             input.height
         );
         let brief =
-            Brief { shrink: 1, components: self.components, moves: *tracks, feeds: true, watches, gauges };
+            Brief { shrink: 1, components: self.components, moves: *tracks, feeds: true, watches, dwells };
         let Optics { grid, components, .. } = *optics.insert(Optics::new(*input, brief, layout));
         if *tracks {
             let builder = Builder::new(layout, "tracker", Shape::flat(grid.pooled().len()), activation);

@@ -280,7 +280,7 @@ impl Passes<'_> {
         let readings: Vec<_> = self.run(showing, reading)?.0.into_iter().map(|[last, _]| last).collect();
         let Optics { window, mean, basis, .. } = self.optics;
         let whitener = Projection::new(&self.weights[mean.clone()], &self.weights[basis.clone()]);
-        gauging::fit(&readings, (*window, self.course.blueprint.tracks), whitener, slots, self.weights);
+        gauging::fit(&readings, *window, whitener, slots, self.weights);
         Ok(())
     }
 }

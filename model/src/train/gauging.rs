@@ -17,8 +17,6 @@ const PARTS: usize = 3;
 /// spreads light out of the region, so they are dimmed by this share of that.
 const BLUR: f32 = 0.2;
 const DIMMING: f32 = 0.2;
-/// A moving target's window is the logarithm of its light, which a thicker slab flattens: so that is scaled by this.
-const FLATTENING: f32 = 0.03;
 /// This share of the windows is too faint to learn it from: most of their pixels never fired.
 const FAINTEST: f32 = 0.1;
 /// The ridge, as a share of the number of rows.
@@ -26,8 +24,6 @@ const RIDGE: f64 = 0.02;
 /// An alarm is at this many times what all but one in a thousand random pools stay within. The course has a margin
 /// for what the segments of one camera share, and the size for a run of thin or of bold targets.
 const BLUR_ALARM: f32 = 1.0;
-/// A moving target's blur is read far more finely, and a rough camera must not set it off.
-const MOVING_BLUR_ALARM: f32 = 2.3;
 const COURSE_ALARM: f32 = 1.2;
 const SIZE_ALARM: f32 = 1.5;
 const POOLS: usize = 20_000;
@@ -106,7 +102,7 @@ fn course(fitted: &[Reading], kept: &[Reading]) -> [Vec<f32>; 2] {
 
 pub(super) fn fit(
     readings: &[Reading],
-    (window, moves): (Shape, bool),
+    window: Shape,
     mut whitener: Projection,
     slots: &GaugeSlots,
     weights: &mut [f32],
@@ -129,17 +125,12 @@ pub(super) fn fit(
     for (reading, _) in readings[..split].iter().zip(sizes()).filter(|&(_, size)| size >= least) {
         for sign in [-1.0, 1.0] {
             rows.push(sign);
-            let changed = match moves {
-                true => reading.window.iter().map(|level| level * (1.0 - sign * FLATTENING)).collect(),
-                false => blurred(&reading.window, window, sign * BLUR),
-            };
-            rows.extend(terms(measure(&changed), &usual).skip(1));
+            rows.extend(terms(measure(&blurred(&reading.window, window, sign * BLUR)), &usual).skip(1));
         }
     }
     let mut form = [vec![0.0], regress(rows, slots.blur.len())].concat();
-    let margin = if moves { MOVING_BLUR_ALARM } else { BLUR_ALARM };
     let [centre, scale] =
-        centre_and_scale(all[split..].iter().map(|&measures| blur(measures, &usual, &form)), margin);
+        centre_and_scale(all[split..].iter().map(|&measures| blur(measures, &usual, &form)), BLUR_ALARM);
     form[0] = -centre;
     form.iter_mut().for_each(|weight| *weight *= scale);
 

@@ -78,7 +78,9 @@ impl Args {
             parent.is_none() || has_positions || !network.tracks,
             "this model has a tracker, so the labels need positions"
         );
-        network.tracks &= has_positions && (parent.is_some() || leaves_the_middle(&*samples)?);
+        if parent.is_none() && !(has_positions && leaves_the_middle(&*samples)?) {
+            network = network.for_still_targets();
+        }
         let is_fixed = !samples.varies() && (network.tracks || self.jitter == 0.0);
         let settings =
             if is_fixed { self.settings.apply(usual.for_only(samples.count()))? } else { settings };
