@@ -96,7 +96,7 @@ fn bad_files_are_refused_with_the_cause() {
                         .pop(),
                 )
             }),
-            "the network needs",
+            "no place for tensor \"decoder.dense2",
         ),
         (edited(|json| json["card"]["network"]["watches"] = false.into()), "no place for"),
         (edited(|json| json["format_version"] = 4.into()), "format version 4"),
