@@ -65,7 +65,5 @@ fn memory_mb(process: u32, field: &str) -> f64 {
 }
 
 fn quantile(values: &[f64], share: f64) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[((sorted.len() - 1) as f64 * share).ceil() as usize]
+    goldeye_lab::quantile(values.iter().copied(), share).unwrap()
 }

@@ -115,17 +115,16 @@ impl Simulated {
             settings.refractory_us += rng.random_range(0..=ROUGH_REFRACTORY_US);
         }
         let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
-        let earlier = match seed(2) % FRESH_ONE_IN {
-            first @ 0..=1 => first,
-            _ if draw == 0 && settings.geometry == Geometry::Reflection => SETTLING_TARGETS,
-            // One target does not reach every pixel, and the marks of many add up to that of the whole tile.
-            _ => {
-                bench.warm_up(&Target::from_fn(|_, _| true));
-                0
+        let (place, settles) =
+            (seed(2) % FRESH_ONE_IN, draw == 0 && settings.geometry == Geometry::Reflection);
+        let is_fresh = place < 2;
+        if is_fresh || settles {
+            for before in 0..if is_fresh { place } else { SETTLING_TARGETS } {
+                bench.warm_up(&self.targets[seed(3 + 8 * before) as usize % self.targets.len()]);
             }
-        };
-        for before in 0..earlier {
-            bench.warm_up(&self.targets[seed(3 + 8 * before) as usize % self.targets.len()]);
+        } else {
+            // One target does not reach every pixel, and the marks of many add up to that of the whole tile.
+            bench.warm_up(&Target::from_fn(|_, _| true));
         }
         let mut target = self.targets[index];
         if draw > 0 && distortion > 0.0 {
