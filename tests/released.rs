@@ -1,6 +1,7 @@
 //! What earlier releases stored still does what it did.
 
 use std::fs;
+use std::process::Command;
 
 use goldeye_model::Model;
 
@@ -12,6 +13,16 @@ use crate::train::{command, json, rectangles};
 const CHECKPOINT: &[u8] = include_bytes!("data/format-1.checkpoint");
 const OPTIONS: &str = "--targets demo --grid 16x16 --tracker-widths 24 --image-widths 8 --components 8 --batch 12 \
                        --epochs 1000 --tracker-epochs 200";
+
+/// The run must reach its `end` without repeating its `start`, and keep the card.
+#[track_caller]
+fn assert_resumes(mut resume: Command, stored: &[u8], out: &str, [end, start]: [&str; 2]) {
+    let resumed = resume.output().unwrap();
+    let log = String::from_utf8_lossy(&resumed.stderr);
+    assert!(resumed.status.success() && log.contains(end) && !log.contains(start), "{log}");
+    let [before, after] = [stored, &fs::read(out).unwrap()].map(|bytes| Model::from_bytes(bytes).unwrap());
+    assert_eq!(before.card(), after.card());
+}
 
 #[test]
 fn a_checkpoint_of_format_1_scores_as_it_did_and_resumes() {
@@ -28,15 +39,8 @@ fn a_checkpoint_of_format_1_scores_as_it_did_and_resumes() {
         assert!((scores[name].as_f64().unwrap() - released).abs() < 1e-3, "{name}: {scores}");
     }
 
-    let resumed = command(&format!("train {raw} {OPTIONS} --resume --out {out}")).output().unwrap();
-    let log = String::from_utf8_lossy(&resumed.stderr);
-    assert!(
-        resumed.status.success() && log.contains("image: 3000/3000") && !log.contains("tracker:"),
-        "{log}"
-    );
-    let [before, after] =
-        [CHECKPOINT, &fs::read(out).unwrap()].map(|bytes| Model::from_bytes(bytes).unwrap());
-    assert_eq!(before.card(), after.card());
+    let resume = command(&format!("train {raw} {OPTIONS} --resume --out {out}"));
+    assert_resumes(resume, CHECKPOINT, &out, ["image: 3000/3000", "tracker:"]);
 }
 
 /// `train` wrote it when it was interrupted on the virtual bench, which drew other samples then.
@@ -64,13 +68,34 @@ fn a_checkpoint_of_format_2_scores_as_it_did_and_resumes() {
     let resume =
         |epochs| command(&format!("train {targets} {options} --epochs {epochs} --resume --out {out}"));
     assert!(fails(&mut resume(4001)).contains("its epochs was 4000"));
-    let resumed = resume(4000).output().unwrap();
-    let log = String::from_utf8_lossy(&resumed.stderr);
-    assert!(
-        resumed.status.success() && log.contains("image: 48000/48000") && !log.contains("image: 4800/"),
-        "{log}"
+    assert_resumes(resume(4000), stored, &out, ["image: 48000/48000", "image: 4800/"]);
+}
+
+/// Its camera has a refractory time, which the eye of format 4 fits otherwise.
+#[test]
+fn a_checkpoint_of_format_3_scores_as_it_did_and_resumes_on_its_own_data_alone() {
+    let (folder, stored) = (Folder::default(), include_bytes!("data/format-3.checkpoint"));
+    let (checkpoint, raw, out) = (
+        folder.write("m.safetensors.checkpoint", stored),
+        folder.path("run.raw"),
+        folder.path("m.safetensors"),
     );
-    let [before, after] =
-        [stored, &fs::read(out).unwrap()[..]].map(|bytes| Model::from_bytes(bytes).unwrap());
-    assert_eq!(before.card(), after.card());
+    let record = |seed| {
+        succeeds(&mut command(&format!(
+            "simulate --count 60 --refractory-us 60 --seed {seed} --force --out {raw}"
+        )))
+    };
+    let options = OPTIONS.replace("--epochs 1000", "--epochs 9000");
+    let resume = || command(&format!("train {raw} {options} --resume --out {out}"));
+    record(1);
+    assert!(fails(&mut resume()).contains("its sample digest was"));
+
+    record(0);
+    let report = json(&format!("eval {raw} --targets demo --model {checkpoint} --json"));
+    for (name, released) in [("iou", 0.6390), ("scene_ssim", 0.9283), ("track_mm", 0.5326)] {
+        assert!((report["model"][name].as_f64().unwrap() - released).abs() < 1e-3, "{name}: {report}");
+    }
+    assert!((report["drift"]["median"].as_f64().unwrap() - 0.431).abs() < 0.005, "{report}");
+    assert_eq!(report["id"], "305a5ca03a8ca097");
+    assert_resumes(resume(), stored, &out, ["image: 45000/45000", "image: 4500/"]);
 }

@@ -28,6 +28,8 @@ pub(crate) struct Strangeness {
     /// Along the ways in which another slab or threshold changes a blob. The deviations of different targets
     /// cancel, so this is scaled for what a full pool shares to be judged by.
     pub changes: [f32; CHANGES],
+    /// A still target's blur and size, each scaled likewise.
+    pub gauged: [f32; 2],
     /// Of a still target's level over the segment, scaled likewise.
     pub course: [f32; COURSE],
     pub shape: [f32; SHAPE_COMPONENTS],
@@ -80,6 +82,9 @@ impl DriftPool {
         };
         if pooled.len() == POOLED_SEGMENTS && reached(pooled.len(), from_the_next) > SAME_SHAPE {
             score = score.max(shared(CHANGES, |index, axis| pooled[index].changes[axis]));
+            for gauge in 0..2 {
+                score = score.max(shared(1, |index, _| pooled[index].gauged[gauge]));
+            }
             score = score.max(shared(COURSE, |index, axis| pooled[index].course[axis]));
         }
         Some(Drift { score, drifted: score > 1.0 && pooled.len() >= LEAST_SEGMENTS })

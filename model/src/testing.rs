@@ -12,7 +12,7 @@ use crate::{Card, Origin};
 
 pub fn card(architecture: Architecture, [width, height]: [u16; 2], steps: u32) -> Card {
     let (network, size) = (
-        Network { architecture, spiking: true, tracks: true, watches: true, dwells: false },
+        Network { architecture, spiking: true, tracks: true, watches: true, dwells: false, evens: true },
         Size { width, height },
     );
     Card::new(

@@ -16,7 +16,7 @@ use crate::math::vectorised;
 use crate::net::{Blueprint, MAX_WEIGHTS, Role, Tensor};
 
 /// The version of weights files and of checkpoints, which are weights files with more in them.
-pub const FORMAT_VERSION: u32 = 3;
+pub const FORMAT_VERSION: u32 = 4;
 /// No weights file is larger. A checkpoint may be four times as large.
 pub const MAX_FILE_BYTES: usize = 4 * MAX_WEIGHTS + (8 << 20);
 pub const BUILTIN_MODELS: &[&str] = &["transmission", "reflection"];
@@ -149,6 +149,11 @@ impl Model {
             "reflection" => Some(include_bytes!("../builtin/reflection.safetensors")),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_builtin(&self) -> bool {
+        let bytes = self.to_bytes();
+        BUILTIN_MODELS.iter().any(|name| Self::builtin(name) == Some(&bytes))
     }
 }
 

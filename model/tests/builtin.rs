@@ -57,10 +57,10 @@ fn score(runner: &mut Runner, settings: &Settings, digits: usize) -> Outcome {
 
 #[test]
 fn transmission_images_and_tracks_on_plain_and_rough_cameras_without_false_alarms() {
-    for (imbalance, refractory_us) in [(0.0, 0), (0.15, 100), (-0.15, 100), (-0.15, 0)] {
+    for (imbalance, refractory_us) in [(0.0, 0), (0.0, 5), (0.15, 100), (-0.15, 100), (-0.15, 0)] {
         let settings = Settings { imbalance, refractory_us, ..Settings::default() };
         let outcome = score(&mut runner("transmission"), &settings, 80);
-        assert!(outcome.iou > 0.68 && outcome.track_mm < 0.55 && outcome.motion_mm < 0.35, "{outcome:?}");
+        assert!(outcome.iou > 0.68 && outcome.track_mm < 0.5 && outcome.motion_mm < 0.2, "{outcome:?}");
         assert!(
             outcome.drifts.len() == 80 && outcome.drifts.iter().all(|drift| !drift.drifted),
             "{outcome:?}"
@@ -79,9 +79,15 @@ fn reflection_images_a_fading_target_and_flags_a_thinner_slab() {
 #[test]
 fn another_slab_or_threshold_is_flagged_within_ten_segments() {
     let (usual, mut runner) = (Settings::default(), runner("transmission"));
-    let slabs = [6.0, 10.6, 13.5, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
+    let slabs = [6.0, 10.8, 13.2, 13.5, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
     let cameras = [0.08, 0.12, 0.185, 0.6].map(|threshold| Settings { threshold, ..usual.clone() });
-    for changed in slabs.iter().chain(&cameras) {
+    let rough = [-0.15, 0.15].map(|imbalance| Settings {
+        thickness_mm: 13.2,
+        imbalance,
+        refractory_us: 100,
+        ..usual.clone()
+    });
+    for changed in slabs.iter().chain(&cameras).chain(&rough) {
         assert!(!score(&mut runner, &usual, 10).drifts[9].drifted);
         let drift = score(&mut runner, changed, 10).drifts[9];
         assert!(drift.drifted, "{drift:?} at {} mm and {}", changed.thickness_mm, changed.threshold);

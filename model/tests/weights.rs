@@ -86,7 +86,8 @@ fn bad_files_are_refused_with_the_cause() {
         (with_end(f32::NAN.to_le_bytes()), "not finite"),
         (with_end(1e30_f32.to_le_bytes()), "out of range"),
         (with_end(0.125_f32.to_le_bytes()), "checksum"),
-        (edited(|json| json["card"]["network"]["tracks"] = false.into()), "the network needs"),
+        (edited(|json| json["card"]["network"]["tracks"] = false.into()), "`evens` needs"),
+        (edited(|json| json["card"]["network"]["dwells"] = true.into()), "`dwells` needs"),
         (
             edited(|json| {
                 drop(
@@ -98,8 +99,13 @@ fn bad_files_are_refused_with_the_cause() {
             }),
             "no place for tensor \"decoder.dense2",
         ),
-        (edited(|json| json["card"]["network"]["watches"] = false.into()), "no place for"),
-        (edited(|json| json["format_version"] = 4.into()), "format version 4"),
+        (
+            edited(|json| {
+                ["watches", "evens"].into_iter().for_each(|flag| json["card"]["network"][flag] = false.into())
+            }),
+            "no place for",
+        ),
+        (edited(|json| json["format_version"] = 5.into()), "format version 5"),
         (edited(|json| json["card"]["recipe"]["bin_us"] = 0.into()), "bin length"),
         (
             edited(|json| json["card"]["network"]["architecture"]["pursuit"]["decoder"][0] = 7.into()),

@@ -3,6 +3,7 @@
 //! Every remembered step is taken to show the same blob at its own offset. A step makes one round of alternating
 //! least squares over them all: the camera's response, the offsets, the cells' errors, and the blob.
 
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::cells::Cells;
@@ -125,10 +126,15 @@ impl Follower {
 
     /// One step of Gauss-Newton on the camera's response. A free blob and free offsets are projected out: they
     /// would otherwise take up most of its effect, and give it back only over many rounds.
+    ///
+    /// The cells' gains are in both the levels and their derivatives, so the blind time comes out about 0.004 too
+    /// short, and the blob 4% too faint. If it `evens` them, that goes. It does so only once there is a blind time
+    /// at all, since the same bias holds an ideal camera's at 0, where noise would lift it.
     #[inline(always)]
-    pub fn calibrate<S: Simd>(&mut self, simd: S) {
+    pub fn calibrate<S: Simd>(&mut self, simd: S, evens: bool) {
         let History { frames, response, unit, .. } = &self.history;
-        let [by_imbalance, by_blind, weight, along_x, along_y, moved @ ..] = &mut self.work;
+        let [by_imbalance, by_blind, level, weight, along_x, along_y, moved @ ..] = &mut self.work;
+        let (gains, evened) = (&*self.cells.terms[0].data, f32::from(evens && response.blind > 0.0));
         let [steadied @ .., weights] = &mut self.steadied;
         let mut equations = [[0.0; 3]; 2];
         steadied.iter_mut().for_each(|image| image.data.fill(0.0));
@@ -140,12 +146,14 @@ impl Follower {
                 for i in vectors(&frame.on.data) {
                     let change =
                         response.change(*unit, at(simd, &frame.on.data, i), at(simd, &frame.off.data, i));
-                    add(simd, &mut by_imbalance.data, i, change.by_imbalance);
-                    add(simd, &mut by_blind.data, i, change.by_blind);
+                    let even = f32x16::splat(simd, 1.0) / (at(simd, gains, i) * evened + 1.0);
+                    add(simd, &mut by_imbalance.data, i, change.by_imbalance * even);
+                    add(simd, &mut by_blind.data, i, change.by_blind * even * even);
+                    put(&mut level.data, i, at(simd, &frame.level.data, i) * even);
                 }
                 let offset = frame.offset.map(|cells| if averaging { cells } else { -cells });
                 cover(simd, offset, weight);
-                let (images, weight) = ([&*by_imbalance, &*by_blind, &frame.level], &*weight.data);
+                let (images, weight) = ([&*by_imbalance, &*by_blind, &*level], &*weight.data);
                 for ((image, steadied), moved) in
                     images.into_iter().zip(steadied.iter_mut()).zip(moved.iter_mut())
                 {
@@ -192,7 +200,7 @@ impl Follower {
         let [imbalance, blind] = solve([ii + RESPONSE_PRIOR, ib, bb + RESPONSE_PRIOR], right);
         response.imbalance = (response.imbalance - imbalance).clamp(-MAX_IMBALANCE, MAX_IMBALANCE);
         response.blind = (response.blind - blind).clamp(0.0, MAX_BLIND);
-        self.count(120);
+        self.count(130);
         self.history.add_up(simd, 0);
         self.steady(simd);
     }

@@ -10,7 +10,7 @@
 
 use super::familiar::{Projection, deviation};
 use super::history::History;
-use crate::drift::Strangeness;
+use crate::drift::SHAPE_COMPONENTS;
 use crate::math::sum_by;
 use crate::net::{COURSE, GaugeSlots, MEASURES, SQUARED_MEASURES, Slot};
 
@@ -89,13 +89,11 @@ impl Gauges {
         })
     }
 
-    /// Puts the blur and the size in place of the changes, and a shape that is as clear in a faint image.
-    pub fn read(&self, window: &[f32], features: &[f32], found: &mut Strangeness) {
-        let measures = measures(window, features, &self.of_darkness);
-        found.changes =
-            [blur(measures, &self.usual, &self.blur), (measures[0] - self.size[0]) * self.size[1]];
-        let scales = &self.usual[measures.len()..];
-        found.shape = std::array::from_fn(|index| measures[1 + index] * scales[1 + index] / RARE_SPREADS);
+    /// `Strangeness::gauged`, and a `Strangeness::shape` that is as clear in a faint image.
+    pub fn read(&self, window: &[f32], features: &[f32]) -> ([f32; 2], [f32; SHAPE_COMPONENTS]) {
+        let (measures, scales) = (measures(window, features, &self.of_darkness), &self.usual[MEASURES..]);
+        let gauged = [blur(measures, &self.usual, &self.blur), (measures[0] - self.size[0]) * self.size[1]];
+        (gauged, std::array::from_fn(|index| measures[1 + index] * scales[1 + index] / RARE_SPREADS))
     }
 
     /// As `Strangeness::course`.

@@ -51,11 +51,14 @@ pub(crate) struct Eye {
     optics: Optics,
     input_width: usize,
     moves: bool,
+    /// As `Follower::calibrate` takes it.
+    evens: bool,
     presence_contrast: f32,
     follower: Follower,
     /// Stands in for it if the network does not watch.
     plain: Option<PlainFollower>,
-    dwell: Dwell,
+    /// Takes the place of its steadying if targets stand still.
+    dwell: Option<Dwell>,
     familiar: Option<Familiar>,
     gauges: Option<Gauges>,
     trained_steps: usize,
@@ -95,8 +98,9 @@ impl Eye {
         let mut eye = Self {
             input_width: blueprint.input.width,
             moves: blueprint.tracks,
+            evens: card.network.evens,
             presence_contrast: card.presence_contrast,
-            dwell: Dwell::new(&follower.blob, gauges.is_some()),
+            dwell: (!blueprint.tracks).then(|| Dwell::new(&follower.blob, card.network.dwells)),
             follower,
             plain: watch.is_none().then(|| PlainFollower::new(grid, blueprint.tracks)),
             familiar: watch.and_then(|watch| Familiar::new(watch, grid, optics.window, weights)),
@@ -145,7 +149,7 @@ impl Eye {
     pub fn reset(&mut self) {
         self.follower.history.response = Default::default();
         self.plain.iter_mut().for_each(PlainFollower::reset);
-        self.dwell.reset();
+        self.dwell.iter_mut().for_each(Dwell::reset);
         self.darken();
         (self.absent_steps, self.contrast) = (0, 0.0);
     }

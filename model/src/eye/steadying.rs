@@ -65,23 +65,22 @@ impl Eye {
         } else if self.moves && follower.history.frames.len() > 1 {
             // The response settles within a few steps, and costs the most.
             if (self.steps <= 4 || self.steps.is_multiple_of(6)) && follower.has_moved() {
-                follower.calibrate(simd);
+                follower.calibrate(simd, self.evens);
             }
             let [gain, drift, offset] = self.priors;
             let offset = if self.base == Base::Exact { offset } else { FREE_OFFSET };
             follower.refine(simd, [gain, drift, offset], true);
         }
-        if self.moves {
-            follower.steady(simd)
-        } else {
-            follower.multiply_accumulates += self.dwell.step(&follower.history, &mut follower.blob);
+        match &mut self.dwell {
+            Some(dwell) => follower.multiply_accumulates += dwell.step(&follower.history, &mut follower.blob),
+            None => follower.steady(simd),
         }
         crop(&follower.blob, self.optics.window, &mut self.window);
 
-        if !self.moves {
+        if let Some(dwell) = &self.dwell {
             // A still target is seen only as it fades in or out, so it is judged by its image too.
             let contrast = self.contrast.max(sum_by(&self.window, f32::abs) / self.window.len() as f32);
-            self.contrast = if self.dwell.has_gone() { 0.0 } else { contrast };
+            self.contrast = if dwell.has_gone() { 0.0 } else { contrast };
         }
         let Some(familiar) = &mut self.familiar else { return };
         if self.moves && self.contrast > self.presence_contrast && !matches!(self.base, Base::Unknown { .. })

@@ -20,20 +20,18 @@ impl Eye {
 
     pub(super) fn judge(&self) -> Option<Strangeness> {
         let (familiar, features) = (self.familiar.as_ref()?, self.features());
-        let mut found = familiar.strangeness(features, self.follower.history.frames.len(), self.moves);
+        let judged_as = |steps| familiar.strangeness(features, steps, self.moves);
+        let found = judged_as(self.follower.history.frames.len());
         let Some(gauges) = &self.gauges else { return Some(found) };
-        if self.steps < self.trained_steps {
+        let (length, course) = match self.steps.checked_sub(self.trained_steps) {
             // It may be the whole of a quicker fade, and not the start of a slow one.
-            let whole = familiar.strangeness(features, self.trained_steps, self.moves);
-            found = if whole.length < found.length { whole } else { found };
-        }
-        gauges.read(&self.window, features, &mut found);
-        match self.steps.checked_sub(self.trained_steps) {
-            Some(0) => found.course = gauges.course(self.course()),
-            Some(..=LATE_STEPS) => found.course = self.strangeness.course,
-            _ => {}
-        }
-        Some(found)
+            None => (found.length.min(judged_as(self.trained_steps).length), [0.0; COURSE]),
+            Some(0) => (found.length, gauges.course(self.course())),
+            Some(..=LATE_STEPS) => (found.length, self.strangeness.course),
+            Some(_) => (found.length, [0.0; COURSE]),
+        };
+        let (gauged, shape) = gauges.read(&self.window, features);
+        Some(Strangeness { length, gauged, course, shape, ..Strangeness::default() })
     }
 
     /// How the level of a still target has changed over the remembered steps.

@@ -60,6 +60,10 @@ pub struct Network {
     /// formats 1 and 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dwells: bool,
+    /// Whether, with a tracker, its eye evens out the cells' gains to find the camera's blind time. It is false in
+    /// files of formats 1 to 3.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub evens: bool,
 }
 
 impl Network {
@@ -74,12 +78,12 @@ impl Network {
             "paper" => Architecture::Paper(Paper::default()),
             _ => Architecture::Paper(Paper::small()),
         };
-        Ok(Self { architecture, spiking: true, tracks: true, watches: true, dwells: false })
+        Ok(Self { architecture, spiking: true, tracks: true, watches: true, dwells: false, evens: true })
     }
 
     /// The same for targets that stand still in the middle.
     pub fn for_still_targets(self) -> Self {
-        Self { tracks: false, dwells: true, ..self }
+        Self { tracks: false, dwells: true, evens: false, ..self }
     }
 
     /// The preset, or the family if the widths are no preset's.
@@ -132,6 +136,9 @@ pub(crate) struct Blueprint {
 
 impl Blueprint {
     pub fn new(network: &Network, grid: Size) -> Result<Self> {
+        let Network { tracks, watches, dwells, evens, .. } = *network;
+        require!(!dwells || (watches && !tracks), "`dwells` needs `watches`, and no tracker");
+        require!(!evens || (watches && tracks), "`evens` needs `watches`, and a tracker");
         let activation = if network.spiking { Activation::Lif } else { Activation::Relu };
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
         let mut blueprint = Self::empty(input, network.tracks);
@@ -142,10 +149,8 @@ impl Blueprint {
         if network.watches && blueprint.optics.is_none() {
             let shrink =
                 input.width.max(input.height).div_ceil(WATCHED_SIDE).min(input.width.min(input.height) / 4);
-            let (components, moves) = (optics::WATCHED_COMPONENTS, network.tracks);
-            let brief =
-                Brief { shrink, components, moves, feeds: false, watches: true, dwells: network.dwells };
-            blueprint.optics = Some(Optics::new(input, brief, &mut blueprint.layout));
+            let brief = Brief { shrink, components: optics::WATCHED_COMPONENTS, feeds: false };
+            blueprint.optics = Some(Optics::new(input, brief, network, &mut blueprint.layout));
         }
         blueprint.within_limits()
     }

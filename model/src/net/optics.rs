@@ -1,6 +1,6 @@
 //! The sizes of the eye, and its tensors, which training fits in closed form.
 
-use super::{Layout, Role, Shape, Slot};
+use super::{Layout, Network, Role, Shape, Slot};
 
 /// The classes of the number of steps in a mean.
 pub(crate) const AGES: usize = 5;
@@ -66,15 +66,13 @@ pub(crate) struct GaugeSlots {
 pub(super) struct Brief {
     pub shrink: usize,
     pub components: usize,
-    pub moves: bool,
     pub feeds: bool,
-    pub watches: bool,
-    pub dwells: bool,
 }
 
 impl Optics {
-    pub(super) fn new(input: Shape, brief: Brief, layout: &mut Layout) -> Self {
-        let Brief { shrink, components, moves, feeds, watches, dwells } = brief;
+    pub(super) fn new(input: Shape, brief: Brief, network: &Network, layout: &mut Layout) -> Self {
+        let Brief { shrink, components, feeds } = brief;
+        let Network { tracks: moves, watches, dwells, .. } = *network;
         let grid =
             Shape { height: input.height.div_ceil(shrink), width: input.width.div_ceil(shrink), channels: 1 };
         // The rim of a followed image lies mostly outside the region, so it is left out.
@@ -93,7 +91,7 @@ impl Optics {
             least_likeness: add("eye.least_likeness", &[1]),
             centres: add("eye.centres", &[AGES, watched]),
             metrics: add("eye.metrics", &[AGES, CHANGES + watched, watched]),
-            gauges: (dwells && !moves).then(|| GaugeSlots {
+            gauges: dwells.then(|| GaugeSlots {
                 usual: add("eye.usual", &[2, MEASURES]),
                 blur: add("eye.blur", &[1 + MEASURES + SQUARED_MEASURES * (SQUARED_MEASURES + 1) / 2]),
                 size: add("eye.size", &[2]),

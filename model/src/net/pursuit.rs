@@ -41,7 +41,7 @@ impl Pursuit {
         &self,
         blueprint: &mut Blueprint,
         activation: Activation,
-        &Network { watches, dwells, .. }: &Network,
+        network: &Network,
     ) -> Result<()> {
         let Blueprint { input, layout, modules, tracks, optics } = blueprint;
         let depths = [self.tracker.len(), self.decoder.len()];
@@ -58,9 +58,8 @@ impl Pursuit {
             input.width,
             input.height
         );
-        let brief =
-            Brief { shrink: 1, components: self.components, moves: *tracks, feeds: true, watches, dwells };
-        let Optics { grid, components, .. } = *optics.insert(Optics::new(*input, brief, layout));
+        let brief = Brief { shrink: 1, components: self.components, feeds: true };
+        let Optics { grid, components, .. } = *optics.insert(Optics::new(*input, brief, network, layout));
         if *tracks {
             let builder = Builder::new(layout, "tracker", Shape::flat(grid.pooled().len()), activation);
             // No norm: taking away a group's mean would take away its mean position.
@@ -68,7 +67,7 @@ impl Pursuit {
         }
         let (activation, retention) = match activation {
             Activation::Lif if self.counts => (Activation::Counting, COUNTING_RETENTION),
-            _ => (activation, if watches { WATCHED_RETENTION } else { IMAGE_RETENTION }),
+            _ => (activation, if network.watches { WATCHED_RETENTION } else { IMAGE_RETENTION }),
         };
         let builder = Builder::new(layout, "decoder", Shape::flat(components), activation);
         modules.push(stack(builder, &self.decoder, true, TILE * TILE, retention));

@@ -91,24 +91,24 @@ impl<C: Description> State<C> {
         Ok(ModelOf::new(self.card.clone(), self.best_weights.clone())?.write(&Extras { vectors, checkpoint }))
     }
 
-    /// Fails unless the run that wrote it had these `terms`.
-    pub fn from_bytes(bytes: &[u8], card: &C, terms: &Map<String, Value>) -> Result<Self> {
+    /// Fails unless the run that wrote it had these `terms`. `may_differ` takes the file's version, and the name and
+    /// the value of one that it had otherwise.
+    pub fn from_bytes(
+        bytes: &[u8],
+        card: &C,
+        terms: &Map<String, Value>,
+        may_differ: impl Fn(u32, &str, &Value) -> bool,
+    ) -> Result<Self> {
         let (model, Extras { mut vectors, checkpoint }) = ModelOf::<C>::read(bytes)?;
         let incomplete = || ModelError::Damaged("it is not a whole checkpoint".into());
         let mut place: Place =
             checkpoint.and_then(|json| serde_json::from_value(json).ok()).ok_or_else(incomplete)?;
-        // An older run drew other samples from the bench, and had other defaults. It goes on with its own network.
-        let binds = |name: &str| match model.form.version {
-            ..=1 => ["seed", "steps", "sample count"].contains(&name),
-            2 => !["sample digest", "network", "parent"].contains(&name),
-            _ => true,
-        };
-        let mut binding = terms.iter().filter(|(name, _)| binds(name));
-        if let Some((name, now)) = binding.find(|(name, now)| place.terms.get(*name) != Some(now)) {
+        for (name, now) in terms {
             let then = place.terms.get(name).unwrap_or(&Value::Null);
-            return Err(ModelError::Settings(format!(
+            require!(
+                then == now || may_differ(model.form.version, name, then),
                 "the checkpoint is of another run: its {name} was {then}, and is now {now}"
-            )));
+            );
         }
         require!(
             model.card.takes_the_samples_of(card),

@@ -9,9 +9,9 @@ use super::gauging::Reading;
 use super::{Monitor, Stage, gauging, pose, spread};
 use crate::data::{Sample, mix_seeds};
 use crate::error::Result;
-use crate::eye::{Eye, Projection, age, crop};
+use crate::eye::{Eye, Insides, Projection, age, crop};
 use crate::math::{Cholesky, Matrix, add_scaled};
-use crate::net::{AGES, CHANGES, GaugeSlots, Optics, Watch};
+use crate::net::{AGES, CHANGES, Optics, Watch};
 
 /// The samples in each pass.
 const TEMPLATE_SAMPLES: usize = 400;
@@ -59,11 +59,23 @@ fn plainly(count: usize) -> Showing {
 
 /// A step at which a target was present, for a pass to take what it needs.
 struct Sight<'a> {
+    /// Of the sample, from 0.
+    index: usize,
     eye: &'a Eye,
     tile: &'a [f32],
     /// From where the eye has the target to where it is, in cells.
     error: [f32; 2],
     rng: &'a mut StdRng,
+}
+
+/// What the eye would judge a step by.
+#[derive(Clone)]
+struct View {
+    index: usize,
+    likeness: f32,
+    age: usize,
+    features: Vec<f32>,
+    reading: Option<Reading>,
 }
 
 /// With `keeps_basis`, the principal components stay those that the decoder has learnt, turned to face the samples.
@@ -90,11 +102,9 @@ pub(super) fn fit(
     if keeps_basis {
         passes.pose(&inherited_mean)?;
     }
-    if !passes.range(watch)? {
+    if !passes.judgement(watch)? {
         passes.weights[watched].fill(0.0);
         passes.components(keeps_basis)?;
-    } else if let Some(slots) = &watch.gauges {
-        passes.gauges(slots)?;
     }
     Ok(())
 }
@@ -106,12 +116,12 @@ impl Passes<'_> {
         &mut self,
         Showing { count, misplaced, doubts_camera }: Showing,
         take: impl Fn(Sight) -> T + Sync,
-    ) -> Result<(Vec<[T; 2]>, usize)> {
+    ) -> Result<Vec<[T; 2]>> {
         let (course, cells) = (self.course, self.optics.cells_per_region);
         let watch = |eye: &mut Eye, number: usize, sample: Sample| {
             let rng = &mut StdRng::seed_from_u64(mix_seeds(&[course.settings.seed, number as u64]));
             let shared = [(); 2].map(|()| misplaced * rng.sample::<f32, _>(StandardNormal));
-            let mut taken = vec![];
+            let (index, mut taken) = (number - course.held_out(), vec![]);
             eye.reset();
             for (step, bin) in sample.counts.chunks_exact(course.card.bin_len()).enumerate() {
                 let (mut centre, mut guess) = ([0.5; 2], [0.5; 2]);
@@ -125,7 +135,7 @@ impl Passes<'_> {
                 let found = eye.follow(guess);
                 if eye.present() {
                     let error = [0, 1].map(|axis| (centre[axis] - found[axis]) * cells[axis]);
-                    taken.push(take(Sight { eye, tile: &sample.tile, error, rng }));
+                    taken.push(take(Sight { index, eye, tile: &sample.tile, error, rng }));
                 }
             }
             Ok(taken.last().cloned().zip(taken.choose(rng).cloned()).map(<[T; 2]>::from))
@@ -140,7 +150,7 @@ impl Passes<'_> {
             Ok(if doubts_camera { course.eye(weights).doubting_its_camera() } else { course.eye(weights) })
         };
         course.gather(("fitting the eye", first..first + count), self.monitor, eye, watch, keep)?;
-        Ok((all, count))
+        Ok(all)
     }
 
     /// The mean blob, and the camera's own errors if all samples share them.
@@ -155,7 +165,7 @@ impl Passes<'_> {
         // A prior holds back part of each segment's estimate, so a camera is measured again around the last mean.
         for round in 0..CAMERA_ROUNDS {
             let showing = Showing { doubts_camera: true, ..plainly(TEMPLATE_SAMPLES) };
-            let (samples, mut mean) = (self.run(showing, images)?.0, vec![0.0; 3 * len]);
+            let (samples, mut mean) = (self.run(showing, images)?, vec![0.0; 3 * len]);
             let share = (samples.len() as f32).recip();
             samples.iter().for_each(|[last, _]| add_scaled(&mut mean, last, share));
             let gain_power =
@@ -185,7 +195,7 @@ impl Passes<'_> {
                 .collect::<Vec<_>>()
         };
         let mut rows =
-            self.run(Showing { misplaced: MISPLACED, ..plainly(CENTRING_SAMPLES) }, row)?.0.concat().concat();
+            self.run(Showing { misplaced: MISPLACED, ..plainly(CENTRING_SAMPLES) }, row)?.concat().concat();
         // The fit has no intercept but the template: with each row's mirror image, the mean is that.
         let (len, mut template) = (window.len(), Matrix::zeros(grid.height, grid.width));
         let mut middle = vec![0.0; len + 3];
@@ -213,7 +223,7 @@ impl Passes<'_> {
     /// The mean window, and unless it `keeps_basis` the principal components.
     fn components(&mut self, keeps_basis: bool) -> Result<()> {
         let count = if keeps_basis || !self.optics.feeds { RANGE_SAMPLES } else { COMPONENT_SAMPLES };
-        let samples = self.run(plainly(count), |sight| sight.eye.insides().window.to_vec())?.0;
+        let samples = self.run(plainly(count), |sight| sight.eye.insides().window.to_vec())?;
         let (count, windows) = (samples.len(), samples.into_iter().flat_map(|[last, _]| last).collect());
         if count > 0 {
             let (mean, sums) = scatter(windows, self.optics.window.len());
@@ -228,24 +238,43 @@ impl Passes<'_> {
     fn pose(&mut self, inherited_mean: &[f32]) -> Result<()> {
         let example = |Sight { eye, tile, .. }: Sight| (eye.insides().window.to_vec(), tile.to_vec());
         let examples: Vec<_> =
-            self.run(plainly(POSE_SAMPLES), example)?.0.into_iter().map(|[last, _]| last).collect();
+            self.run(plainly(POSE_SAMPLES), example)?.into_iter().map(|[last, _]| last).collect();
         let mut decoder = self.course.stepper(self.course.blueprint.imagers().start, self.weights)?;
         let Optics { window, mean, basis, .. } = self.optics;
         let (mean, basis) = self.weights[mean.start..basis.end].split_at_mut(mean.len());
         pose::face(&mut *decoder, &examples, (*window, inherited_mean), mean, basis)
     }
 
-    /// How far the samples stray from the template and from their mean. Returns whether the eye finds their targets.
-    fn range(&mut self, watch: &Watch) -> Result<bool> {
-        let len = watch.centres.len() / AGES;
-        let view = |Sight { eye, .. }: Sight| {
-            (eye.insides().likeness, age(eye.insides().steps), eye.features()[..len].to_vec())
+    /// What presence and drift are judged by. Returns whether the eye finds the samples' targets.
+    fn judgement(&mut self, watch: &Watch) -> Result<bool> {
+        let (len, ranged) = (watch.centres.len() / AGES, RANGE_SAMPLES.min(self.course.pool(Stage::Image)));
+        // Later draws of a sample are resampled, which blurs them.
+        let gauged = watch.gauges.as_ref().map_or(0, |_| GAUGE_SAMPLES.min(self.course.split));
+        let view = |Sight { index, eye, .. }: Sight| {
+            let Insides { likeness, steps, window, .. } = eye.insides();
+            let reading = || Reading { window: window.to_vec(), course: eye.course() };
+            let features = eye.features()[..len].to_vec();
+            View { index, likeness, age: age(steps), features, reading: (index < gauged).then(reading) }
         };
-        let (samples, shown) = self.run(plainly(RANGE_SAMPLES), view)?;
-        if (samples.len() as f32) < LEAST_FOUND * shown as f32 {
+        let views = self.run(plainly(ranged.max(gauged)), view)?;
+        let found = views.partition_point(|[last, _]| last.index < ranged);
+        if (found as f32) < LEAST_FOUND * ranged as f32 {
             return Ok(false);
         }
-        let likeness = quantile(samples.iter().map(|[last, _]| last.0).collect(), 0.02);
+        self.range(watch, &views[..found]);
+        if let Some(slots) = &watch.gauges {
+            let readings: Vec<_> = views.into_iter().filter_map(|[last, _]| last.reading).collect();
+            let Optics { window, mean, basis, .. } = self.optics;
+            let whitener = Projection::new(&self.weights[mean.clone()], &self.weights[basis.clone()]);
+            gauging::fit(&readings, *window, whitener, slots, self.weights);
+        }
+        Ok(true)
+    }
+
+    /// How far the samples stray from the template and from their mean.
+    fn range(&mut self, watch: &Watch, samples: &[[View; 2]]) {
+        let len = watch.centres.len() / AGES;
+        let likeness = quantile(samples.iter().map(|[last, _]| last.likeness).collect(), 0.02);
         self.weights[watch.least_likeness.start] = likeness - LIKENESS_MARGIN;
 
         let Optics { mean, basis, components, .. } = self.optics;
@@ -256,31 +285,15 @@ impl Passes<'_> {
             add_scaled(&mut changes[1], row, level);
         }
         let (sights, size) = (samples.as_flattened(), (CHANGES + len) * len);
-        let oldest = sights.iter().map(|sight| sight.1).max().unwrap_or(0);
+        let oldest = sights.iter().map(|sight| sight.age).max().unwrap_or(0);
         for class in 0..AGES {
-            let of_class = sights.iter().filter(|sight| sight.1 == class.min(oldest));
-            let rows: Vec<f32> = of_class.flat_map(|sight| &sight.2).copied().collect();
+            let of_class = sights.iter().filter(|sight| sight.age == class.min(oldest));
+            let rows: Vec<f32> = of_class.flat_map(|sight| &sight.features).copied().collect();
             if rows.len() > len {
-                let (centre, metric) = spread::metric(&rows, &changes);
+                let (centre, metric) = spread::metric(&rows, &changes, self.course.card.network.evens);
                 self.weights[watch.centres.clone()][class * len..][..len].copy_from_slice(&centre);
                 self.weights[watch.metrics.clone()][class * size..][..size].copy_from_slice(&metric);
             }
         }
-        Ok(true)
-    }
-
-    fn gauges(&mut self, slots: &GaugeSlots) -> Result<()> {
-        // Later draws of a sample are resampled, which blurs them.
-        let showing = plainly(GAUGE_SAMPLES.min(self.course.split));
-        let reading = |Sight { eye, .. }: Sight| Reading {
-            window: eye.insides().window.to_vec(),
-
-            course: eye.course(),
-        };
-        let readings: Vec<_> = self.run(showing, reading)?.0.into_iter().map(|[last, _]| last).collect();
-        let Optics { window, mean, basis, .. } = self.optics;
-        let whitener = Projection::new(&self.weights[mean.clone()], &self.weights[basis.clone()]);
-        gauging::fit(&readings, *window, whitener, slots, self.weights);
-        Ok(())
     }
 }

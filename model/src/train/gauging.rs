@@ -21,10 +21,10 @@ const DIMMING: f32 = 0.2;
 const FAINTEST: f32 = 0.1;
 /// The ridge, as a share of the number of rows.
 const RIDGE: f64 = 0.02;
-/// An alarm is at this many times what all but one in a thousand random pools stay within. The course has a margin
-/// for what the segments of one camera share, and the size for a run of thin or of bold targets.
+/// An alarm is at this many times what all but one in a thousand random pools stay within. The size has a margin
+/// for a run of thin or of bold targets.
 const BLUR_ALARM: f32 = 1.0;
-const COURSE_ALARM: f32 = 1.2;
+const COURSE_ALARM: f32 = 1.0;
 const SIZE_ALARM: f32 = 1.5;
 const POOLS: usize = 20_000;
 /// Few rows give a doubtful centre and tail. With this many, the alarm is twice as far out.

@@ -45,7 +45,7 @@ use crate::error::{Result, require};
 use crate::evaluate::evaluate;
 use crate::net::{Activation, Blueprint};
 use crate::runner::Engine;
-use crate::weights::Model;
+use crate::weights::{FORMAT_VERSION, Model};
 
 /// In choosing the best weights, an error of one region's width counts as this much IoU.
 const TRACK_WEIGHT: f64 = 4.0;
@@ -148,7 +148,9 @@ impl Job<'_> {
         settings.check()?;
         let (split, terms) = (samples.count() - settings.held_out(samples.count())?, self.terms()?);
         let mut state = match self.resume {
-            Some(bytes) => State::from_bytes(bytes, &self.card, &terms)?,
+            Some(bytes) => State::from_bytes(bytes, &self.card, &terms, |version, term, then| {
+                self.may_differ(version, term, then)
+            })?,
             None => self.start(&self.card.blueprint()?, split, terms)?,
         };
 
@@ -200,6 +202,21 @@ impl Job<'_> {
             ("sample digest", json!(format!("{sum:016x}"))),
         ];
         Ok(terms(self.settings, more))
+    }
+
+    /// Whether the same command could have given a term another value in the release that wrote this `version`.
+    fn may_differ(&self, version: u32, term: &str, then: &Value) -> bool {
+        match term {
+            _ if version == FORMAT_VERSION => false,
+            // The run goes on with its own network and weights.
+            "network" => true,
+            "parent" => !then.is_null() && self.parent.is_some_and(Model::is_builtin),
+            "seed" | "steps" | "sample count" => false,
+            // The virtual bench drew other samples.
+            "sample digest" if version == 2 => self.samples.varies(),
+            // Format 1 had other defaults, and took labels as they came.
+            _ => version == 1,
+        }
     }
 
     fn stage(

@@ -10,6 +10,9 @@ use crate::net::CHANGES;
 /// direction. Distances in few dimensions vary more. A camera's first samples lie far out along the changes, and
 /// must not set that alarm.
 const CHANGE_ALARM: (f32, f32) = (1.85, 0.8);
+/// An eye that evens the cells' gains sees the scale sharply enough to leave room for a run of targets that are alike,
+/// and for a change too small to matter.
+const EVENED_CHANGE_ALARM: (f32, f32) = (2.2, 0.8);
 const ANY_ALARM: (f32, f32) = (1.3, 0.9);
 
 /// With few samples the covariance is too narrow, and new ones lie further out than those that were fitted.
@@ -27,7 +30,7 @@ pub(super) fn whitening(rows: &[f32], len: usize) -> (Vec<f32>, Cholesky) {
 }
 
 /// The mean of `rows`, and the matrices of `Watch::metrics`.
-pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES]) -> (Vec<f32>, Vec<f32>) {
+pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES], evens: bool) -> (Vec<f32>, Vec<f32>) {
     let len = changes[0].len();
     let (centre, factor) = whitening(rows, len);
     let any = factor.inverse();
@@ -52,6 +55,7 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES]) -> (Vec<f32>, 
             if usual > 1e-4 { (alarm * (1.0 + doubt(rows, len) as f32) * usual).recip() } else { 0.0 };
         matrix.into_iter().map(move |entry| entry * scale)
     };
-    let metric = [(along, CHANGE_ALARM), (any, ANY_ALARM)].into_iter().flat_map(scaled).collect();
+    let change_alarm = if evens { EVENED_CHANGE_ALARM } else { CHANGE_ALARM };
+    let metric = [(along, change_alarm), (any, ANY_ALARM)].into_iter().flat_map(scaled).collect();
     (centre, metric)
 }

@@ -6,6 +6,7 @@ use rand::prelude::*;
 
 use super::learner::Example;
 use super::*;
+use crate::data::Recorded;
 use crate::net::{Activation, Architecture, Role};
 use crate::testing::{Bars, Script, card, lively_weights, storage, tiny_paper, tiny_pursuit};
 use crate::{Engine, ModelError, evaluate};
@@ -106,6 +107,30 @@ fn threads_spilling_to_disk_and_interruptions_do_not_change_the_result() {
             Job { resume: checkpoint.as_deref(), ..job(&architecture, &other) }.train(&mut Script::default());
         assert!(refusal.unwrap_err().to_string().contains("its epochs was 3, and is now 4"));
     }
+}
+
+#[test]
+fn an_older_checkpoint_is_excused_only_what_a_release_has_changed() {
+    let (architecture, settings) = (tiny_pursuit(), settings(1, 1));
+    let own = Model::untrained(card(architecture.clone(), [12, 12], 4), 0).unwrap();
+    let builtin = Model::from_bytes(Model::builtin("transmission").unwrap()).unwrap();
+    let excused = |parent, version, term, then: Value| {
+        Job { parent, ..job(&architecture, &settings) }.may_differ(version, term, &then)
+    };
+    for version in 1..=FORMAT_VERSION {
+        assert_eq!(excused(Some(&builtin), version, "parent", json!("an id")), version < FORMAT_VERSION);
+        assert!(!excused(Some(&builtin), version, "parent", Value::Null));
+        assert!(!excused(Some(&own), version, "parent", json!("an id")));
+        assert!(!excused(None, version, "parent", json!("an id")));
+        assert_eq!(excused(None, version, "sample digest", json!("a digest")), version <= 2);
+        assert_eq!(excused(None, version, "epochs", json!(2)), version == 1);
+    }
+    let fixed = Recorded::new(1, &storage());
+    assert!(!Job { samples: &fixed, ..job(&architecture, &settings) }.may_differ(
+        2,
+        "sample digest",
+        &json!("a digest")
+    ));
 }
 
 struct Pair<'a>(usize, &'a (Barrier, Mutex<[Vec<f64>; 2]>));
