@@ -178,6 +178,7 @@ impl Eye {
         Insides {
             blob,
             window: &self.window,
+            level: &self.level,
             cells: [gain, drift],
             likeness: self.likeness,
             steps: history.frames.len(),
@@ -188,6 +189,8 @@ impl Eye {
 pub(crate) struct Insides<'a> {
     pub blob: &'a Matrix,
     pub window: &'a [f32],
+    /// The newest log image, over the whole grid.
+    pub level: &'a [f32],
     /// Gain and drift.
     pub cells: [&'a Matrix; 2],
     pub likeness: f32,

@@ -251,8 +251,8 @@ impl Passes<'_> {
         // Later draws of a sample are resampled, which blurs them.
         let gauged = watch.gauges.as_ref().map_or(0, |_| GAUGE_SAMPLES.min(self.course.split));
         let view = |Sight { index, eye, .. }: Sight| {
-            let Insides { likeness, steps, window, .. } = eye.insides();
-            let reading = || Reading { window: window.to_vec(), course: eye.course() };
+            let Insides { likeness, steps, window, level, .. } = eye.insides();
+            let reading = || Reading { window: window.to_vec(), level: level.to_vec(), course: eye.course() };
             let features = eye.features()[..len].to_vec();
             View { index, likeness, age: age(steps), features, reading: (index < gauged).then(reading) }
         };

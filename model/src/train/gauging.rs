@@ -1,12 +1,13 @@
 //! Fits the gauges of `crate::eye` to the samples of one bench, with none of another to compare them with.
 
 use rand::prelude::*;
+use rand_distr::StandardNormal;
 
 use super::fit::{quantile, scatter};
 use super::spread::whitening;
 use crate::drift::{POOLED_SEGMENTS, middle_mean, shared};
 use crate::eye::{Measures, Projection, blur, deviation, measures, terms};
-use crate::math::Cholesky;
+use crate::math::{Cholesky, add_scaled, sum_by};
 use crate::net::{COURSE, GaugeSlots, Shape, Slot};
 
 /// With fewer samples there are no gauges.
@@ -19,6 +20,12 @@ const BLUR: f32 = 0.2;
 const DIMMING: f32 = 0.2;
 /// This share of the windows is too faint to learn it from: most of their pixels never fired.
 const FAINTEST: f32 = 0.1;
+/// In the first segments of a recording, pixels at a shadow's rim fire once and do not return, which looks like blur.
+/// So that the form ignores it, each window gets a share, of this spread, of the level that one of so many has left.
+const MARK_SHARE: f32 = 0.3;
+const MARKS: usize = 4;
+/// Unless that level usually has less than this share of a window's power, it is the target, which has not gone.
+const MAX_MARK_POWER: f32 = 0.25;
 /// The ridge, as a share of the number of rows.
 const RIDGE: f64 = 0.02;
 /// An alarm is at this many times what all but one in a thousand random pools stay within. The size has a margin
@@ -34,7 +41,24 @@ const DOUBT_ROWS: f32 = 60.0;
 #[derive(Clone)]
 pub(super) struct Reading {
     pub window: Vec<f32>,
+    /// The newest level, in the same cells.
+    pub level: Vec<f32>,
     pub course: [f32; COURSE],
+}
+
+/// The levels that the first segments have left behind.
+fn marks(readings: &[Reading]) -> Vec<&[f32]> {
+    let power = |cells: &[f32]| sum_by(cells, |level| level * level);
+    let is_gone = |reading: &&Reading| power(&reading.level) < MAX_MARK_POWER * power(&reading.window);
+    let count = if 2 * readings.iter().filter(is_gone).count() > readings.len() { MARKS } else { 0 };
+    readings[..count].iter().map(|reading| &reading.level[..]).collect()
+}
+
+/// A window as it is, and mirrored in each axis and in both. Each is as much the blur of a target.
+fn mirror_images(window: &[f32], width: usize) -> [Vec<f32>; 4] {
+    let upturned: Vec<f32> = window.rchunks(width).flatten().copied().collect();
+    let turned = |cells: &[f32]| cells.iter().rev().copied().collect();
+    [window.to_vec(), turned(window), turned(&upturned), upturned]
 }
 
 fn blurred(window: &[f32], Shape { width, height, .. }: Shape, amount: f32) -> Vec<f32> {
@@ -122,10 +146,16 @@ pub(super) fn fit(
 
     // The sign of the blur takes the place of the constant term in each row.
     let (least, mut rows) = (quantile(sizes().collect(), FAINTEST), vec![]);
+    let (marks, rng) = (marks(readings), &mut StdRng::seed_from_u64(0));
     for (reading, _) in readings[..split].iter().zip(sizes()).filter(|&(_, size)| size >= least) {
-        for sign in [-1.0, 1.0] {
-            rows.push(sign);
-            rows.extend(terms(measure(&blurred(&reading.window, window, sign * BLUR)), &usual).skip(1));
+        for mut cells in mirror_images(&reading.window, window.width) {
+            if let Some(mark) = marks.choose(rng) {
+                add_scaled(&mut cells, mark, MARK_SHARE * rng.sample::<f32, _>(StandardNormal));
+            }
+            for sign in [-1.0, 1.0] {
+                rows.push(sign);
+                rows.extend(terms(measure(&blurred(&cells, window, sign * BLUR)), &usual).skip(1));
+            }
         }
     }
     let mut form = [vec![0.0], regress(rows, slots.blur.len())].concat();
@@ -141,4 +171,28 @@ pub(super) fn fit(
     store(&slots.size, &centre_and_scale(sizes(), SIZE_ALARM));
     store(&slots.course_centre, &course_centre);
     store(&slots.course_metric, &course_metric);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_is_mirrored_in_each_axis() {
+        let expected = [[1, 2, 3, 4, 5, 6], [6, 5, 4, 3, 2, 1], [3, 2, 1, 6, 5, 4], [4, 5, 6, 1, 2, 3]];
+        let expected = expected.map(|cells: [u8; 6]| cells.map(f32::from));
+        assert_eq!(mirror_images(&expected[0], 3), expected);
+    }
+
+    #[test]
+    fn a_level_is_a_mark_only_where_targets_go() {
+        for (usual, expected) in [(0.1, MARKS), (0.9, 0)] {
+            let reading = |index| Reading {
+                window: vec![-1.0; 4],
+                level: vec![if index == 0 { -0.6 } else { -usual }; 4],
+                course: [0.0; COURSE],
+            };
+            assert_eq!(marks(&(0..20).map(reading).collect::<Vec<_>>()).len(), expected);
+        }
+    }
 }
