@@ -97,5 +97,6 @@ fn a_checkpoint_of_format_3_scores_as_it_did_and_resumes_on_its_own_data_alone()
     }
     assert!((report["drift"]["median"].as_f64().unwrap() - 0.431).abs() < 0.005, "{report}");
     assert_eq!(report["id"], "305a5ca03a8ca097");
+    assert!((report["energy_mj"].as_f64().unwrap() - 0.016_817).abs() < 1e-4, "{report}");
     assert_resumes(resume(), stored, &out, ["image: 45000/45000", "image: 4500/"]);
 }

@@ -200,7 +200,7 @@ impl Follower {
         let [imbalance, blind] = solve([ii + RESPONSE_PRIOR, ib, bb + RESPONSE_PRIOR], right);
         response.imbalance = (response.imbalance - imbalance).clamp(-MAX_IMBALANCE, MAX_IMBALANCE);
         response.blind = (response.blind - blind).clamp(0.0, MAX_BLIND);
-        self.count(130);
+        self.count(if evens { 130 } else { 120 });
         self.history.add_up(simd, 0);
         self.steady(simd);
     }
