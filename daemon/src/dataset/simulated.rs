@@ -115,13 +115,13 @@ impl Simulated {
             settings.refractory_us += rng.random_range(0..=ROUGH_REFRACTORY_US);
         }
         let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
-        let (place, settles) =
-            (seed(2) % FRESH_ONE_IN, draw == 0 && settings.geometry == Geometry::Reflection);
-        let is_fresh = place < 2;
-        if is_fresh || settles {
-            for before in 0..if is_fresh { place } else { SETTLING_TARGETS } {
-                bench.warm_up(&self.targets[seed(3 + 8 * before) as usize % self.targets.len()]);
-            }
+        let (place, earlier) = (seed(2) % FRESH_ONE_IN, |before: u64| {
+            &self.targets[seed(3 + 8 * before) as usize % self.targets.len()]
+        });
+        if place < 2 {
+            (0..place).for_each(|before| bench.warm_up(earlier(before)));
+        } else if draw == 0 && settings.geometry == Geometry::Reflection {
+            (0..SETTLING_TARGETS).for_each(|before| bench.warm_up(earlier(before)));
         } else {
             // One target does not reach every pixel, and the marks of many add up to that of the whole tile.
             bench.warm_up(&Target::from_fn(|_, _| true));

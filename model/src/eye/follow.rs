@@ -3,7 +3,6 @@
 //! Every remembered step is taken to show the same blob at its own offset. A step makes one round of alternating
 //! least squares over them all: the camera's response, the offsets, the cells' errors, and the blob.
 
-use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::cells::Cells;
@@ -37,7 +36,7 @@ pub(super) struct Follower {
     interior: Matrix,
     /// The steadied level, its derivatives by the response, and the weight of each cell in them.
     steadied: [Matrix; 4],
-    work: [Matrix; 9],
+    work: [Matrix; 10],
 }
 
 impl Follower {
@@ -133,8 +132,11 @@ impl Follower {
     #[inline(always)]
     pub fn calibrate<S: Simd>(&mut self, simd: S, evens: bool) {
         let History { frames, response, unit, .. } = &self.history;
-        let [by_imbalance, by_blind, level, weight, along_x, along_y, moved @ ..] = &mut self.work;
-        let (gains, evened) = (&*self.cells.terms[0].data, f32::from(evens && response.blind > 0.0));
+        let [evener, by_imbalance, by_blind, level, weight, along_x, along_y, moved @ ..] = &mut self.work;
+        let evened = f32::from(evens && response.blind > 0.0);
+        for (factor, gain) in evener.data.iter_mut().zip(self.cells.terms[0].data.iter()) {
+            *factor = (gain * evened + 1.0).recip();
+        }
         let [steadied @ .., weights] = &mut self.steadied;
         let mut equations = [[0.0; 3]; 2];
         steadied.iter_mut().for_each(|image| image.data.fill(0.0));
@@ -146,7 +148,7 @@ impl Follower {
                 for i in vectors(&frame.on.data) {
                     let change =
                         response.change(*unit, at(simd, &frame.on.data, i), at(simd, &frame.off.data, i));
-                    let even = f32x16::splat(simd, 1.0) / (at(simd, gains, i) * evened + 1.0);
+                    let even = at(simd, &evener.data, i);
                     add(simd, &mut by_imbalance.data, i, change.by_imbalance * even);
                     add(simd, &mut by_blind.data, i, change.by_blind * even * even);
                     put(&mut level.data, i, at(simd, &frame.level.data, i) * even);
@@ -231,7 +233,7 @@ impl Follower {
     /// Returns the power of that change, and of the part that the blob's motion did not explain.
     #[inline(always)]
     pub fn locate<S: Simd>(&mut self, simd: S) -> [f32; 2] {
-        let [now, moved, missed, weight, other, now_x, now_y, moved_x, moved_y] = &mut self.work;
+        let [now, moved, missed, weight, other, now_x, now_y, moved_x, moved_y, ..] = &mut self.work;
         let newest = self.history.newest();
         let apart = |frame: &&Frame| frame.cells_from(newest);
         let furthest =
