@@ -79,7 +79,8 @@ fn reflection_images_a_fading_target_and_flags_a_thinner_slab() {
 #[test]
 fn another_slab_or_threshold_is_flagged_within_ten_segments() {
     let (usual, mut runner) = (Settings::default(), runner("transmission"));
-    let slabs = [6.0, 10.8, 13.2, 13.5, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
+    let slabs =
+        [6.0, 10.6, 10.8, 13.2, 13.5, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
     let cameras = [0.08, 0.12, 0.185, 0.6].map(|threshold| Settings { threshold, ..usual.clone() });
     let rough = [-0.15, 0.15].map(|imbalance| Settings {
         thickness_mm: 13.2,

@@ -75,6 +75,9 @@ fn the_paper_preset_has_as_many_parameters_as_its_pytorch_twin() {
 fn bad_files_are_refused_with_the_cause() {
     let full = small_paper().to_bytes();
     let with_end = |end: [u8; 4]| [&full[..full.len() - 4], &end].concat();
+    let without = |flags: [&str; 2]| {
+        edited(|json| flags.into_iter().for_each(|flag| json["card"]["network"][flag] = false.into()))
+    };
     for (bytes, cause) in [
         (vec![], "not a whole safetensors file"),
         (b"% evt 2.0\n% end\n".to_vec(), "not a whole safetensors file"),
@@ -87,6 +90,7 @@ fn bad_files_are_refused_with_the_cause() {
         (with_end(1e30_f32.to_le_bytes()), "out of range"),
         (with_end(0.125_f32.to_le_bytes()), "checksum"),
         (edited(|json| json["card"]["network"]["tracks"] = false.into()), "`evens` needs"),
+        (without(["tracks", "evens"]), "the network needs"),
         (edited(|json| json["card"]["network"]["dwells"] = true.into()), "`dwells` needs"),
         (
             edited(|json| {
@@ -99,12 +103,7 @@ fn bad_files_are_refused_with_the_cause() {
             }),
             "no place for tensor \"decoder.dense2",
         ),
-        (
-            edited(|json| {
-                ["watches", "evens"].into_iter().for_each(|flag| json["card"]["network"][flag] = false.into())
-            }),
-            "no place for",
-        ),
+        (without(["watches", "evens"]), "no place for"),
         (edited(|json| json["format_version"] = 5.into()), "format version 5"),
         (edited(|json| json["card"]["recipe"]["bin_us"] = 0.into()), "bin length"),
         (
