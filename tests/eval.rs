@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
-use goldeye_model::score::image_scores;
+use goldeye_numerics::score::image_scores;
 use goldeye_optics::Targets;
 use serde_json::Value;
 

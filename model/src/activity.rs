@@ -1,7 +1,7 @@
 //! What a step cost: firing rates, operations and energy, counted as in the paper's Table I.
 
-use crate::net::{Activation, Blueprint, Feed};
-use crate::runner::Stepper;
+use crate::net::{Activation, Graph, LayerInput};
+use crate::stepper::Stepper;
 
 /// The paper's figures for 45 nm CMOS. They are a convention for comparing networks, not a CPU's energy.
 pub const MULTIPLY_ACCUMULATE_J: f64 = 4.6e-12;
@@ -28,8 +28,8 @@ pub struct Activity {
 }
 
 impl Activity {
-    pub(crate) fn new(blueprint: &Blueprint) -> Self {
-        let firing = blueprint.modules.iter().flat_map(|module| &module.layers[..module.output]);
+    pub fn new(graph: &Graph) -> Self {
+        let firing = graph.modules.iter().flat_map(|module| &module.layers[..module.output]);
         Self {
             layers: firing.map(|layer| LayerActivity { name: layer.name.clone(), rate: 0.0 }).collect(),
             ..Self::default()
@@ -41,7 +41,7 @@ impl Activity {
     }
 
     /// Adds operations and rates, for a mean that `divide` completes.
-    pub(crate) fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         if self.layers.is_empty() {
             return self.clone_from(other);
         }
@@ -53,7 +53,7 @@ impl Activity {
     }
 
     /// Turns sums into operations per sample and mean rates.
-    pub(crate) fn divide(&mut self, samples: usize, steps: usize) {
+    pub fn divide(&mut self, samples: usize, steps: usize) {
         self.layers.iter_mut().for_each(|layer| layer.rate /= steps as f32);
         self.spike_rate /= steps as f64;
         for operations in [&mut self.accumulates, &mut self.multiply_accumulates, &mut self.dense_operations]
@@ -63,31 +63,34 @@ impl Activity {
     }
 
     /// Counts the last step. `outside` is the multiply-accumulates of the stages around the modules.
-    pub(crate) fn count(&mut self, blueprint: &Blueprint, stepper: &mut dyn Stepper, outside: usize) {
+    pub fn count(&mut self, graph: &Graph, stepper: &mut dyn Stepper, outside: usize) {
         let (mut accumulates, mut multiplies, mut dense, mut active) = (0.0, outside as f64, 0.0, 0.0);
         let mut rates = self.layers.iter_mut();
-        for (number, module) in blueprint.modules.iter().enumerate() {
+        for (number, module) in graph.modules.iter().enumerate() {
             let spiking = module.layers[0].activation != Activation::Relu;
             for (index, layer) in module.running().iter().enumerate() {
                 for source in &layer.sources {
                     let all = source.shape.len() as f64 * layer.fan_out(source);
                     let reached =
-                        stepper.active(number, source.feed, source.shape) as f64 * layer.fan_out(source);
+                        stepper.active(number, source.input, source.shape) as f64 * layer.fan_out(source);
                     (dense, active) = (dense + all, active + reached);
-                    if spiking && source.feed != Feed::Input {
+                    if spiking && source.input != LayerInput::Module {
                         accumulates += reached
                     } else {
                         multiplies += all
                     }
                 }
                 let leaks = usize::from(layer.filtered)
-                    + usize::from(!matches!(layer.activation, Activation::Relu | Activation::Counting));
+                    + usize::from(!matches!(
+                        layer.activation,
+                        Activation::Relu | Activation::IntegrateAndFire
+                    ));
                 multiplies += (leaks * layer.shape.len()) as f64;
                 if let Some(residual) = layer.residual.filter(|_| spiking) {
-                    accumulates += stepper.active(number, Feed::Same(residual), layer.shape) as f64;
+                    accumulates += stepper.active(number, LayerInput::Same(residual), layer.shape) as f64;
                 }
                 if let Some(entry) = layer.fires().then(|| rates.next()).flatten() {
-                    entry.rate = stepper.active(number, Feed::Same(index), layer.shape) as f32
+                    entry.rate = stepper.active(number, LayerInput::Same(index), layer.shape) as f32
                         / layer.shape.len() as f32;
                 }
             }

@@ -6,7 +6,7 @@ use goldeye_events::{Downsampling, Recipe};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ModelError, Result, require};
-use crate::net::{Blueprint, Network};
+use crate::net::{Graph, Network};
 
 /// The longest sample that training takes. Inference steps for as long as a segment lasts.
 pub const MAX_STEPS: u32 = 1000;
@@ -66,7 +66,7 @@ impl Card {
     }
 
     /// A cell's count when the light at all of its pixels changes by one threshold.
-    pub(crate) fn counts_per_threshold(&self) -> f32 {
+    pub fn counts_per_threshold(&self) -> f32 {
         let pixels = self.recipe.region.size().area() as f32 / self.recipe.grid.area() as f32;
         match self.recipe.downsampling {
             Downsampling::Pool => pixels,
@@ -75,11 +75,11 @@ impl Card {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.blueprint().map(drop)
+        self.graph().map(drop)
     }
 
     /// Checks every setting, and describes the network.
-    pub(crate) fn blueprint(&self) -> Result<Blueprint> {
+    pub fn graph(&self) -> Result<Graph> {
         self.recipe.validate().map_err(|error| ModelError::Settings(error.to_string()))?;
         require!(
             (1..=MAX_STEPS).contains(&self.steps),
@@ -97,6 +97,6 @@ impl Card {
             "the tile must span 0.001 to 16 regions, not {}",
             self.tile_span
         );
-        Blueprint::new(&self.network, self.recipe.grid)
+        Graph::new(&self.network, self.recipe.grid)
     }
 }

@@ -3,13 +3,13 @@
 use crate::net::{CHANGES, COURSE};
 
 /// A segment's score pools this many, so that an odd target raises no alarm.
-pub(crate) const POOLED_SEGMENTS: usize = 9;
+pub const POOLED_SEGMENTS: usize = 9;
 /// There is no alarm on fewer.
 const LEAST_SEGMENTS: usize = 3;
 /// Segments whose shapes are closer than this may show the same target, whose deviations do not cancel.
 const SAME_SHAPE: f32 = 0.1;
 /// The strongest components, which tell one target from another.
-pub(crate) const SHAPE_COMPONENTS: usize = 6;
+pub const SHAPE_COMPONENTS: usize = 6;
 
 /// How unlike the training data the last few segments are.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +22,7 @@ pub struct Drift {
 
 /// How one image deviates from those of training, of which few reach a length of 1.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Strangeness {
+pub struct Strangeness {
     /// Judged by itself.
     pub length: f32,
     /// Along the ways in which another slab or threshold changes a blob. The deviations of different targets
@@ -35,7 +35,7 @@ pub(crate) struct Strangeness {
     pub shape: [f32; SHAPE_COMPONENTS],
 }
 
-pub(crate) fn length(values: impl IntoIterator<Item = f32>) -> f32 {
+pub fn length(values: impl IntoIterator<Item = f32>) -> f32 {
     values.into_iter().map(|value| value * value).sum::<f32>().sqrt().min(f32::MAX)
 }
 
@@ -49,14 +49,14 @@ fn reached(count: usize, value: impl Fn(usize) -> f32) -> f32 {
 }
 
 /// The mean without the lowest and the highest quarter. It varies less than the median, and ignores odd values too.
-pub(crate) fn middle_mean(values: &mut [f32]) -> f32 {
+pub fn middle_mean(values: &mut [f32]) -> f32 {
     values.sort_unstable_by(f32::total_cmp);
     let middle = &values[values.len() / 4..values.len() - values.len() / 4];
     middle.iter().sum::<f32>() / middle.len() as f32
 }
 
 /// The length of the deviation that a full pool shares. `value` takes a segment and an axis.
-pub(crate) fn shared(axes: usize, value: impl Fn(usize, usize) -> f32) -> f32 {
+pub fn shared(axes: usize, value: impl Fn(usize, usize) -> f32) -> f32 {
     let along =
         |axis| middle_mean(&mut std::array::from_fn::<_, POOLED_SEGMENTS, _>(|segment| value(segment, axis)));
     length((0..axes).map(along))
@@ -64,7 +64,7 @@ pub(crate) fn shared(axes: usize, value: impl Fn(usize, usize) -> f32) -> f32 {
 
 /// The last segments that showed anything.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct DriftPool {
+pub struct DriftPool {
     recent: [Strangeness; POOLED_SEGMENTS],
     count: usize,
 }

@@ -2,7 +2,7 @@
 
 use thiserror::Error;
 
-/// A model that cannot be read, run or trained.
+/// A model that cannot be read or run.
 #[derive(Debug, Error)]
 pub enum ModelError {
     #[error("not a whole safetensors file ({0}); it is cut, damaged or of another kind")]
@@ -21,14 +21,8 @@ pub enum ModelError {
     Settings(String),
     #[error("a step takes {expected} counts, not {found}")]
     InputSize { expected: usize, found: usize },
-    #[error("the loss stopped being finite in batch {batch}; lower the learning rate")]
-    NotFinite { batch: u64 },
-    #[error("interrupted")]
-    Interrupted,
-    #[error("{0}")]
-    Data(String),
-    #[error("{action}: {cause}")]
-    Io { action: String, cause: std::io::Error },
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
     #[error("candle: {0}")]
     Candle(String),
 }
@@ -42,15 +36,16 @@ impl From<candle_core::Error> for ModelError {
     }
 }
 
-pub(crate) type Result<T, E = ModelError> = std::result::Result<T, E>;
+pub type Result<T, E = ModelError> = std::result::Result<T, E>;
 
 /// Returns `ModelError::Settings` with the formatted message unless the condition holds.
+#[macro_export]
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::ModelError::Settings(format!($($message)+)));
+            return Err($crate::ModelError::Settings(format!($($message)+)).into());
         }
     };
 }
-pub(crate) use require;
+pub(crate) use crate::require;

@@ -1,34 +1,28 @@
-//! Spiking networks: their description, training, spike engine, scores and weights file.
+//! What runs: networks, their weights file, the front end and the spike engine.
 //!
-//! A `Model` is weights, and a `Runner` is one stream's state. `net` describes each network once; the spike
-//! engine (`engine`) and both ways of differentiating (`backend`) are built from that description.
+//! A [`Model`] is weights, and a [`Runner`] is one stream's state. [`net`] describes each network once; the spike
+//! engine, the layers in [`candle`] and the trainer's backends are all built from that description.
 
 mod activity;
-mod backend;
+pub mod candle;
 mod card;
-pub mod data;
-mod drift;
+pub mod drift;
 mod engine;
 mod error;
-pub mod evaluate;
-mod eye;
-mod math;
-mod net;
+pub mod front_end;
+pub mod net;
 mod runner;
-pub mod score;
-pub mod speckle;
-#[cfg(test)]
-mod testing;
-pub mod train;
-mod weights;
+mod stepper;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+pub mod weights;
 
 pub use activity::{ACCUMULATE_J, Activity, LayerActivity, MULTIPLY_ACCUMULATE_J};
 pub use card::{Card, MAX_STEPS, Origin, ResetRule};
 pub use drift::Drift;
-pub use error::ModelError;
-pub use evaluate::{Evaluation, evaluate};
-pub use math::simd_name;
+pub use error::{ModelError, Result};
+pub use goldeye_numerics::TILE;
 pub use net::{Architecture, Network, PRESETS, Paper, Pursuit};
-pub use runner::{Engine, Estimate, MAX_THREADS, Runner};
-pub use score::TILE;
+pub use runner::{Engine, Estimate, MAX_THREADS, Runner, position};
+pub use stepper::Stepper;
 pub use weights::{BUILTIN_MODELS, FORMAT_VERSION, MAX_FILE_BYTES, Model, ModelOf};

@@ -3,15 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+use goldeye_numerics::score::TILE;
+use goldeye_numerics::{Separable, add_scaled, level, sigmoid, vectorised};
+
 use crate::activity::Activity;
-use crate::backend::CandleStepper;
+use crate::candle::CandleStepper;
 use crate::drift::{Drift, DriftPool, Strangeness};
 use crate::engine::SpikeEngine;
 use crate::error::{ModelError, Result, require};
-use crate::eye::{Eye, Integrator};
-use crate::math::{Separable, add_scaled, level, sigmoid, vectorised};
-use crate::net::{Blueprint, Feed, Membrane, Module, POSITION_UNIT, Shape};
-use crate::score::TILE;
+use crate::front_end::{Eye, Integrator};
+use crate::net::{Graph, Membrane, Module, POSITION_UNIT};
+use crate::stepper::Stepper;
 use crate::weights::Model;
 
 pub const MAX_THREADS: usize = 256;
@@ -26,12 +28,7 @@ pub enum Engine {
 }
 
 impl Engine {
-    pub(crate) fn stepper(
-        self,
-        modules: &[Module],
-        weights: &[f32],
-        threads: usize,
-    ) -> Result<Box<dyn Stepper>> {
+    pub fn stepper(self, modules: &[Module], weights: &[f32], threads: usize) -> Result<Box<dyn Stepper>> {
         Ok(match self {
             Self::Spike => Box::new(SpikeEngine::new(modules, weights, threads, level())?),
             Self::Candle => Box::new(CandleStepper::new(modules, weights)?),
@@ -63,15 +60,6 @@ impl FromStr for Engine {
     }
 }
 
-/// The layers of a model's modules, with their state.
-pub(crate) trait Stepper: Send {
-    fn reset(&mut self);
-    /// Steps one module, and writes its readout's currents.
-    fn step(&mut self, module: usize, input: &[f32], currents: &mut [f32]) -> Result<()>;
-    /// How many values of a feed, which has this shape, were not zero in the last step.
-    fn active(&mut self, module: usize, feed: Feed, shape: Shape) -> usize;
-}
-
 /// Where the target is, from 0 to 1 across the region: x to the right, y down.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
@@ -81,13 +69,13 @@ pub struct Estimate {
     pub present: bool,
 }
 
-pub(crate) fn position(membranes: &[f32]) -> [f32; 2] {
+pub fn position(membranes: &[f32]) -> [f32; 2] {
     [0, 1].map(|axis| (0.5 + POSITION_UNIT * membranes[axis]).clamp(0.0, 1.0))
 }
 
 /// With the spike engine, no call after `new` allocates, locks or fails on a bin of the right size.
 pub struct Runner {
-    blueprint: Blueprint,
+    graph: Graph,
     input_scale: f32,
     presence_contrast: f32,
     engine: Engine,
@@ -96,7 +84,7 @@ pub struct Runner {
     integrator: Integrator,
     eye: Option<Eye>,
     membranes: Vec<Membrane>,
-    /// The latest imager's result, the sum of the imagers' so far, and that as a probability.
+    /// The latest reconstructor's result, the sum of the reconstructors' so far, and that as a probability.
     result: Vec<f32>,
     logits: Vec<f32>,
     probabilities: Vec<f32>,
@@ -118,39 +106,38 @@ impl Runner {
             (1..=MAX_THREADS).contains(&threads),
             "threads must be from 1 to {MAX_THREADS}, not {threads}"
         );
-        let (blueprint, weights) = (&model.blueprint, &model.weights);
+        let (graph, weights) = (&model.graph, &model.weights);
         let engine = if model.card.network.spiking { engine } else { Engine::Candle };
-        let stepper = engine.stepper(&blueprint.modules, weights, threads)?;
+        let stepper = engine.stepper(&graph.modules, weights, threads)?;
         let readouts: Vec<_> =
-            blueprint.modules.iter().map(|module| (module.retention, &module.readouts()[0])).collect();
+            graph.modules.iter().map(|module| (module.decay, &module.readouts()[0])).collect();
         let canvas = readouts[readouts.len() - 1].1;
         let mut runner = Self {
-            blueprint: blueprint.clone(),
+            graph: graph.clone(),
             input_scale: model.card.input_scale,
             presence_contrast: model.card.presence_contrast,
             engine,
             stepper,
-            bin: vec![0.0; blueprint.input.len()],
-            integrator: Integrator::new(blueprint.input.pixels()),
-            eye: Eye::new(&model.card, blueprint, weights)
-                .filter(|eye| blueprint.eye_feeds() || eye.is_familiar()),
+            bin: vec![0.0; graph.input.len()],
+            integrator: Integrator::new(graph.input.pixels()),
+            eye: Eye::new(&model.card, graph, weights).filter(|eye| graph.eye_feeds() || eye.is_familiar()),
             membranes: readouts
                 .iter()
-                .map(|(retention, layer)| Membrane::new(*retention, layer.shape.len()))
+                .map(|(decay, layer)| Membrane::new(*decay, layer.shape.len()))
                 .collect(),
             result: vec![0.0; canvas.shape.len()],
             logits: vec![0.0; canvas.shape.len()],
             probabilities: vec![0.0; canvas.shape.len()],
-            view: blueprint.tile_view(canvas),
+            view: graph.tile_view(canvas),
             image: vec![0.0; TILE * TILE],
             present: false,
             seen: false,
             strangeness: None,
             drift: DriftPool::default(),
-            activity: Activity::new(blueprint),
+            activity: Activity::new(graph),
         };
         // One step faults the pages in, so that the first real one is no slower than the rest.
-        runner.step(&vec![1; blueprint.input.len()])?;
+        runner.step(&vec![1; graph.input.len()])?;
         runner.reset();
         Ok(runner)
     }
@@ -186,7 +173,7 @@ impl Runner {
     }
 
     /// What `end_segment` adds to the record.
-    pub(crate) fn strangeness(&self) -> Option<Strangeness> {
+    pub fn strangeness(&self) -> Option<Strangeness> {
         self.strangeness
     }
 
@@ -199,9 +186,9 @@ impl Runner {
         vectorised!(
             self.bin.iter_mut().zip(counts).for_each(|(value, &count)| *value = count as f32 * scale)
         );
-        let (feeds, mut centre) = (self.blueprint.eye_feeds(), [0.0; 2]);
+        let (feeds, mut centre) = (self.graph.eye_feeds(), [0.0; 2]);
         let pooled = self.eye.as_mut().map(|eye| eye.look(&self.bin));
-        if self.blueprint.tracks {
+        if self.graph.tracks {
             self.stepper.step(0, pooled.filter(|_| feeds).unwrap_or(&self.bin), &mut centre)?;
             self.membranes[0].step(&mut centre);
         }
@@ -222,7 +209,7 @@ impl Runner {
         }
         let mut input = self.eye.as_ref().filter(|_| feeds).map_or(&self.bin[..], Eye::features);
         self.logits.fill(0.0);
-        for module in self.blueprint.imagers() {
+        for module in self.graph.reconstructors() {
             self.stepper.step(module, input, &mut self.result)?;
             self.membranes[module].step(&mut self.result);
             vectorised!(add_scaled(&mut self.logits, &self.result, 1.0));
@@ -257,9 +244,9 @@ impl Runner {
 
     /// Counts the spikes and operations of the last step.
     pub fn activity(&mut self) -> &Activity {
-        let view = if self.blueprint.eye_feeds() { 0 } else { self.view.multiply_accumulates() };
+        let view = if self.graph.eye_feeds() { 0 } else { self.view.multiply_accumulates() };
         let around = view + self.eye.as_ref().map_or(0, Eye::multiply_accumulates);
-        self.activity.count(&self.blueprint, &mut *self.stepper, self.bin.len() + around);
+        self.activity.count(&self.graph, &mut *self.stepper, self.bin.len() + around);
         &self.activity
     }
 }

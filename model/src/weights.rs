@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use goldeye_events::Recipe;
+use goldeye_numerics::vectorised;
 use half::f16;
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::de::DeserializeOwned;
@@ -12,8 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::card::Card;
 use crate::error::{ModelError, Result};
-use crate::math::vectorised;
-use crate::net::{Blueprint, MAX_WEIGHTS, Role, Tensor};
+use crate::net::{Graph, MAX_WEIGHTS, Role, Tensor};
 
 /// The version of weights files and of checkpoints, which are weights files with more in them.
 pub const FORMAT_VERSION: u32 = 4;
@@ -27,7 +27,7 @@ const MAX_MAGNITUDE: f32 = 1e9;
 /// What a model takes as its input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Kind {
+pub enum Kind {
     #[default]
     Events,
     Speckle,
@@ -40,11 +40,11 @@ impl Kind {
 }
 
 /// The card of one kind of model.
-pub(crate) trait Description: Clone + Serialize + DeserializeOwned {
+pub trait Description: Clone + Serialize + DeserializeOwned {
     const KIND: Kind;
 
     /// Checks every setting, and describes the network.
-    fn describe(&self) -> Result<Blueprint>;
+    fn describe(&self) -> Result<Graph>;
 
     fn takes_the_samples_of(&self, other: &Self) -> bool;
 }
@@ -52,8 +52,8 @@ pub(crate) trait Description: Clone + Serialize + DeserializeOwned {
 impl Description for Card {
     const KIND: Kind = Kind::Events;
 
-    fn describe(&self) -> Result<Blueprint> {
-        self.blueprint()
+    fn describe(&self) -> Result<Graph> {
+        self.graph()
     }
 
     fn takes_the_samples_of(&self, other: &Self) -> bool {
@@ -78,7 +78,7 @@ struct Metadata<C> {
 
 /// What a checkpoint adds to a weights file: vectors as long as the weights, and a record of progress.
 #[derive(Default)]
-pub(crate) struct Extras {
+pub struct Extras {
     pub vectors: Vec<(String, Vec<f32>)>,
     pub checkpoint: Option<serde_json::Value>,
 }
@@ -89,16 +89,16 @@ pub type Model = ModelOf<Card>;
 /// Checked weights with their card.
 #[derive(Clone, Debug)]
 pub struct ModelOf<C> {
-    pub(crate) card: C,
-    pub(crate) blueprint: Blueprint,
-    pub(crate) weights: Vec<f32>,
+    pub card: C,
+    pub graph: Graph,
+    pub weights: Vec<f32>,
     /// That of its file, which it is written in again so that its id stays the same.
-    pub(crate) form: Form,
+    pub form: Form,
     id: String,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Form {
+pub struct Form {
     pub version: u32,
     /// Whether the synapses, which are nearly all of a file, are stored as `F16`.
     is_half: bool,
@@ -137,7 +137,7 @@ fn floats(name: &str, view: &TensorView, dimensions: &[usize]) -> Result<Vec<f32
 }
 
 /// Whether a file could hold these weights.
-pub(crate) fn in_range(weights: &[f32]) -> bool {
+pub fn in_range(weights: &[f32]) -> bool {
     vectorised!(weights.iter().fold(true, |all, weight| all & (weight.abs() <= MAX_MAGNITUDE)))
 }
 
@@ -151,21 +151,20 @@ impl Model {
         }
     }
 
-    pub(crate) fn is_builtin(&self) -> bool {
+    pub fn is_builtin(&self) -> bool {
         let bytes = self.to_bytes();
         BUILTIN_MODELS.iter().any(|name| Self::builtin(name) == Some(&bytes))
     }
 }
 
-#[expect(private_bounds, reason = "only this crate has kinds of model")]
 impl<C: Description> ModelOf<C> {
-    pub(crate) fn new(card: C, weights: Vec<f32>) -> Result<Self> {
+    pub fn new(card: C, weights: Vec<f32>) -> Result<Self> {
         Self::in_form(card, weights, Form { version: FORMAT_VERSION, is_half: false })
     }
 
     fn in_form(card: C, weights: Vec<f32>, form: Form) -> Result<Self> {
-        let blueprint = card.describe()?;
-        for tensor in &blueprint.layout.tensors {
+        let graph = card.describe()?;
+        for tensor in &graph.layout.tensors {
             let least = if tensor.role == Role::Variance { 0.0 } else { -MAX_MAGNITUDE };
             if let Some(value) =
                 weights[tensor.slot.clone()].iter().find(|value| !(least..=MAX_MAGNITUDE).contains(value))
@@ -174,7 +173,7 @@ impl<C: Description> ModelOf<C> {
                 return Err(damaged(format!("tensor {:?} holds {value}, which is {fault}", tensor.name)));
             }
         }
-        let mut model = Self { card, blueprint, weights, form, id: String::new() };
+        let mut model = Self { card, graph, weights, form, id: String::new() };
         model.id = hex(&Sha256::digest(model.to_bytes())[..8]);
         Ok(model)
     }
@@ -187,7 +186,7 @@ impl<C: Description> ModelOf<C> {
 
     /// The same model with its synapses rounded to 16 bits, which halves its file.
     pub fn halved(mut self) -> Result<Self> {
-        for tensor in self.blueprint.layout.tensors.iter().filter(|tensor| is_synapses(tensor)) {
+        for tensor in self.graph.layout.tensors.iter().filter(|tensor| is_synapses(tensor)) {
             self.weights[tensor.slot.clone()]
                 .iter_mut()
                 .for_each(|weight| *weight = f16::from_f32(*weight).to_f32());
@@ -200,7 +199,7 @@ impl<C: Description> ModelOf<C> {
         Ok(Self::read(bytes)?.0)
     }
 
-    pub(crate) fn read(bytes: &[u8]) -> Result<(Self, Extras)> {
+    pub fn read(bytes: &[u8]) -> Result<(Self, Extras)> {
         let not_safetensors =
             |error: safetensors::SafeTensorError| ModelError::NotSafetensors(error.to_string());
         let header = SafeTensors::read_metadata(bytes).map_err(not_safetensors)?.1;
@@ -230,7 +229,7 @@ impl<C: Description> ModelOf<C> {
         let (model, mut tensors) = (Self::in_form(card, weights, form)?, file.tensors());
         let is_known = |name: &str| {
             name.starts_with("checkpoint.")
-                || model.blueprint.layout.tensors.iter().any(|tensor| tensor.name == name)
+                || model.graph.layout.tensors.iter().any(|tensor| tensor.name == name)
         };
         if let Some((name, _)) = tensors.iter().find(|(name, _)| !is_known(name)) {
             return Err(damaged(format!("the network has no place for tensor {name:?}")));
@@ -252,9 +251,9 @@ impl<C: Description> ModelOf<C> {
         self.write(&Extras::default())
     }
 
-    pub(crate) fn write(&self, extras: &Extras) -> Vec<u8> {
+    pub fn write(&self, extras: &Extras) -> Vec<u8> {
         const { assert!(cfg!(target_endian = "little")) };
-        let layout = &self.blueprint.layout.tensors;
+        let layout = &self.graph.layout.tensors;
         let encode = |tensor: &Tensor| match &self.weights[tensor.slot.clone()] {
             values if self.form.is_half && is_synapses(tensor) => {
                 (Dtype::F16, values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect())
@@ -294,6 +293,6 @@ impl<C: Description> ModelOf<C> {
     }
 
     pub fn parameters(&self) -> usize {
-        self.blueprint.parameters()
+        self.graph.parameters()
     }
 }

@@ -1,7 +1,7 @@
 //! The built-in models on the virtual bench, with the demo digits, which they were not trained on.
 
-use goldeye_model::score::{image_scores, track_scores};
 use goldeye_model::{Drift, Engine, Model, Runner};
+use goldeye_numerics::score::{image_scores, track_scores};
 use goldeye_optics::{Bench, Geometry, Settings, Targets};
 use rand::prelude::*;
 

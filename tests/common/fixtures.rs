@@ -6,10 +6,11 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use goldeye_events::{Encoding, Event, Evt2Writer, Header, Recipe, Region, Size, Trigger};
-use goldeye_model::data::{Sample, Samples};
-use goldeye_model::train::tune_spike_rate;
-use goldeye_model::{Card, Model, ModelError, Network, Origin};
+use goldeye_model::{Card, Model, Network, Origin};
 use goldeye_proto::Step;
+use goldeye_train::TrainError;
+use goldeye_train::data::{Sample, Samples};
+use goldeye_train::tune_spike_rate;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tempfile::TempDir;
@@ -125,7 +126,7 @@ impl Samples for Noise {
         1
     }
 
-    fn sample(&self, _: usize, _: u64) -> Result<Sample, ModelError> {
+    fn sample(&self, _: usize, _: u64) -> Result<Sample, TrainError> {
         let mut rng = StdRng::seed_from_u64(0);
         let counts = (0..self.0 * STEPS as usize).map(|_| if rng.random_bool(0.1) { 5.0 } else { 0.0 });
         Ok(Sample { counts: counts.collect(), tile: vec![0.0; 784], centres: vec![[0.5; 2]; STEPS as usize] })

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use goldeye_events::{Recipe, Region, Size};
-use goldeye_model::data::{Recorded, Sample, Samples, Storage};
-use goldeye_model::train::{Settings, rehearse, tune_spike_rate};
-use goldeye_model::{Card, Engine, MAX_STEPS, Model, Origin, Runner, simd_name};
+use goldeye_model::{Card, Engine, MAX_STEPS, Model, Origin, Runner};
+use goldeye_numerics::simd_name;
 use goldeye_optics::Targets;
+use goldeye_train::data::{Recorded, Sample, Samples, Storage};
+use goldeye_train::{Settings, benchmark, tune_spike_rate};
 use rand::prelude::*;
 use serde_json::json;
 
@@ -189,7 +190,7 @@ fn time_training(model: &Model, sample: &Sample, threads: usize, duration: Durat
     let mut settings = Settings::new(&model.card().network, threads, storage());
     settings.batch = settings.batch.next_multiple_of(threads * settings.group);
     let (mut marks, mut go_on) = (vec![], timer("timing training", duration));
-    rehearse(model, sample, &settings, &mut || {
+    benchmark(model, sample, &settings, &mut || {
         marks.push(Instant::now());
         go_on() || marks.len() <= 3
     })?;

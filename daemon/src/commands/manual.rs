@@ -24,7 +24,7 @@ pub fn run(args: Args) -> Result<()> {
     let (mut command, mut pages) = (Cli::command().disable_help_subcommand(true), Vec::new());
     command.build();
     add_pages(&command, &mut pages)?;
-    output::write_folder(&args.out, &pages, args.force)
+    Ok(output::write_folder(&args.out, &pages, args.force)?)
 }
 
 fn add_pages(command: &Command, pages: &mut Vec<(String, Vec<u8>)>) -> Result<()> {

@@ -247,7 +247,7 @@ impl HttpConfig {
 
     fn token(&self) -> Result<Option<Token>> {
         let from_file = |path: &Path| {
-            let token = text::read(path, MAX_FILE_MIB).and_then(|text| Token::new(&text));
+            let token = text::read(path, MAX_FILE_MIB).map_err(Into::into).and_then(|text| Token::new(&text));
             token.with_context(|| format!("cannot use the token in {}", path.display()))
         };
         let credential = variable("CREDENTIALS_DIRECTORY").map(|folder| Path::new(&folder).join("token"));

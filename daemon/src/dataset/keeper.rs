@@ -3,9 +3,10 @@
 use goldeye_events::{Affine, Bin, Recipe, Segment, Sink};
 use goldeye_lab::packing;
 use goldeye_lab::timing::Clock;
-use goldeye_model::data::Recorded;
-use goldeye_model::{MAX_STEPS, ModelError};
+use goldeye_model::MAX_STEPS;
 use goldeye_optics::Targets;
+use goldeye_train::TrainError;
+use goldeye_train::data::Recorded;
 
 use super::examine::Findings;
 use super::labels::Labels;
@@ -24,7 +25,7 @@ pub struct Keeper<'a> {
     /// Each segment's number and steps.
     kept: Vec<(u64, usize)>,
     damaged: usize,
-    outcome: Result<(), ModelError>,
+    outcome: Result<(), TrainError>,
 }
 
 impl<'a> Keeper<'a> {
@@ -58,7 +59,7 @@ impl<'a> Keeper<'a> {
     }
 
     /// The number and the steps of each segment that was kept, and how many were damaged.
-    pub fn finish(self) -> Result<(Vec<(u64, usize)>, usize), ModelError> {
+    pub fn finish(self) -> Result<(Vec<(u64, usize)>, usize), TrainError> {
         self.outcome.map(|()| (self.kept, self.damaged))
     }
 }

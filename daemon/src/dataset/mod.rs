@@ -17,8 +17,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use goldeye_events::Recipe;
 use goldeye_model::Origin;
-use goldeye_model::data::{Samples, Storage};
 use goldeye_optics::{Settings, Target, Targets};
+use goldeye_train::data::{Samples, Storage};
 
 pub use self::examine::Terms;
 pub use self::recordings::Labelled;

@@ -8,9 +8,9 @@ use goldeye_camera::bias_file;
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
 use goldeye_lab::activity;
 use goldeye_lab::timing::Clock;
-use goldeye_model::data::{Recorded, Samples, Storage};
 use goldeye_model::{Card, Origin};
 use goldeye_optics::{Settings, Targets};
+use goldeye_train::data::{Recorded, Samples, Storage};
 
 use super::examine::{Findings, Terms, examine};
 use super::input::Input;

@@ -13,8 +13,9 @@ use anyhow::{Context, Result, bail, ensure};
 use goldeye_events::{Downsampling, Recipe, Size};
 use goldeye_lab::packing;
 use goldeye_lab::timing::Clock;
-use goldeye_model::data::{Sample, Samples};
-use goldeye_model::{MAX_STEPS, ModelError, Origin, TILE};
+use goldeye_model::{MAX_STEPS, Origin, TILE};
+use goldeye_train::TrainError;
+use goldeye_train::data::{Sample, Samples};
 use serde::{Deserialize, Serialize};
 
 use super::{Dataset, Identity};
@@ -250,12 +251,12 @@ impl Samples for Stored {
         false
     }
 
-    fn sample(&self, index: usize, _: u64) -> Result<Sample, ModelError> {
+    fn sample(&self, index: usize, _: u64) -> Result<Sample, TrainError> {
         let (set, at) = (&self.sets[self.places[index].0], self.places[index].1);
         let action = || format!("cannot read the data set {}", set.path.display());
-        let sample = set.sample(at, self.grid).map_err(|cause| ModelError::Io { action: action(), cause })?;
+        let sample = set.sample(at, self.grid).map_err(|cause| TrainError::Io { action: action(), cause })?;
         let mut sample = sample.ok_or_else(|| {
-            ModelError::Data(format!("{}: sample {at} is damaged; make it again", action()))
+            TrainError::Data(format!("{}: sample {at} is damaged; make it again", action()))
         })?;
         sample.counts.truncate(self.steps * 2 * self.grid.area());
         sample.centres.truncate(self.steps);

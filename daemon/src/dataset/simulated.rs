@@ -2,9 +2,11 @@
 
 use anyhow::{Result, ensure};
 use goldeye_events::{Bin, Encoding, Pipeline, Recipe, Sink, Stream};
-use goldeye_model::data::{Sample, Samples, distorted, mix_seeds};
-use goldeye_model::{MAX_STEPS, ModelError, Origin, TILE};
+use goldeye_model::{MAX_STEPS, Origin, TILE};
+use goldeye_numerics::mix_seeds;
 use goldeye_optics::{Bench, Geometry, Settings, Shown, Target};
+use goldeye_train::TrainError;
+use goldeye_train::data::{Sample, Samples, distorted};
 use rand::prelude::*;
 
 /// Targets leave their mark in the pixels' references. Of this many samples, one is a camera's first, one its
@@ -179,8 +181,8 @@ impl Samples for Simulated {
         true
     }
 
-    fn sample(&self, index: usize, draw: u64) -> Result<Sample, ModelError> {
-        self.record(index, draw, self.settings.clone()).map_err(|error| ModelError::Data(error.to_string()))
+    fn sample(&self, index: usize, draw: u64) -> Result<Sample, TrainError> {
+        self.record(index, draw, self.settings.clone()).map_err(|error| TrainError::Data(error.to_string()))
     }
 }
 

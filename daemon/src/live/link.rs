@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam::queue::ArrayQueue;
 use goldeye_events::{Binner, Pipeline, Recipe, Stream, Survey, Trigger};
-use goldeye_model::score::TILE;
+use goldeye_model::TILE;
 use goldeye_model::{Engine, ModelError, Runner};
 
 use super::ring::Ring;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use goldeye_events::Trigger;
-use goldeye_model::score::{TILE, image_scores};
+use goldeye_numerics::score::{TILE, image_scores};
 use goldeye_proto::binary::{Flags, Header, Kind};
 use goldeye_proto::{Activity, Edge, Layer, Message, Score, Topic};
 

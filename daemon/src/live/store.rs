@@ -100,7 +100,7 @@ impl Store {
     }
 
     fn read_state(&self) -> Result<Option<State>> {
-        self.state.try_exists()?.then(|| versioned::read(&self.state, VERSION, "serve")).transpose()
+        Ok(self.state.try_exists()?.then(|| versioned::read(&self.state, VERSION, "serve")).transpose()?)
     }
 
     /// Writes all that can fail for lack of space. The result makes it the state when committed.

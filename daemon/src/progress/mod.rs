@@ -6,9 +6,12 @@ mod signals;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+pub use goldeye_io::progress::Interrupted;
+use goldeye_io::progress::{Progress, Task, Unit};
+
 pub(crate) use self::line::say;
 pub use self::line::{Line, overwrite};
-pub use self::signals::{Interrupted, catch_signals, check};
+pub use self::signals::{catch_signals, check};
 use crate::sync::lock;
 
 const LOG_EVERY: Duration = Duration::from_secs(5);
@@ -62,6 +65,28 @@ impl Meter {
             }
             None => format!("{task}: {} {unit}", done / size),
         }
+    }
+}
+
+impl Task for Meter {
+    fn advance(&self, more: u64) -> Result<(), Interrupted> {
+        Meter::advance(self, more)
+    }
+}
+
+/// Shows a library's progress, and stops it on a signal.
+pub struct Stderr;
+
+impl Progress for Stderr {
+    fn task(&self, name: &str, total: Option<u64>, unit: Unit) -> Box<dyn Task + '_> {
+        Box::new(match unit {
+            Unit::Bytes => Meter::bytes(name, total),
+            Unit::Items(unit) => Meter::new(name, total, unit),
+        })
+    }
+
+    fn note(&self, text: &str) {
+        say!("{text}");
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use goldeye_io::progress::Interrupted;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -15,11 +16,6 @@ const ECHO: Duration = Duration::from_secs(1);
 
 static CATCHING: AtomicBool = AtomicBool::new(false);
 static STOP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-
-/// The error of a command that a signal has stopped.
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted; no unfinished file was left")]
-pub struct Interrupted;
 
 /// From now on Ctrl-C, SIGTERM or a closed terminal only makes [`check`] fail. A later Ctrl-C or SIGTERM ends the
 /// process. Call it after any wait for a pipe, which no caught signal would end.

@@ -29,7 +29,7 @@ pub fn check_free(recording: &Path, overwrite: bool) -> Result<()> {
         recording.display()
     );
     let paths = [recording, &recording.with_extension("json"), &recording.with_extension("bias")];
-    paths.iter().try_for_each(|path| output::check_free(path, overwrite))
+    Ok(paths.iter().try_for_each(|path| output::check_free(path, overwrite))?)
 }
 
 pub fn write(recording: &Path, plan: &Plan) -> Result<()> {

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use goldeye_numerics::Aligned;
 
 use super::firing::{Currents, Pixel, vectors};
 use super::neuron::{load, part};
 use super::quantise::IntegerLayer;
-use crate::math::Aligned;
 use crate::net::Layer;
 
 /// The weights of one block of channels, for inputs taken two at a time.

@@ -6,10 +6,10 @@ use super::analog::{Analog, Window};
 use super::firing::Neurons;
 use super::passes::Passes;
 use super::quantise::IntegerLayer;
+use super::scratch::Scratch;
 use super::signals::Signals;
 use super::spikes::Share;
-use super::worker::Scratch;
-use crate::net::{Feed, Layer};
+use crate::net::{Layer, LayerInput};
 
 enum Synapses {
     Analog(Analog),
@@ -44,8 +44,8 @@ impl Convolution {
         let block_len = if lanes == 32 && channels.len() > 32 { 64 } else { lanes };
         let block = |first: usize| {
             let block = first..first + block_len;
-            let synapses = match layer.sources[0].feed {
-                Feed::Input => Synapses::Analog(Analog::new(layer, integers, block.clone())),
+            let synapses = match layer.sources[0].input {
+                LayerInput::Module => Synapses::Analog(Analog::new(layer, integers, block.clone())),
                 _ => Synapses::Spikes(Passes::new(layer, integers, block.clone(), lanes, packed)),
             };
             Block { synapses, neurons: Neurons::new(index, layer, integers, block, &share.band) }

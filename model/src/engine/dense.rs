@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::prelude::*;
+use goldeye_numerics::{Aligned, ones};
 
 use super::analog::Analog;
 use super::neuron::{Constants, count, fire, load, part};
 use super::quantise::IntegerLayer;
+use super::scratch::Scratch;
 use super::signals::Signals;
-use super::worker::Scratch;
-use crate::math::{Aligned, ones};
-use crate::net::{Activation, Feed, Layer, Source};
+use crate::net::{Activation, Layer, LayerInput, Source};
 
 enum Synapses {
     /// One for each two vectors of channels.
@@ -41,7 +41,7 @@ impl Dense {
     ) -> Self {
         let (source, channels) = (&layer.sources[0], layer.shape.channels);
         let (share, stride) = (64 * words.start..64 * words.end, 64 * words.len());
-        let synapses = if source.feed == Feed::Input {
+        let synapses = if source.input == LayerInput::Module {
             let blocks = share.clone().step_by(2 * lanes);
             Synapses::Analog(
                 blocks.map(|first| Analog::new(layer, integers, first..first + 2 * lanes)).collect(),
@@ -60,7 +60,7 @@ impl Dense {
             Neurons::Firing {
                 layer: index,
                 first_word: words.start,
-                counts: layer.activation == Activation::Counting,
+                counts: layer.activation == Activation::IntegrateAndFire,
                 constants: Constants::new(integers, share),
                 membranes: Aligned::zeros(stride),
             }
@@ -91,13 +91,14 @@ impl Dense {
                     block.weigh(simd, numbers, out);
                 }
             }
-            Synapses::Spikes(Source { feed, shape, .. }, weights, spikes) => {
+            Synapses::Spikes(Source { input, shape, .. }, weights, spikes) => {
                 spikes.clear();
                 (0..shape.channels.div_ceil(64))
-                    .for_each(|word| signals.fetch(*feed, word, &(0..shape.height)));
+                    .for_each(|word| signals.fetch(*input, word, &(0..shape.height)));
                 for word in 0..shape.channels.div_ceil(64) {
                     for y in 0..shape.height {
-                        for (x, bits) in signals.row(*feed, word, y, pooled)[..shape.width].iter().enumerate()
+                        for (x, bits) in
+                            signals.row(*input, word, y, pooled)[..shape.width].iter().enumerate()
                         {
                             let first = (y * shape.width + x) * shape.channels + 64 * word;
                             ones(bits.load(Relaxed)).for_each(|bit| spikes.push(first + bit));

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::prelude::*;
+use goldeye_numerics::Aligned;
 
 use super::neuron::{Constants, apart, charge, fire, load, part};
 use super::processor::prefetch;
 use super::quantise::IntegerLayer;
 use super::signals::Signals;
-use crate::math::Aligned;
 use crate::net::Layer;
 
 /// All the state together outgrows a core's own cache, so it is fetched this many values before its turn.

@@ -14,10 +14,12 @@ mod dense;
 mod firing;
 mod neuron;
 mod passes;
+mod plan;
 mod processor;
 mod projection;
 mod quantise;
 mod scatter;
+mod scratch;
 mod signals;
 mod spikes;
 mod team;
@@ -29,48 +31,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::Level;
+use goldeye_numerics::vectorised;
 
-use self::quantise::IntegerLayer;
+use self::plan::Plan;
 use self::signals::Signals;
-use self::spikes::Share;
 use self::team::Team;
-use self::worker::{COUNT, RESET, Tally, Worker};
+use self::worker::{COUNT, RESET, SpikeCount, Worker};
 use crate::error::Result;
-use crate::math::vectorised;
-use crate::net::{Feed, Layer, Module, Shape};
-use crate::runner::Stepper;
-
-/// Cuts a layer into shares: by words of channels where it can, which repeats no work, and then by rows.
-fn shares(layer: &Layer, threads: usize) -> Vec<Share> {
-    if !layer.convolves {
-        // Only a large layer on spikes is worth sharing.
-        let (words, source) = (layer.shape.channels.div_ceil(64), &layer.sources[0]);
-        let count = if layer.fires() && source.feed != Feed::Input { threads.min(words) } else { 1 };
-        return (0..count)
-            .map(|part| Share { words: part * words / count..(part + 1) * words / count, band: 0..1 })
-            .collect();
-    }
-    let (height, words) = (layer.shape.height, layer.shape.channels.div_ceil(64));
-    let count = (1..threads).find(|count| (count * words).is_multiple_of(threads)).unwrap_or(threads);
-    let bands = (0..count).map(|band| band * height / count..(band + 1) * height / count);
-    let bands = bands.filter(|band| !band.is_empty());
-    (0..words).flat_map(|word| bands.clone().map(move |band| Share { words: word..word + 1, band })).collect()
-}
-
-/// A module's running layers, each in integers and cut into shares. Threads take the shares in turn.
-struct Plan<'a> {
-    module: &'a Module,
-    integers: Vec<IntegerLayer>,
-    shares: Vec<Vec<Share>>,
-}
-
-impl<'a> Plan<'a> {
-    fn new(module: &'a Module, weights: &[f32], threads: usize) -> Self {
-        let layers = module.running().iter();
-        let integers = layers.clone().map(|layer| IntegerLayer::new(layer, weights)).collect();
-        Self { module, integers, shares: layers.map(|layer| shares(layer, threads)).collect() }
-    }
-}
+use crate::net::{LayerInput, Module, Shape};
+use crate::stepper::Stepper;
 
 /// The calling thread's side of one module.
 struct Port {
@@ -81,12 +50,12 @@ struct Port {
     offset: Vec<f32>,
 }
 
-pub(crate) struct SpikeEngine {
+pub struct SpikeEngine {
     team: Team<Worker>,
     signals: Arc<[Signals]>,
     ports: Vec<Port>,
     /// Each thread's.
-    tallies: Vec<Arc<[Tally]>>,
+    spike_counts: Vec<Arc<[SpikeCount]>>,
     /// Whether the totals of spikes are those of the last step.
     counted: bool,
 }
@@ -113,8 +82,8 @@ impl SpikeEngine {
         // One after another, so that no two threads' memory is interleaved.
         let workers: Vec<Worker> =
             (0..threads).map(|thread| Worker::new(&plans, &signals, [thread, threads], level)).collect();
-        let tallies = workers.iter().map(|worker| worker.tallies.clone()).collect();
-        Ok(Self { team: Team::new(workers)?, signals, ports, tallies, counted: false })
+        let spike_counts = workers.iter().map(|worker| worker.spike_counts.clone()).collect();
+        Ok(Self { team: Team::new(workers)?, signals, ports, spike_counts, counted: false })
     }
 }
 
@@ -140,15 +109,15 @@ impl Stepper for SpikeEngine {
         Ok(())
     }
 
-    fn active(&mut self, module: usize, feed: Feed, _: Shape) -> usize {
+    fn active(&mut self, module: usize, feed: LayerInput, _: Shape) -> usize {
         let Some(layer) = feed.layer() else {
             return vectorised!(self.ports[module].input.iter().filter(|&&value| value != 0).count());
         };
         if !std::mem::replace(&mut self.counted, true) {
             self.team.order(COUNT);
         }
-        let tallies = self.tallies.iter().flat_map(|tallies| tallies.iter());
-        let own = tallies.filter(|tally| (tally.module, tally.layer) == (module, layer));
-        own.map(|tally| tally.spikes[usize::from(feed == Feed::Pooled(layer))].load(Relaxed)).sum()
+        let spike_counts = self.spike_counts.iter().flat_map(|spike_counts| spike_counts.iter());
+        let own = spike_counts.filter(|counted| (counted.module, counted.layer) == (module, layer));
+        own.map(|counted| counted.spikes[usize::from(feed == LayerInput::Pooled(layer))].load(Relaxed)).sum()
     }
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use goldeye_numerics::Aligned;
 
 use super::quantise::IntegerLayer;
-use crate::math::Aligned;
 
 /// The biases and thresholds of some channels. Channels past the layer's last never fire.
 pub(super) struct Constants {
@@ -67,7 +67,7 @@ pub(super) fn fire<S: Simd>(simd: S, membrane: &mut [i16], current: S::i16s, thr
     fired.to_bitmask()
 }
 
-/// `fire` for `Activation::Counting`.
+/// `fire` for `Activation::IntegrateAndFire`.
 #[inline(always)]
 pub(super) fn count<S: Simd>(simd: S, membrane: &mut [i16], current: S::i16s, threshold: S::i16s) -> u64 {
     let (zero, half) = (S::i16s::splat(simd, 0), threshold - (threshold >> 1));

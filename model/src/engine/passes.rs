@@ -10,10 +10,10 @@ use super::neuron::apart;
 use super::processor::prefetch;
 use super::quantise::IntegerLayer;
 use super::scatter::{Complete, LastPass, Row, SPARE_PIXELS, SpikeRow, pack};
+use super::scratch::Scratch;
 use super::signals::Signals;
 use super::spikes::{count, silent};
-use super::worker::Scratch;
-use crate::net::{Feed, Layer, Shape};
+use crate::net::{Layer, LayerInput, Shape};
 
 /// One pass's weights fill most of the first cache, so passes take turns by strips of about this many pixels.
 const STRIP_PIXELS: usize = 256;
@@ -50,7 +50,7 @@ impl Forecast {
 /// 64 input channels of one source, on cache lines of their own.
 #[repr(align(128))]
 struct Pass {
-    feed: Feed,
+    input: LayerInput,
     shape: Shape,
     word: usize,
     /// Its place in `Scratch::packed`.
@@ -60,7 +60,7 @@ struct Pass {
 
 impl Pass {
     fn doubled(&self) -> bool {
-        matches!(self.feed, Feed::Doubled(_))
+        matches!(self.input, LayerInput::Doubled(_))
     }
 
     /// The spikes at the layer's row `y`, unless there are none that reach the band.
@@ -77,7 +77,7 @@ impl Pass {
         if row >= self.shape.height || (!self.doubled() && y + 1 < band.start) {
             return None;
         }
-        let bits = signals.row(self.feed, self.word, row, pooled);
+        let bits = signals.row(self.input, self.word, row, pooled);
         let pixels = &bits[..self.shape.width];
         if silent(pixels) {
             return None;
@@ -104,10 +104,10 @@ impl Passes {
         let (Shape { width, channels, .. }, mut passes) = (layer.shape, vec![]);
         for (source, weights) in layer.sources.iter().zip(&integers.weights) {
             for word in 0..source.shape.channels.div_ceil(64) {
-                let (feed, shape, start) = (source.feed, source.shape, packed.len());
+                let (input, shape, start) = (source.input, source.shape, packed.len());
                 packed.extend(pack(weights, channels, word, block.clone(), lanes));
                 passes.push(Pass {
-                    feed,
+                    input,
                     shape,
                     word,
                     packed: start..packed.len(),
@@ -121,7 +121,7 @@ impl Passes {
     }
 
     pub fn fetch_spikes(&self, signals: &Signals, band: &Range<usize>) {
-        self.passes.iter().for_each(|pass| signals.fetch(pass.feed, pass.word, band));
+        self.passes.iter().for_each(|pass| signals.fetch(pass.input, pass.word, band));
     }
 
     /// Input row y completes output row y - 1. A doubled row reaches two rows below its own first.

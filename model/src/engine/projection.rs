@@ -6,12 +6,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::{i16x16, prelude::*};
+use goldeye_numerics::{Aligned, ones};
 
 use super::quantise::IntegerLayer;
+use super::scratch::Scratch;
 use super::signals::Signals;
 use super::spikes::silent;
-use super::worker::Scratch;
-use crate::math::{Aligned, ones};
 use crate::net::{Layer, Source};
 
 const TABLE_LEN: usize = 256 * 16;
@@ -46,7 +46,7 @@ impl Projection {
         Scratch { pooled, numbers, .. }: &mut Scratch,
     ) {
         let (shape, band) = (self.source.shape, &self.band);
-        (0..shape.channels.div_ceil(64)).for_each(|word| signals.fetch(self.source.feed, word, band));
+        (0..shape.channels.div_ceil(64)).for_each(|word| signals.fetch(self.source.input, word, band));
         signals.output.claim(band.clone());
         // Row `below - 1` of the input, which may lie outside it, completes row `below - 2` of the output.
         for below in band.start..band.end + 2 {
@@ -56,7 +56,7 @@ impl Projection {
                 if !(1..=shape.height).contains(&below) {
                     break;
                 }
-                let bits = &signals.row(self.source.feed, word, below - 1, pooled)[..shape.width];
+                let bits = &signals.row(self.source.input, word, below - 1, pooled)[..shape.width];
                 if !silent(bits) {
                     match tables.len() / TABLE_LEN {
                         4 => look_up::<S, 4>(simd, bits, tables, &mut self.rows[2], first),

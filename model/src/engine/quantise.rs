@@ -4,7 +4,7 @@
 //! of a channel together fit 16 bits, and so do the negative ones. Membranes saturate.
 
 use super::scatter::WEIGHT_LIMIT;
-use crate::net::{Feed, Layer, THRESHOLD};
+use crate::net::{Layer, LayerInput, THRESHOLD};
 
 /// A module's input is fixed point with this many fractional bits, so it saturates at +-128.
 pub(super) const INPUT_BITS: u32 = 8;
@@ -59,7 +59,7 @@ impl IntegerLayer {
 
         // The largest factor that each channel's weights can take. Rounding at most doubles a weight and adds
         // at most a half to it; the second margin is the tighter one unless the layer is enormous.
-        let analog = layer.sources[0].feed == Feed::Input;
+        let analog = layer.sources[0].input == LayerInput::Module;
         let room = |limit: f32| (limit - 0.5 * rows().count() as f32).max(0.5 * limit) * 0.999;
         let (input_room, spike_room) = (room(INPUT_WEIGHT_SUM), room(32767.0));
         let largest = if layer.convolves && layer.fires() && !analog { WEIGHT_LIMIT.into() } else { 32767.0 };

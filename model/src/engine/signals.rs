@@ -7,11 +7,12 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use goldeye_numerics::vectorised;
+
 use super::processor::{prefetch, prefetch_to_write};
 use super::quantise::{INPUT_BITS, to_i16};
 use super::spikes::{LINE_WORDS, Share, Spikes, count, zeros};
-use crate::math::vectorised;
-use crate::net::{Feed, Module, Shape};
+use crate::net::{LayerInput, Module, Shape};
 
 /// Rows of 16-bit numbers, four to a word.
 pub(super) struct Numbers {
@@ -75,12 +76,14 @@ impl Signals {
     pub fn new(module: &Module, shares: &[Vec<Share>], threads: usize) -> Self {
         let (border, output) = (usize::from(module.layers[0].convolves), module.layers[module.output].shape);
         let input = if border == 1 { module.input } else { Shape::flat(module.input.len()) };
-        let feeds = || module.layers.iter().flat_map(|layer| &layer.sources).map(|source| source.feed);
+        let feeds = || module.layers.iter().flat_map(|layer| &layer.sources).map(|source| source.input);
         let firing = module.layers[..module.output].iter().zip(shares);
         Self {
             input: Numbers::new(input.height + 2 * border, (input.width + 2 * border) * input.channels),
             spikes: firing.map(|(layer, shares)| Spikes::new(layer.shape, shares, threads)).collect(),
-            pooled: (0..module.output).map(|layer| feeds().any(|feed| feed == Feed::Pooled(layer))).collect(),
+            pooled: (0..module.output)
+                .map(|layer| feeds().any(|feed| feed == LayerInput::Pooled(layer)))
+                .collect(),
             output: Numbers::new(output.height, output.row_len()),
             input_shape: input,
             border,
@@ -104,27 +107,33 @@ impl Signals {
 
     /// One row of a feed, and two spare words. It is pooled into `scratch` if need be.
     #[inline(always)]
-    pub fn row<'a>(&'a self, feed: Feed, word: usize, y: usize, scratch: &'a [AtomicU64]) -> &'a [AtomicU64] {
+    pub fn row<'a>(
+        &'a self,
+        feed: LayerInput,
+        word: usize,
+        y: usize,
+        scratch: &'a [AtomicU64],
+    ) -> &'a [AtomicU64] {
         match feed {
-            Feed::Input => unreachable!("a module's input is not spikes"),
-            Feed::Same(layer) | Feed::Doubled(layer) => self.spikes[layer].padded_row(word, y),
-            Feed::Pooled(layer) => self.spikes[layer].pooled_row(word, y, scratch),
+            LayerInput::Module => unreachable!("a module's input is not spikes"),
+            LayerInput::Same(layer) | LayerInput::Doubled(layer) => self.spikes[layer].padded_row(word, y),
+            LayerInput::Pooled(layer) => self.spikes[layer].pooled_row(word, y, scratch),
         }
     }
 
     /// Asks for what other threads made of the rows that reach a band of a layer.
-    pub fn fetch(&self, feed: Feed, word: usize, band: &Range<usize>) {
+    pub fn fetch(&self, feed: LayerInput, word: usize, band: &Range<usize>) {
         let (start, end) = (band.start.saturating_sub(1), band.end + 1);
         match feed {
-            Feed::Input => {}
-            Feed::Same(layer) => self.spikes[layer].fetch::<false>(word, start..end),
-            Feed::Doubled(layer) => self.spikes[layer].fetch::<false>(word, start / 2..end.div_ceil(2)),
-            Feed::Pooled(layer) => self.spikes[layer].fetch::<false>(word, 2 * start..2 * end),
+            LayerInput::Module => {}
+            LayerInput::Same(layer) => self.spikes[layer].fetch::<false>(word, start..end),
+            LayerInput::Doubled(layer) => self.spikes[layer].fetch::<false>(word, start / 2..end.div_ceil(2)),
+            LayerInput::Pooled(layer) => self.spikes[layer].fetch::<false>(word, 2 * start..2 * end),
         }
     }
 
     /// One share of a layer's spikes: how many there are, and how many after pooling.
-    pub fn tally(&self, layer: usize, Share { words, band }: &Share, scratch: &[AtomicU64]) -> [usize; 2] {
+    pub fn counted(&self, layer: usize, Share { words, band }: &Share, scratch: &[AtomicU64]) -> [usize; 2] {
         let (spikes, mut own, mut pooled) = (&self.spikes[layer], 0, 0);
         vectorised!(for word in words.clone() {
             for y in band.clone() {

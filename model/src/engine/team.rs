@@ -89,9 +89,7 @@ impl<M: Member> Team<M> {
         let mut team = Self { leader: seat(members.remove(0)), followers: vec![], serial: 0 };
         for seat in members.into_iter().map(seat) {
             let started = thread::Builder::new().name("engine".into()).spawn(|| seat.follow());
-            team.followers.push(
-                started.map_err(|cause| ModelError::Io { action: "cannot start a thread".into(), cause })?,
-            );
+            team.followers.push(started.map_err(ModelError::Thread)?);
         }
         Ok(team)
     }

@@ -1,11 +1,11 @@
 //! The engine against a plain twin in 64-bit integers, which also shows that no sum overflows.
 
+use goldeye_numerics::levels;
 use rand::prelude::*;
 
 use super::quantise::{INPUT_BITS, IntegerLayer, to_i16};
 use super::*;
-use crate::math::levels;
-use crate::net::{Activation, Blueprint, Role, Source};
+use crate::net::{Activation, Graph, Role, Source};
 use crate::testing::{card, lively_weights, noise, random_card};
 use crate::{Architecture, Engine, Paper, Pursuit};
 
@@ -29,12 +29,12 @@ impl<'a> Plain<'a> {
 
     /// A source's values, pooled if need be.
     fn values(&self, source: &Source, input: &[f32]) -> Vec<i64> {
-        let Some(layer) = source.feed.layer() else {
+        let Some(layer) = source.input.layer() else {
             return input.iter().map(|value| to_i16(value * (1 << INPUT_BITS) as f32).into()).collect();
         };
         let (from, to, spikes) = (self.module.layers[layer].shape, source.shape, &self.state[layer][2]);
         let (factor, mut values) =
-            (if source.feed == Feed::Pooled(layer) { 2 } else { 1 }, vec![0; to.len()]);
+            (if source.input == LayerInput::Pooled(layer) { 2 } else { 1 }, vec![0; to.len()]);
         for (index, spike) in spikes.iter().enumerate() {
             let (y, x) = (index / from.row_len() / factor, index / from.channels % from.width / factor);
             values[y * to.row_len() + x * to.channels + index % to.channels] |= spike;
@@ -46,7 +46,8 @@ impl<'a> Plain<'a> {
         let layer = &self.module.layers[index];
         let (Shape { height, width, channels }, mut sums) = (layer.shape, vec![0; layer.shape.len()]);
         for (source, weights) in layer.sources.iter().zip(&self.integers[index].weights) {
-            let (from, factor) = (source.shape, if matches!(source.feed, Feed::Doubled(_)) { 2 } else { 1 });
+            let (from, factor) =
+                (source.shape, if matches!(source.input, LayerInput::Doubled(_)) { 2 } else { 1 });
             for (at, value) in
                 self.values(source, input).into_iter().enumerate().filter(|(_, value)| *value != 0)
             {
@@ -72,7 +73,7 @@ impl<'a> Plain<'a> {
         }
         let shift = self.integers[index].shift;
         for sum in &mut sums {
-            if layer.sources[0].feed == Feed::Input {
+            if layer.sources[0].input == LayerInput::Module {
                 *sum = saturate(i64::from(
                     i32::try_from(*sum + (1 << (shift - 1))).expect("fits 32 bits") >> shift,
                 ));
@@ -96,7 +97,7 @@ impl<'a> Plain<'a> {
                     current = filters[at];
                 }
                 current = saturate(current + residual.as_ref().map_or(0, |spikes| spikes[at] * threshold));
-                if layer.activation == Activation::Counting {
+                if layer.activation == Activation::IntegrateAndFire {
                     let half = (threshold + 1) / 2;
                     let charged = (membranes[at] + current).clamp(-half, threshold + half);
                     spikes[at] = (charged >= half).into();
@@ -114,17 +115,11 @@ impl<'a> Plain<'a> {
 }
 
 /// Steps every instruction set beside the twin, with a reset half way. Returns the share of spikes.
-fn compare(
-    blueprint: &Blueprint,
-    weights: &[f32],
-    threads: usize,
-    mut input: impl FnMut(usize) -> Vec<f32>,
-) -> f64 {
-    let engine =
-        |(name, level)| (name, SpikeEngine::new(&blueprint.modules, weights, threads, level).unwrap());
+fn compare(graph: &Graph, weights: &[f32], threads: usize, mut input: impl FnMut(usize) -> Vec<f32>) -> f64 {
+    let engine = |(name, level)| (name, SpikeEngine::new(&graph.modules, weights, threads, level).unwrap());
     let (mut engines, mut fired, mut all): (Vec<_>, _, _) =
         (levels().into_iter().map(engine).collect(), 0, 0);
-    for (number, module) in blueprint.modules.iter().enumerate() {
+    for (number, module) in graph.modules.iter().enumerate() {
         for _ in 0..2 {
             let mut plain = Plain::new(module, weights);
             engines.iter_mut().for_each(|(_, engine)| engine.reset());
@@ -141,12 +136,12 @@ fn compare(
                     {
                         let active = plain.values(source, &input).iter().filter(|&&value| value != 0).count();
                         assert_eq!(
-                            engine.active(number, source.feed, source.shape),
+                            engine.active(number, source.input, source.shape),
                             active,
                             "{name}: input of {}",
                             layer.name
                         );
-                        (fired, all) = if source.feed == Feed::Input {
+                        (fired, all) = if source.input == LayerInput::Module {
                             (fired, all)
                         } else {
                             (fired + active, all + source.shape.len())
@@ -164,9 +159,9 @@ fn compare(
 fn equals_its_plain_twin_at_any_width_grid_instruction_set_and_thread_count() {
     let (mut rng, mut rates) = (StdRng::seed_from_u64(6), 0.0);
     for round in 0..24 {
-        let blueprint = random_card(&mut rng, 140).blueprint().unwrap();
-        let weights = lively_weights(&blueprint, &mut rng);
-        rates += compare(&blueprint, &weights, 1 + round % 3, |len| noise(len, &mut rng)) / 24.0;
+        let graph = random_card(&mut rng, 140).graph().unwrap();
+        let weights = lively_weights(&graph, &mut rng);
+        rates += compare(&graph, &weights, 1 + round % 3, |len| noise(len, &mut rng)) / 24.0;
     }
     assert!((0.1..0.6).contains(&rates), "{rates}");
 }
@@ -175,20 +170,20 @@ fn equals_its_plain_twin_at_any_width_grid_instruction_set_and_thread_count() {
 fn counting_neurons_equal_their_twin_and_fire_at_the_rate_of_their_current() {
     let mut rng = StdRng::seed_from_u64(12);
     let pursuit = |decoder| Architecture::Pursuit(Pursuit { components: 9, decoder, ..Pursuit::default() });
-    let blueprint = card(pursuit(vec![130, 7, 64]), [8, 8], 4).blueprint().unwrap();
-    let weights = lively_weights(&blueprint, &mut rng);
-    assert!(compare(&blueprint, &weights, 2, |len| noise(len, &mut rng)) > 0.1);
+    let graph = card(pursuit(vec![130, 7, 64]), [8, 8], 4).graph().unwrap();
+    let weights = lively_weights(&graph, &mut rng);
+    assert!(compare(&graph, &weights, 2, |len| noise(len, &mut rng)) > 0.1);
 
     // With no input, the biases are the currents.
-    let blueprint = card(pursuit(vec![1]), [8, 8], 4).blueprint().unwrap();
+    let graph = card(pursuit(vec![1]), [8, 8], 4).graph().unwrap();
     for (current, expected) in [(-0.5, 0), (0.11, 11), (0.5, 50), (0.83, 83), (3.0, 100)] {
-        let (mut weights, layer) = (blueprint.layout.initial(0), &blueprint.modules[1].layers[0]);
+        let (mut weights, layer) = (graph.layout.initial(0), &graph.modules[1].layers[0]);
         weights[layer.bias.start] = current;
         for engine in [Engine::Spike, Engine::Candle] {
-            let mut stepper = engine.stepper(&blueprint.modules[1..], &weights, 1).unwrap();
+            let mut stepper = engine.stepper(&graph.modules[1..], &weights, 1).unwrap();
             let spikes = (0..100).map(|_| {
                 stepper.step(0, &[0.0; 9], &mut [0.0; 784]).unwrap();
-                stepper.active(0, Feed::Same(0), layer.shape)
+                stepper.active(0, LayerInput::Same(0), layer.shape)
             });
             assert_eq!(spikes.sum::<usize>(), expected, "{engine}");
         }
@@ -199,18 +194,17 @@ fn counting_neurons_equal_their_twin_and_fire_at_the_rate_of_their_current() {
 fn nothing_overflows_when_all_fire_and_the_weights_agree() {
     let mut rng = StdRng::seed_from_u64(7);
     let paper = Paper { tracker: [70, 8, 8, 300, 900, 9], coarse: [33, 8, 150, 130], refine: [70, 3, 2, 1] };
-    let blueprint = card(Architecture::Paper(paper), [9, 12], 4).blueprint().unwrap();
+    let graph = card(Architecture::Paper(paper), [9, 12], 4).graph().unwrap();
     for (magnitude, bias) in [(1.0, 1.0), (-0.01, 1e3), (1e9, 1e9), (-1e9, 1e9), (1e-30, 2.0), (0.0, 1.5)] {
-        let mut weights = blueprint.layout.initial(0);
-        for tensor in &blueprint.layout.tensors {
+        let mut weights = graph.layout.initial(0);
+        for tensor in &graph.layout.tensors {
             match tensor.role {
                 Role::Weight { .. } => weights[tensor.slot.clone()].fill(magnitude),
                 Role::Affine(0.0) => weights[tensor.slot.clone()].fill(bias),
                 _ => {}
             }
         }
-        let rate =
-            compare(&blueprint, &weights, 1, |len| vec![[4e9, -4e9, 127.0][rng.random_range(0..3)]; len]);
+        let rate = compare(&graph, &weights, 1, |len| vec![[4e9, -4e9, 127.0][rng.random_range(0..3)]; len]);
         assert!(rate > 0.2 || magnitude < -1.0, "{magnitude}: {rate}");
     }
 }

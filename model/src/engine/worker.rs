@@ -1,21 +1,22 @@
 //! One thread's share of every layer.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use fearless_simd::{Level, dispatch, prelude::*};
+use goldeye_numerics::Aligned;
 
-use super::Plan;
 use super::convolution::Convolution;
 use super::dense::Dense;
 use super::passes::MAX_ROWS;
+use super::plan::Plan;
 use super::projection::Projection;
 use super::scatter::SPARE_PIXELS;
+use super::scratch::Scratch;
 use super::signals::Signals;
 use super::spikes::{SPARE_WORDS, Share, zeros};
 use super::team::Member;
-use crate::math::Aligned;
 
 /// The orders to clear all state, and to count the last spikes. Any other is the index of a module to step.
 pub(super) const RESET: u8 = u8::MAX;
@@ -28,21 +29,11 @@ enum Task {
 }
 
 /// One share of a layer, with its number of spikes before and after pooling when they were last counted.
-pub(super) struct Tally {
+pub(super) struct SpikeCount {
     pub module: usize,
     pub layer: usize,
     share: Share,
     pub spikes: [AtomicUsize; 2],
-}
-
-/// Memory that all of a thread's layers share, so that it stays in cache.
-pub(super) struct Scratch {
-    /// The weights of every pass, in the order of their use.
-    pub packed: Aligned<i16>,
-    pub currents: Aligned<i16>,
-    pub pooled: Box<[AtomicU64]>,
-    /// Rows of a module's input or output. Unlike an atomic, a plain copy can be broadcast straight from memory.
-    pub numbers: Vec<i16>,
 }
 
 /// One thread's weights and state.
@@ -51,7 +42,7 @@ pub(super) struct Worker {
     signals: Arc<[Signals]>,
     /// `[module][layer]`.
     tasks: Vec<Vec<Vec<Task>>>,
-    pub tallies: Arc<[Tally]>,
+    pub spike_counts: Arc<[SpikeCount]>,
     scratch: Scratch,
 }
 
@@ -63,13 +54,13 @@ impl Worker {
         level: Level,
     ) -> Self {
         let lanes = dispatch!(level, simd => lanes(simd));
-        let (mut tasks, mut tallies, mut packed) = (vec![], vec![], vec![]);
+        let (mut tasks, mut spike_counts, mut packed) = (vec![], vec![], vec![]);
         for (module, plan) in plans.iter().enumerate() {
             let layers = plan.module.running().iter().zip(&plan.integers).zip(&plan.shares).enumerate();
             let layers = layers.map(|(index, ((layer, integers), shares))| {
                 let own = shares.iter().skip(thread).step_by(threads).cloned();
                 if layer.fires() {
-                    tallies.extend(own.clone().map(|share| Tally {
+                    spike_counts.extend(own.clone().map(|share| SpikeCount {
                         module,
                         layer: index,
                         share,
@@ -99,7 +90,7 @@ impl Worker {
             pooled: zeros(width + SPARE_WORDS),
             numbers: vec![0; numbers],
         };
-        Self { level, signals: signals.clone(), tasks, tallies: tallies.into(), scratch }
+        Self { level, signals: signals.clone(), tasks, spike_counts: spike_counts.into(), scratch }
     }
 }
 
@@ -117,8 +108,8 @@ impl Member for Worker {
         }
         if order == COUNT {
             // Another thread would take the spikes out of this core's cache, and slow its next step.
-            for Tally { module, layer, share, spikes } in &*self.tallies {
-                let counts = self.signals[*module].tally(*layer, share, &self.scratch.pooled);
+            for SpikeCount { module, layer, share, spikes } in &*self.spike_counts {
+                let counts = self.signals[*module].counted(*layer, share, &self.scratch.pooled);
                 spikes.iter().zip(counts).for_each(|(spikes, count)| spikes.store(count, Relaxed));
             }
             return meet();

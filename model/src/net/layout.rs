@@ -5,11 +5,11 @@ use std::ops::Range;
 use rand::prelude::*;
 use rand_distr::StandardNormal;
 
-pub(crate) type Slot = Range<usize>;
+pub type Slot = Range<usize>;
 
 /// How a tensor starts, and how training changes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Role {
+pub enum Role {
     /// Normal with a standard deviation of `spread / sqrt(fan_in)`; learnt, with weight decay.
     Weight {
         fan_in: usize,
@@ -25,7 +25,7 @@ pub(crate) enum Role {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Tensor {
+pub struct Tensor {
     pub name: String,
     pub dimensions: Vec<usize>,
     pub slot: Slot,
@@ -33,10 +33,11 @@ pub(crate) struct Tensor {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Layout {
+pub struct Layout {
     pub tensors: Vec<Tensor>,
 }
 
+#[expect(clippy::len_without_is_empty, reason = "it is a size, and no collection")]
 impl Layout {
     pub fn len(&self) -> usize {
         self.tensors.last().map_or(0, |tensor| tensor.slot.end)

@@ -1,19 +1,19 @@
 //! The neurons that hold a module's result. They never fire.
 
-use crate::math::vectorised;
+use goldeye_numerics::vectorised;
 
-/// `u = retention * u + current`, divided by what a steady current of 1 would have built up, so that the
-/// result has the same scale at every step. A retention of 1 accumulates; 0 resets at every step.
+/// `u = decay * u + current`, divided by what a steady current of 1 would have built up, so that the
+/// result has the same scale at every step. A decay of 1 accumulates; 0 resets at every step.
 #[derive(Clone, Debug)]
-pub(crate) struct Membrane {
-    retention: f32,
+pub struct Membrane {
+    decay: f32,
     value: Vec<f32>,
     weight: f32,
 }
 
 impl Membrane {
-    pub fn new(retention: f32, len: usize) -> Self {
-        Self { retention, value: vec![0.0; len], weight: 0.0 }
+    pub fn new(decay: f32, len: usize) -> Self {
+        Self { decay, value: vec![0.0; len], weight: 0.0 }
     }
 
     pub fn reset(&mut self) {
@@ -23,7 +23,7 @@ impl Membrane {
 
     /// Takes one step's currents, and replaces them with the result.
     pub fn step(&mut self, currents: &mut [f32]) {
-        self.weight = self.retention * self.weight + 1.0;
+        self.weight = self.decay * self.weight + 1.0;
         let share = self.weight.recip();
         vectorised!(for (value, current) in self.value.iter_mut().zip(currents) {
             *value = (1.0 - share) * *value + share * *current;
@@ -42,15 +42,15 @@ impl Membrane {
 
     /// Turns the gradient of `forward`'s result into that of its currents.
     pub fn backward(&mut self, gradient: &mut [f32], steps: usize) {
-        let (len, retention) = (self.value.len(), self.retention);
+        let (len, decay) = (self.value.len(), self.decay);
         let weights: Vec<f32> =
-            std::iter::successors(Some(1.0), |weight| Some(retention * weight + 1.0)).take(steps).collect();
+            std::iter::successors(Some(1.0), |weight| Some(decay * weight + 1.0)).take(steps).collect();
         vectorised!(for sample in gradient.chunks_exact_mut(steps * len) {
             self.reset();
             for (step, weight) in sample.chunks_exact_mut(len).zip(&weights).rev() {
                 let share = weight.recip();
                 for (carried, gradient) in self.value.iter_mut().zip(step) {
-                    *carried = retention * *carried + share * *gradient;
+                    *carried = decay * *carried + share * *gradient;
                     *gradient = *carried;
                 }
             }

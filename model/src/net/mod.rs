@@ -1,9 +1,10 @@
 //! The networks: their settings, and the description that is built from them.
 
-mod graph;
+mod front_end;
+mod layer;
 mod layout;
 mod membrane;
-mod optics;
+
 mod paper;
 mod pursuit;
 mod u_net;
@@ -11,30 +12,30 @@ mod u_net;
 use goldeye_events::Size;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::graph::*;
-pub(crate) use self::layout::{Layout, Role, Slot, Tensor};
-pub(crate) use self::membrane::Membrane;
-use self::optics::Brief;
-pub(crate) use self::optics::{AGES, CHANGES, COURSE, GaugeSlots, MEASURES, Optics, SQUARED_MEASURES, Watch};
+use self::front_end::Brief;
+pub use self::front_end::{AGES, CHANGES, COURSE, GaugeSlots, MEASURES, Optics, SQUARED_MEASURES, Watch};
+pub use self::layer::*;
+pub use self::layout::{Layout, Role, Slot, Tensor};
+pub use self::membrane::Membrane;
 pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;
 use crate::error::{Result, require};
-use crate::math::Separable;
-use crate::score::TILE;
+use goldeye_numerics::Separable;
+use goldeye_numerics::score::TILE;
 
 /// The names that `Network::preset` knows.
 pub const PRESETS: [&str; 3] = ["pursuit", "paper", "paper-small"];
 /// Limits, which bound the memory that a weights file can ask for.
 const MAX_WIDTH: usize = 4096;
 const MAX_NEURONS: usize = 100_000_000;
-pub(crate) const MAX_WEIGHTS: usize = 30_000_000;
+pub const MAX_WEIGHTS: usize = 30_000_000;
 
 /// An eye that only watches has no more cells a side than this.
 const WATCHED_SIDE: usize = 32;
 
 /// A position is `0.5 + POSITION_UNIT * membrane`, which keeps the tracker's outputs near 1.
-pub(crate) const POSITION_UNIT: f32 = 0.125;
+pub const POSITION_UNIT: f32 = 0.125;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -124,7 +125,7 @@ fn check_widths(widths: &[usize]) -> Result<()> {
 
 /// A network on a given grid.
 #[derive(Clone, Debug)]
-pub(crate) struct Blueprint {
+pub struct Graph {
     /// The counts of one bin.
     pub input: Shape,
     pub layout: Layout,
@@ -134,25 +135,25 @@ pub(crate) struct Blueprint {
     pub optics: Option<Optics>,
 }
 
-impl Blueprint {
+impl Graph {
     pub fn new(network: &Network, grid: Size) -> Result<Self> {
         let Network { tracks, watches, dwells, evens, .. } = *network;
         require!(!dwells || (watches && !tracks), "`dwells` needs `watches`, and no tracker");
         require!(!evens || (watches && tracks), "`evens` needs `watches`, and a tracker");
         let activation = if network.spiking { Activation::Lif } else { Activation::Relu };
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
-        let mut blueprint = Self::empty(input, network.tracks);
+        let mut graph = Self::empty(input, network.tracks);
         match &network.architecture {
-            Architecture::Pursuit(pursuit) => pursuit.build(&mut blueprint, activation, network)?,
-            Architecture::Paper(paper) => paper.build(&mut blueprint, activation)?,
+            Architecture::Pursuit(pursuit) => pursuit.build(&mut graph, activation, network)?,
+            Architecture::Paper(paper) => paper.build(&mut graph, activation)?,
         }
-        if network.watches && blueprint.optics.is_none() {
+        if network.watches && graph.optics.is_none() {
             let shrink =
                 input.width.max(input.height).div_ceil(WATCHED_SIDE).min(input.width.min(input.height) / 4);
-            let brief = Brief { shrink, components: optics::WATCHED_COMPONENTS, feeds: false };
-            blueprint.optics = Some(Optics::new(input, brief, network, &mut blueprint.layout));
+            let brief = Brief { shrink, components: front_end::WATCHED_COMPONENTS, feeds: false };
+            graph.optics = Some(Optics::new(input, brief, network, &mut graph.layout));
         }
-        blueprint.within_limits()
+        graph.within_limits()
     }
 
     fn empty(input: Shape, tracks: bool) -> Self {
@@ -174,7 +175,7 @@ impl Blueprint {
         self.optics.as_ref().is_some_and(|optics| optics.feeds)
     }
 
-    pub fn imagers(&self) -> Slot {
+    pub fn reconstructors(&self) -> Slot {
         usize::from(self.tracks)..self.modules.len()
     }
 

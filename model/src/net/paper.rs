@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activation, Blueprint, Builder, Feed, Layout, Module, Options, Shape, check_widths};
+use super::{Activation, Builder, Graph, LayerInput, Layout, Module, Options, Shape, check_widths};
 use crate::error::{Result, require};
 
 const GRID_SIDES: std::ops::RangeInclusive<usize> = 4..=256;
@@ -31,8 +31,8 @@ impl Paper {
         Self { tracker: tracker.map(quarter), coarse: coarse.map(quarter), refine: refine.map(quarter) }
     }
 
-    pub(super) fn build(&self, blueprint: &mut Blueprint, activation: Activation) -> Result<()> {
-        let Blueprint { input, layout, modules, .. } = blueprint;
+    pub(super) fn build(&self, graph: &mut Graph, activation: Activation) -> Result<()> {
+        let Graph { input, layout, modules, .. } = graph;
         check_widths(&[&self.tracker[..], &self.coarse, &self.refine].concat())?;
         require!(
             GRID_SIDES.contains(&input.width) && GRID_SIDES.contains(&input.height),
@@ -42,7 +42,7 @@ impl Paper {
             input.width,
             input.height
         );
-        if blueprint.tracks {
+        if graph.tracks {
             modules.push(self.tracker(layout, *input, activation));
         }
         modules.push(u_net(Builder::new(layout, "coarse", *input, activation), self.coarse, true));
@@ -56,26 +56,32 @@ impl Paper {
 
     fn tracker(&self, layout: &mut Layout, input: Shape, activation: Activation) -> Module {
         let mut builder = Builder::new(layout, "tracker", input, activation);
-        let mut feed = Feed::Input;
+        let mut input = LayerInput::Module;
         for (index, &width) in self.tracker[..4].iter().enumerate() {
-            feed = Feed::Pooled(builder.layer(&format!("conv{index}"), &[feed], width, Options::BLOCK));
+            input =
+                LayerInput::Pooled(builder.layer(&format!("conv{index}"), &[input], width, Options::BLOCK));
         }
         for (index, &width) in self.tracker[4..].iter().enumerate() {
-            feed = Feed::Same(builder.layer(&format!("dense{index}"), &[feed], width, Options::default()));
+            input = LayerInput::Same(builder.layer(
+                &format!("dense{index}"),
+                &[input],
+                width,
+                Options::default(),
+            ));
         }
-        let output = builder.layer("out", &[feed], 2, Options { readout: true, ..Options::default() });
+        let output = builder.layer("out", &[input], 2, Options { readout: true, ..Options::default() });
         builder.finish(output, 0.0)
     }
 }
 
 /// The paper filters each block's output. The filter is linear, so here it sits on the current after the next
 /// convolution, which then sees only binary spikes.
-fn double(builder: &mut Builder, name: &str, feeds: &[Feed], width: usize, residual: bool) -> usize {
+fn double(builder: &mut Builder, name: &str, inputs: &[LayerInput], width: usize, residual: bool) -> usize {
     let first =
-        builder.layer(&format!("{name}a"), feeds, width, Options { filtered: true, ..Options::BLOCK });
+        builder.layer(&format!("{name}a"), inputs, width, Options { filtered: true, ..Options::BLOCK });
     builder.layer(
         &format!("{name}b"),
-        &[Feed::Same(first)],
+        &[LayerInput::Same(first)],
         width,
         Options { residual: residual.then_some(first), ..Options::BLOCK },
     )
@@ -84,20 +90,20 @@ fn double(builder: &mut Builder, name: &str, feeds: &[Feed], width: usize, resid
 fn u_net(mut builder: Builder, widths: [usize; 4], supervise_depths: bool) -> Module {
     let mut skips: Vec<usize> = Vec::new();
     for (level, width) in widths.into_iter().enumerate() {
-        let feed = skips.last().map_or(Feed::Input, |&above| Feed::Pooled(above));
-        skips.push(double(&mut builder, &format!("down{level}"), &[feed], width, true));
+        let input = skips.last().map_or(LayerInput::Module, |&above| LayerInput::Pooled(above));
+        skips.push(double(&mut builder, &format!("down{level}"), &[input], width, true));
     }
     // The bridge, then each decoder.
     let mut stages = vec![skips[3]];
     for level in (0..3).rev() {
-        let feeds = [Feed::Doubled(stages[2 - level]), Feed::Same(skips[level])];
-        stages.push(double(&mut builder, &format!("up{level}"), &feeds, widths[level], false));
+        let inputs = [LayerInput::Doubled(stages[2 - level]), LayerInput::Same(skips[level])];
+        stages.push(double(&mut builder, &format!("up{level}"), &inputs, widths[level], false));
     }
     let readout = Options { convolves: true, readout: true, ..Options::default() };
-    let output = builder.layer("out", &[Feed::Same(stages[3])], 1, readout);
+    let output = builder.layer("out", &[LayerInput::Same(stages[3])], 1, readout);
     if supervise_depths {
         for (index, &stage) in stages[..3].iter().enumerate() {
-            builder.layer(&format!("side{}", 3 - index), &[Feed::Same(stage)], 1, readout);
+            builder.layer(&format!("side{}", 3 - index), &[LayerInput::Same(stage)], 1, readout);
         }
     }
     builder.finish(output, 1.0)

@@ -1,20 +1,20 @@
 //! `pursuit`: a tracker and a decoder of dense spiking layers, behind the fixed stages in `crate::eye`.
 
+use goldeye_numerics::score::TILE;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activation, Blueprint, Brief, Builder, Feed, Module, Network, Optics, Options, Shape, check_widths,
+    Activation, Brief, Builder, Graph, LayerInput, Module, Network, Optics, Options, Shape, check_widths,
 };
 use crate::error::{Result, require};
-use crate::score::TILE;
 
 const GRID_SIDES: std::ops::RangeInclusive<usize> = 4..=64;
 const MAX_DEPTH: usize = 8;
 /// Of the output membranes. An eye that watches leaves less noise to average away.
-const IMAGE_RETENTION: f32 = 0.85;
-const WATCHED_RETENTION: f32 = 0.7;
+const IMAGE_DECAY: f32 = 0.85;
+const WATCHED_DECAY: f32 = 0.7;
 /// A rate takes a few steps to count.
-const COUNTING_RETENTION: f32 = 0.8;
+const RATE_DECAY: f32 = 0.8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,13 +37,8 @@ impl Default for Pursuit {
 }
 
 impl Pursuit {
-    pub(super) fn build(
-        &self,
-        blueprint: &mut Blueprint,
-        activation: Activation,
-        network: &Network,
-    ) -> Result<()> {
-        let Blueprint { input, layout, modules, tracks, optics } = blueprint;
+    pub(super) fn build(&self, graph: &mut Graph, activation: Activation, network: &Network) -> Result<()> {
+        let Graph { input, layout, modules, tracks, optics } = graph;
         let depths = [self.tracker.len(), self.decoder.len()];
         require!(
             depths.iter().all(|depth| (1..=MAX_DEPTH).contains(depth)),
@@ -65,22 +60,22 @@ impl Pursuit {
             // No norm: taking away a group's mean would take away its mean position.
             modules.push(stack(builder, &self.tracker, false, 2, 0.0));
         }
-        let (activation, retention) = match activation {
-            Activation::Lif if self.counts => (Activation::Counting, COUNTING_RETENTION),
-            _ => (activation, if network.watches { WATCHED_RETENTION } else { IMAGE_RETENTION }),
+        let (activation, decay) = match activation {
+            Activation::Lif if self.counts => (Activation::IntegrateAndFire, RATE_DECAY),
+            _ => (activation, if network.watches { WATCHED_DECAY } else { IMAGE_DECAY }),
         };
         let builder = Builder::new(layout, "decoder", Shape::flat(components), activation);
-        modules.push(stack(builder, &self.decoder, true, TILE * TILE, retention));
+        modules.push(stack(builder, &self.decoder, true, TILE * TILE, decay));
         Ok(())
     }
 }
 
-fn stack(mut builder: Builder, widths: &[usize], normalised: bool, outputs: usize, retention: f32) -> Module {
-    let mut feed = Feed::Input;
+fn stack(mut builder: Builder, widths: &[usize], normalised: bool, outputs: usize, decay: f32) -> Module {
+    let mut input = LayerInput::Module;
     for (index, &width) in widths.iter().enumerate() {
         let options = Options { normalised, ..Options::default() };
-        feed = Feed::Same(builder.layer(&format!("dense{index}"), &[feed], width, options));
+        input = LayerInput::Same(builder.layer(&format!("dense{index}"), &[input], width, options));
     }
-    let output = builder.layer("out", &[feed], outputs, Options { readout: true, ..Options::default() });
-    builder.finish(output, retention)
+    let output = builder.layer("out", &[input], outputs, Options { readout: true, ..Options::default() });
+    builder.finish(output, decay)
 }

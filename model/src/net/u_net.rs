@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activation, Blueprint, Builder, Feed, Options, Shape, Stencil, check_widths};
+use super::{Activation, Builder, Graph, Kernel, LayerInput, Options, Shape, check_widths};
 use crate::error::{Result, require};
 
 const MAX_SIDE: usize = 1024;
@@ -19,7 +19,7 @@ pub struct UNet {
 
 impl UNet {
     /// Each level has two convolutions on the way down and two on the way up. The readout gives logits.
-    pub(crate) fn blueprint(&self) -> Result<Blueprint> {
+    pub fn graph(&self) -> Result<Graph> {
         let Self { side, ref widths } = *self;
         let levels = widths.len();
         require!(
@@ -36,27 +36,33 @@ impl UNet {
             2 * shrink
         );
         let input = Shape { height: side, width: side, channels: 1 };
-        let mut blueprint = Blueprint::empty(input, false);
-        let mut builder = Builder::new(&mut blueprint.layout, "unet", input, Activation::Relu);
+        let mut graph = Graph::empty(input, false);
+        let mut builder = Builder::new(&mut graph.layout, "unet", input, Activation::Relu);
         let mut skips: Vec<usize> = vec![];
         for (level, &width) in widths.iter().enumerate() {
-            let feed = skips.last().map_or(Feed::Input, |&above| Feed::Pooled(above));
-            skips.push(pair(&mut builder, &format!("down{level}"), &[feed], width));
+            let input = skips.last().map_or(LayerInput::Module, |&above| LayerInput::Pooled(above));
+            skips.push(pair(&mut builder, &format!("down{level}"), &[input], width));
         }
         let (mut below, bare) = (skips[levels - 1], Options { convolves: true, ..Options::default() });
         for (level, &width) in widths[..levels - 1].iter().enumerate().rev() {
-            let spreading = Options { stencil: Stencil::Spread, ..bare };
-            let spread = builder.layer(&format!("spread{level}"), &[Feed::Same(below)], width, spreading);
-            below = pair(&mut builder, &format!("up{level}"), &[spread, skips[level]].map(Feed::Same), width);
+            let spreading = Options { kernel: Kernel::Spread, ..bare };
+            let spread =
+                builder.layer(&format!("spread{level}"), &[LayerInput::Same(below)], width, spreading);
+            below = pair(
+                &mut builder,
+                &format!("up{level}"),
+                &[spread, skips[level]].map(LayerInput::Same),
+                width,
+            );
         }
-        let readout = Options { stencil: Stencil::Point, readout: true, ..bare };
-        let output = builder.layer("out", &[Feed::Same(below)], 1, readout);
-        blueprint.modules.push(builder.finish(output, 0.0));
-        blueprint.within_limits()
+        let readout = Options { kernel: Kernel::Point, readout: true, ..bare };
+        let output = builder.layer("out", &[LayerInput::Same(below)], 1, readout);
+        graph.modules.push(builder.finish(output, 0.0));
+        graph.within_limits()
     }
 }
 
-fn pair(builder: &mut Builder, name: &str, feeds: &[Feed], width: usize) -> usize {
-    let first = builder.layer(&format!("{name}a"), feeds, width, Options::BLOCK);
-    builder.layer(&format!("{name}b"), &[Feed::Same(first)], width, Options::BLOCK)
+fn pair(builder: &mut Builder, name: &str, inputs: &[LayerInput], width: usize) -> usize {
+    let first = builder.layer(&format!("{name}a"), inputs, width, Options::BLOCK);
+    builder.layer(&format!("{name}b"), &[LayerInput::Same(first)], width, Options::BLOCK)
 }

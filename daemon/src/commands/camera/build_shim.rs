@@ -38,7 +38,8 @@ pub fn run(args: Args) -> Result<()> {
     let prefix = find_openeb(args.openeb)?;
     let mut output = Output::create(&args.out, args.force).map_err(|error| {
         let denied =
-            error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::PermissionDenied);
+            matches!(&error, goldeye_io::WriteError::Io { source, .. } if source.kind() == io::ErrorKind::PermissionDenied);
+let error = anyhow::Error::from(error);
         if denied { anyhow::anyhow!("{error:#}; run this with sudo, or choose another --out") } else { error }
     })?;
     let folder = tempfile::tempdir()?;

@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<()> {
         Command::Biases { serial, out, force, camera } => {
             let camera = camera_args::open(serial.as_deref(), &camera.settings()?)?;
             let text = bias_file::to_text(&camera.info().biases);
-            out.map_or_else(|| output::print(&text), |path| output::write(&path, text.as_bytes(), force))
+            out.map_or_else(|| output::print(&text), |path| Ok(output::write(&path, text.as_bytes(), force)?))
         }
         Command::SelfTest(args) => self_test::run(args),
         Command::BuildShim(args) => build_shim::run(args),

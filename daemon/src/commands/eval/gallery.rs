@@ -1,8 +1,8 @@
 //! The few targets that the report shows, picked as the trials go by.
 
 use goldeye_events::Size;
-use goldeye_model::evaluate::Trial;
 use goldeye_model::{Card, Estimate, TILE};
+use goldeye_train::evaluate::Trial;
 
 use crate::picture::{self, Scene};
 use crate::report::Raster;

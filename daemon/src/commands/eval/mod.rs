@@ -10,16 +10,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use goldeye_events::{Affine, Recipe};
+use goldeye_io::progress::{Progress, Unit};
 use goldeye_model::Engine;
-use goldeye_model::data::{Samples, mix_seeds};
-use goldeye_model::evaluate::{evaluate_each, mean_tile};
+use goldeye_numerics::mix_seeds;
 use goldeye_optics::Target;
+use goldeye_train::data::Samples;
+use goldeye_train::evaluate::{evaluate_each, mean_tile};
 
 use self::gallery::Gallery;
 use self::summary::Summary;
 use self::tally::{Ruler, Tally};
 use crate::dataset::DataArgs;
-use crate::progress::{self, Meter, say};
+use crate::progress::{self, Meter, Stderr, say};
 use crate::provenance::Provenance;
 use crate::recipe_args::TriggerArgs;
 use crate::recording::short_name;
@@ -95,7 +97,7 @@ pub fn run(args: Args) -> Result<()> {
     let provenance = Provenance::new(Some(&weights), data.origin.simulated);
     let mut tally = Tally::new(mean_image, rulers(&recipe, pixel_mm, &provenance));
     let mut gallery = args.out.as_ref().map(|_| Gallery::new(model.card()));
-    let meter = Meter::new("scoring", Some(data.samples.count() as u64), "targets");
+    let meter = Stderr.task("scoring", Some(data.samples.count() as u64), Unit::Items("targets"));
     let evaluation = evaluate_each(model, args.engine, &*data.samples, |trial| {
         tally.add(&trial);
         gallery.iter_mut().for_each(|gallery| gallery.add(&trial));

@@ -1,6 +1,6 @@
 //! The HTML report.
 
-use goldeye_model::evaluate::RESAMPLES;
+use goldeye_numerics::statistics::RESAMPLES;
 
 use super::figures;
 use super::gallery::Gallery;

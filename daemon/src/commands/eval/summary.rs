@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use goldeye_model::evaluate::{Evaluation, Interval};
 use goldeye_model::{MULTIPLY_ACCUMULATE_J, Model};
+use goldeye_numerics::statistics::Interval;
+use goldeye_train::evaluate::Evaluation;
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,9 +1,10 @@
 //! The scores of the model and its baselines: a row for each target, and running means for each step.
 
 use goldeye_events::Affine;
-use goldeye_model::evaluate::{Interval, Moments, Trial, bootstrap};
-use goldeye_model::score::{ImageScores, TrackScores, image_scores, track_scores};
 use goldeye_model::{Drift, TILE};
+use goldeye_numerics::score::{ImageScores, TrackScores, image_scores, track_scores};
+use goldeye_numerics::statistics::{Interval, Moments, bootstrap};
+use goldeye_train::evaluate::Trial;
 
 /// Each image score's key and title.
 pub const IMAGE_SCORES: [(&str, &str); 6] = [

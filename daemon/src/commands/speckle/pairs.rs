@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use goldeye_model::{ModelError, speckle};
 use goldeye_optics::stack::Stack;
+use goldeye_speckle as speckle;
+use goldeye_train::TrainError;
 
 use super::description;
 use crate::weights;
@@ -248,16 +249,16 @@ impl Images {
         part.frames.name(index)
     }
 
-    pub fn frame(&self, index: usize) -> Result<Vec<f32>, ModelError> {
+    pub fn frame(&self, index: usize) -> Result<Vec<f32>, TrainError> {
         let (part, index) = self.locate(index);
-        part.frames.read(index).map_err(|error| ModelError::Data(error.to_string()))
+        part.frames.read(index).map_err(|error| TrainError::Data(error.to_string()))
     }
 
     /// Empty if there are no objects.
-    pub fn object(&self, index: usize) -> Result<Vec<f32>, ModelError> {
+    pub fn object(&self, index: usize) -> Result<Vec<f32>, TrainError> {
         let (part, index) = self.locate(index);
         let Some((objects, partners)) = &part.objects else { return Ok(vec![]) };
-        objects.read(partners[index]).map_err(|error| ModelError::Data(error.to_string()))
+        objects.read(partners[index]).map_err(|error| TrainError::Data(error.to_string()))
     }
 }
 

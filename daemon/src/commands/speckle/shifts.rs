@@ -58,7 +58,7 @@ fn parse_file(text: &str) -> Result<Vec<f64>> {
     let (mut decimal, mut shifts) = (None, BTreeMap::new());
     sheet.rows(|row| {
         decimal = decimal.or(decimal_mark(row.field(shift)));
-        Ok(())
+        anyhow::Ok(())
     })?;
     sheet.rows(|row| {
         let frame = if frame.is_some() { whole("frame", row.field(frame))? } else { shifts.len() as u64 };

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use goldeye_model::Origin;
-use goldeye_model::data::Storage;
-use goldeye_model::speckle::{Card, Job, Model, PRESETS, Pairs};
-use goldeye_model::train::{Ranks, Schedule};
+use goldeye_speckle::{Card, Job, Model, PRESETS, Pairs};
+use goldeye_train::data::Storage;
+use goldeye_train::{Ranks, Schedule};
 use serde_json::json;
 
 use super::pairs::{self, Images, PairArgs, size_text};

@@ -8,9 +8,9 @@ pub mod terminal;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use goldeye_model::data::{Jittered, Samples};
-use goldeye_model::train::{Job, Ranks, Settings, Validation};
 use goldeye_model::{Card, Model, Origin, TILE};
+use goldeye_train::data::{Jittered, Samples};
+use goldeye_train::{Job, Ranks, Settings, Validation};
 use serde_json::json;
 
 use self::options::{NetworkArgs, SettingsArgs};

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use goldeye_model::train::{Device, Settings};
 use goldeye_model::{Architecture, Network, PRESETS};
+use goldeye_train::{Device, Settings};
 
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Network")]

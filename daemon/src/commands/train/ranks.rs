@@ -1,7 +1,7 @@
 //! The processes of a data-parallel run.
 
 use anyhow::Result;
-use goldeye_model::train::Ranks;
+use goldeye_train::Ranks;
 
 /// How many processes `mpirun` or `srun` started, if one of them started this one.
 fn launched() -> Option<usize> {
@@ -18,7 +18,7 @@ pub fn run(work: impl FnOnce(&dyn Ranks) -> Result<()>) -> Result<()> {
         processes == 1,
         "{processes} processes would each train alone; build with `--features mpi`"
     );
-    work(&goldeye_model::train::Alone)
+    work(&goldeye_train::Alone)
 }
 
 /// Runs `work` as one of the ranks, or alone.
@@ -47,7 +47,7 @@ pub fn run(work: impl FnOnce(&dyn Ranks) -> Result<()>) -> Result<()> {
     }
 
     let Some(processes) = launched().filter(|&processes| processes > 1) else {
-        return work(&goldeye_model::train::Alone);
+        return work(&goldeye_train::Alone);
     };
     let (universe, _) =
         mpi::initialize_with_threading(mpi::Threading::Funneled).context("cannot start MPI")?;

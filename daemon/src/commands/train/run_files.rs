@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use goldeye_model::ModelError;
-use goldeye_model::train::Device;
+use goldeye_train::Device;
+use goldeye_train::TrainError;
 
 use crate::output;
 
@@ -48,16 +48,16 @@ impl RunFiles {
     pub fn attempt<T>(
         &self,
         run: u64,
-        train: impl FnOnce(PathBuf, Option<&[u8]>) -> Result<T, ModelError>,
+        train: impl FnOnce(PathBuf, Option<&[u8]>) -> Result<T, TrainError>,
     ) -> Result<T> {
         let path = self.checkpoint(run);
         let saved = (self.resume && path.exists()).then(|| std::fs::read(&path)).transpose();
         let saved = saved.with_context(|| format!("cannot read {}", path.display()))?;
         train(path.clone(), saved.as_deref()).map_err(|error| match error {
-            ModelError::Interrupted if path.exists() => {
+            TrainError::Interrupted if path.exists() => {
                 anyhow!("interrupted; the same command with --resume goes on from {}", path.display())
             }
-            ModelError::NotFinite { .. } if path.exists() => {
+            TrainError::NotFinite { .. } if path.exists() => {
                 anyhow!("{error}; the last good checkpoint is {}", path.display())
             }
             error => error.into(),

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use goldeye_lab::quantile;
-use goldeye_model::ModelError;
-use goldeye_model::train::{Monitor, Progress, Validation};
+use goldeye_train::TrainError;
+use goldeye_train::{Monitor, Progress, Validation};
 
 use crate::output;
 use crate::progress::{self, Line, say, time_left};
@@ -105,9 +105,9 @@ impl Monitor for Terminal {
         self.saved.elapsed() > CHECKPOINT_EVERY
     }
 
-    fn save(&mut self, checkpoint: &[u8]) -> Result<(), ModelError> {
+    fn save(&mut self, checkpoint: &[u8]) -> Result<(), TrainError> {
         self.saved = Instant::now();
         output::write(&self.checkpoint, checkpoint, true)
-            .map_err(|error| ModelError::Data(format!("{error:#}")))
+            .map_err(|error| TrainError::Data(format!("{:#}", anyhow::Error::from(error))))
     }
 }

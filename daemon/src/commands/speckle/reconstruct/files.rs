@@ -72,7 +72,7 @@ impl Files {
             replace_pictures(pictures.path(), &self.folder.join(PICTURES))
                 .context("cannot write the pictures")?;
         }
-        output::write_folder(&self.folder, &files, self.force)
+        Ok(output::write_folder(&self.folder, &files, self.force)?)
     }
 }
 

@@ -7,8 +7,8 @@ mod truth;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use goldeye_model::speckle::Reconstructor;
-use goldeye_model::train::Device;
+use goldeye_speckle::Reconstructor;
+use goldeye_train::Device;
 
 use self::files::Files;
 use self::summary::{SHOWN, Summary};

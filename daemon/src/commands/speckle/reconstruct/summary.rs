@@ -1,8 +1,8 @@
 //! The results of `speckle reconstruct` as text, JSON, CSV and a page.
 
 use anyhow::Result;
-use goldeye_model::score::Likeness;
-use goldeye_model::speckle::{Model, Resizer};
+use goldeye_numerics::score::Likeness;
+use goldeye_speckle::{Model, Resizer};
 use serde_json::{Value, json};
 
 use super::truth::{Scores, Truth};

@@ -1,8 +1,8 @@
 //! The objects as a model should give them, and the scores against them.
 
 use anyhow::Result;
-use goldeye_model::score::{Likeness, Scorer};
-use goldeye_model::speckle::{Levels, Resizer};
+use goldeye_numerics::score::{Likeness, Scorer};
+use goldeye_speckle::{Levels, Resizer};
 use rayon::prelude::*;
 
 use crate::commands::speckle::pairs::Images;

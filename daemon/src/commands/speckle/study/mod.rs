@@ -10,12 +10,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
-use goldeye_model::ModelError;
-use goldeye_model::data::Storage;
-use goldeye_model::speckle::{Card, PRESETS};
-use goldeye_model::train::{Alone, Settings, digest};
 use goldeye_optics::TILE;
 use goldeye_optics::waves::{Place, Setup};
+use goldeye_speckle::{Card, PRESETS};
+use goldeye_train::TrainError;
+use goldeye_train::data::Storage;
+use goldeye_train::{Alone, Settings, digest};
 
 use self::plan::{Plan, Study, Test, Trial};
 use self::trial::{Split, Trainer};
@@ -159,7 +159,7 @@ impl Args {
     }
 
     fn save(&self, study: &Study) -> Result<()> {
-        output::write_folder(&self.out, &[(STATE.into(), serde_json::to_vec(study)?)], true)
+        Ok(output::write_folder(&self.out, &[(STATE.into(), serde_json::to_vec(study)?)], true)?)
     }
 }
 
@@ -177,7 +177,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut study = args.open(plan.clone(), &targets)?;
     complete(&args, &mut study, &Trainer { plan: &plan, targets: &targets, card, settings }).map_err(
         |error| match error.is::<Interrupted>()
-            || matches!(error.downcast_ref(), Some(ModelError::Interrupted))
+            || matches!(error.downcast_ref(), Some(TrainError::Interrupted))
         {
             true => anyhow!("interrupted; the same command, without --force, goes on from here"),
             false => error,

@@ -1,14 +1,14 @@
 //! One step of a study: a network trained and tested on a bench, or that bench's correlation curve.
 
 use anyhow::{Result, ensure};
-use goldeye_model::ModelError;
-use goldeye_model::evaluate::mean_tile;
-use goldeye_model::score::{Likeness, Scorer, pcc};
-use goldeye_model::speckle::{Card, Job, Model, Pairs, Reconstructor};
-use goldeye_model::train::{Alone, Monitor, Settings};
+use goldeye_numerics::score::{Likeness, Scorer, pcc};
 use goldeye_optics::waves::correlation::{Correlation, correlate};
 use goldeye_optics::waves::{Object, Place, Setup, Simulator, nth_target};
 use goldeye_optics::{TILE, Target};
+use goldeye_speckle::{Card, Job, Model, Pairs, Reconstructor};
+use goldeye_train::TrainError;
+use goldeye_train::evaluate::mean_tile;
+use goldeye_train::{Alone, Monitor, Settings};
 use rayon::prelude::*;
 
 use super::super::shifts;
@@ -62,7 +62,7 @@ impl Trainer<'_> {
             .into_par_iter()
             .map(|region| Simulator::new(bench, Place::new(bench, region, 0.0)));
         let (regions, count) = (regions.collect::<Result<Vec<_>, _>>()?, self.plan.pairs);
-        let pair = |index| -> Result<_, ModelError> {
+        let pair = |index| -> Result<_, TrainError> {
             let target = nth_target(&self.targets.training, index, bench.seed);
             Ok((regions[index * regions.len() / count].frame(Object::Target(target)), target.to_f32().into()))
         };

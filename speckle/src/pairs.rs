@@ -1,0 +1,116 @@
+//! Frames of speckle with their objects, scaled once and kept.
+
+use goldeye_model::weights::Description;
+use goldeye_numerics::{mix_seeds, sum_by};
+use goldeye_train::data::Spool;
+use goldeye_train::{Monitor, Progress, Result, Settings, TrainError, digest};
+use rayon::prelude::*;
+
+use super::{Card, Resizer};
+
+/// Pairs read by one thread between reports of progress.
+const CHUNK: usize = 16;
+
+/// A frame, and its object.
+pub type Pair = (Vec<f32>, Vec<f32>);
+
+/// The range of a set of objects, which becomes 0..1. Black is 0 unless some value is lower.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Levels {
+    black: f32,
+    white: f32,
+}
+
+impl Levels {
+    pub fn of(image: &[f32]) -> Self {
+        image.iter().fold(Self::default(), |all, &pixel| all.with(Self { black: pixel, white: pixel }))
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self { black: self.black.min(other.black), white: self.white.max(other.white) }
+    }
+
+    pub fn check(self) -> Result<Self> {
+        match self.white - self.black {
+            0.0 => Err(TrainError::Data("all of the objects are black".into())),
+            range if range.is_finite() => Ok(self),
+            _ => Err(TrainError::Data("the objects hold values that are too large".into())),
+        }
+    }
+
+    pub fn apply(self, image: &mut [f32]) {
+        image.iter_mut().for_each(|pixel| *pixel = (*pixel - self.black) / (self.white - self.black));
+    }
+}
+
+/// A data set, ready for one card.
+pub struct Pairs {
+    pub(crate) card: Card,
+    /// The network's input, then the object.
+    records: Spool<f32>,
+    count: usize,
+    levels: Levels,
+    /// The mean of all the objects' pixels, in 0..1.
+    pub(crate) brightness: f32,
+    pub(crate) digest: u64,
+}
+
+impl Pairs {
+    /// Calls `read` for each index, on rayon's pool. What exceeds the settings' memory goes to their folder.
+    pub fn gather(
+        card: &Card,
+        settings: &Settings,
+        count: usize,
+        read: &(dyn Fn(usize) -> Result<Pair> + Sync),
+        monitor: &mut dyn Monitor,
+    ) -> Result<Self> {
+        let input_len = card.describe()?.input.len();
+        settings.check()?;
+        settings.held_out(count)?;
+        let resizers = |_| (Resizer::of_frames(card), Resizer::new(card.object, card.image()));
+        let mut threads: Vec<_> = (0..settings.threads).map(resizers).collect();
+        let (mut records, mut levels, mut total, mut sum) =
+            (Spool::new(&settings.storage), Levels::default(), 0.0, 0);
+        for first in (0..count).step_by(CHUNK * threads.len()) {
+            monitor.progress(&Progress {
+                task: "reading",
+                done: first as u64,
+                total: count as u64,
+                loss: None,
+            });
+            if monitor.wants_stop() {
+                return Err(TrainError::Interrupted);
+            }
+            let made = threads.par_iter_mut().enumerate().map(|(thread, (frames, objects))| {
+                let make = |index| {
+                    let (frame, object) = read(index)?;
+                    let record = [frames.standardised(&frame)?, objects.of(&object)?].concat();
+                    Ok((digest(0, &record), Levels::of(&object), record))
+                };
+                (first + thread * CHUNK..count).take(CHUNK).map(make).collect::<Vec<Result<_>>>()
+            });
+            for made in made.collect::<Vec<_>>().into_iter().flatten() {
+                let (own_digest, own_levels, record) = made?;
+                let object = &record[input_len..];
+                total += f64::from(sum_by(object, |pixel| pixel)) / object.len() as f64;
+                (levels, sum) = (levels.with(own_levels), mix_seeds(&[sum, own_digest]));
+                records.push(&record)?;
+            }
+        }
+        let mut brightness = [(total / count as f64) as f32];
+        levels.check()?.apply(&mut brightness);
+        Ok(Self { card: card.clone(), records, count, levels, brightness: brightness[0], digest: sum })
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The network's input, and the object in 0..1.
+    pub(crate) fn get(&self, index: usize) -> Result<Pair> {
+        let mut input = self.records.get(index)?;
+        let mut object = input.split_off(self.card.network.side.pow(2));
+        self.levels.apply(&mut object);
+        Ok((input, object))
+    }
+}

@@ -1,0 +1,136 @@
+//! Whole runs on a toy diffuser.
+
+use goldeye_model::ModelError;
+use goldeye_model::net::Role;
+use goldeye_model::testing::{lively_weights, noise};
+use goldeye_model::weights::Description;
+use goldeye_numerics::score::pcc;
+use goldeye_train::data::Storage;
+use goldeye_train::testing::{Script, storage};
+use goldeye_train::{
+    Alone, Device, GradientRequest, Objective, Result, Schedule, Settings, Stage, TrainError,
+};
+use rand::prelude::*;
+
+use super::*;
+use crate::reconstructor::UNetObjective;
+
+const FRAME: [usize; 2] = [16, 24];
+const OBJECT: [usize; 2] = [10, 12];
+
+/// Each of six blocks is lit or dark, and adds its own random field to the light.
+fn pair(index: usize) -> Pair {
+    let lit = |block: usize| ((index % 63 + 1) >> block & 1) as f32;
+    let mut rng = StdRng::seed_from_u64(1);
+    let mut part = || (0..6).map(|block| lit(block) * rng.random_range(-1.0..1.0)).sum::<f32>();
+    let frame = (0..16 * 24).map(|_| part().powi(2) + part().powi(2)).collect();
+    (frame, (0..120).map(|pixel| 255.0 * lit(pixel / 60 * 3 + pixel % 12 / 4)).collect())
+}
+
+fn card() -> Card {
+    Card { network: UNet { side: 8, widths: vec![16, 16, 32] }, ..Card::new("small", FRAME, OBJECT).unwrap() }
+}
+
+fn settings(epochs: u64) -> Settings {
+    Settings { epochs, batch: 24, group: 8, learning_rate: 0.01, ..card().settings(1, storage()) }
+}
+
+fn train(settings: &Settings, resume: Option<&[u8]>, script: &mut Script) -> Result<Model> {
+    let pairs = Pairs::gather(&card(), settings, 126, &|index| Ok(pair(index)), &mut Script::default())?;
+    let job = Job { card: card(), parent: None, resume, pairs: &pairs, settings, ranks: &Alone };
+    Ok(job.train(script)?.0)
+}
+
+#[test]
+fn it_learns_and_neither_exposure_nor_device_changes_the_images() {
+    let model = train(&settings(40), None, &mut Script::default()).unwrap();
+    let model = Model::from_bytes(&model.to_bytes()).unwrap();
+    let (frames, objects): (Vec<_>, Vec<_>) = (0..62).map(pair).unzip();
+    let images = Reconstructor::new(&model, Device::Cpu, 3).unwrap().run(&frames).unwrap();
+    let score = images.iter().zip(&objects).map(|(image, object)| pcc(image, object)).sum::<f64>() / 62.0;
+    assert!(score > 0.9, "{score}");
+
+    let brighter: Vec<Vec<f32>> =
+        frames.iter().map(|frame| frame.iter().map(|pixel| 900.0 * pixel + 64.0).collect()).collect();
+    let others = Reconstructor::new(&model, Device::Candle, 1).unwrap().run(&brighter).unwrap();
+    assert!(images.concat().iter().zip(others.concat()).all(|(a, b)| (a - b).abs() < 1e-3));
+}
+
+#[test]
+fn threads_spilling_and_interruptions_change_neither_the_result_nor_the_early_stop() {
+    // At this rate the held-out loss soon stops falling.
+    let plain =
+        Settings { schedule: Schedule::Plateau, learning_rate: 0.3, validation: Some(102), ..settings(500) };
+    let mut unbroken = Script::default();
+    let expected = train(&plain, None, &mut unbroken).unwrap();
+    assert!((11..300).contains(&unbroken.batches), "{}", unbroken.batches);
+
+    let spilling = Settings { threads: 3, storage: Storage { memory_bytes: 9000, ..storage() }, ..plain };
+    let (mut checkpoint, mut batches) = (None, 0);
+    let resumed = loop {
+        let mut script = Script { patience: Some(3), ..Script::default() };
+        let result = train(&spilling, checkpoint.as_deref(), &mut script);
+        batches += script.batches;
+        match result {
+            Err(TrainError::Interrupted) => checkpoint = script.checkpoint,
+            result => break result.unwrap(),
+        }
+    };
+    assert_eq!((resumed.id(), batches), (expected.id(), unbroken.batches));
+
+    let other = Settings { schedule: Schedule::Cosine, ..spilling };
+    let refusal = train(&other, checkpoint.as_deref(), &mut Script::default()).unwrap_err();
+    assert!(refusal.to_string().contains("its schedule was \"plateau\""), "{refusal}");
+}
+
+#[test]
+fn each_tensor_s_gradient_of_the_loss_matches_finite_differences() {
+    let (mut rng, graph) = (StdRng::seed_from_u64(3), card().describe().unwrap());
+    let weights = lively_weights(&graph, &mut rng);
+    let pairs = [0, 1, 2].map(|_| (noise(64, &mut rng), noise(120, &mut rng)));
+    let mut reconstructor = UNetObjective::new(&card(), &graph, Device::Cpu).unwrap();
+    let mut run = |weights: &[f32]| {
+        let mut gradient = vec![0.0; weights.len()];
+        let wanted = Some(GradientRequest { gradient: &mut gradient, scale: 1.0 });
+        (reconstructor.run(weights, Stage::Image, &pairs, wanted).unwrap().loss, gradient)
+    };
+    let gradient = run(&weights).1;
+    for tensor in
+        graph.layout.tensors.iter().filter(|tensor| !matches!(tensor.role, Role::Mean | Role::Variance))
+    {
+        let length = gradient[tensor.slot.clone()].iter().map(|slope| slope * slope).sum::<f32>().sqrt();
+        // Along the gradient, the loss rises by its length. ReLU has kinks, so three step sizes are tried.
+        let errors = [2e-2, 4e-3, 1e-3].map(|step: f32| {
+            let [up, down] = [step, -step].map(|step| {
+                let mut moved = weights.clone();
+                tensor.slot.clone().for_each(|index| moved[index] += step * gradient[index] / length);
+                run(&moved).0
+            });
+            ((up - down) as f32 / (2.0 * step * length) - 1.0).abs()
+        });
+        assert!(errors.iter().any(|&error| error < 0.02), "{}: {errors:?}", tensor.name);
+    }
+}
+
+#[test]
+fn a_model_of_the_other_kind_is_refused_by_name() {
+    let speckle = Model::untrained(card(), 0).unwrap().to_bytes();
+    assert!(matches!(goldeye_model::Model::from_bytes(&speckle), Err(ModelError::NotForEvents)));
+    let events = goldeye_model::Model::builtin("transmission").unwrap();
+    assert!(matches!(Model::from_bytes(events), Err(ModelError::NotForSpeckle)));
+}
+
+#[test]
+fn frames_are_cropped_and_averaged_and_logits_interpolated() {
+    let ramp: Vec<f32> = (0..16 * 24).map(|pixel| (pixel % 24) as f32).collect();
+    let first_row = |crop| Resizer::of_frames(&Card { crop, ..card() }).of(&ramp).unwrap()[..3].to_vec();
+    for (found, expected) in [
+        (first_row(None), [1.0, 4.0, 7.0]),
+        (first_row(Some(8)), [8.0, 9.0, 10.0]),
+        (first_row(Some(4)), [10.0, 10.25, 10.75]),
+    ] {
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{found:?}");
+    }
+    assert_eq!(Resizer::of_frames(&card()).standardised(&[0.7; 16 * 24]).unwrap(), [0.0; 64]);
+    assert_eq!(Card { object: [768, 1024], ..card() }.image(), [192, 256]);
+}

@@ -1,0 +1,121 @@
+//! More samples from few, by moving the events and their target together.
+
+use goldeye_model::Card;
+use goldeye_numerics::mix_seeds;
+use goldeye_numerics::score::TILE;
+use rand::prelude::*;
+
+use super::{Sample, Samples};
+use crate::error::Result;
+
+/// The largest changes at a strength of 1.
+const SHIFT_PIXELS: f32 = 2.0;
+const TURN_RAD: f32 = 0.2;
+const STRETCH: f32 = 0.12;
+
+/// A simulation has new noise and a new path for every draw, so its targets need less change.
+const SIMULATED_SHARE: f32 = 0.6;
+
+/// Draw 0 is the sample itself; each other draw is shifted, turned and stretched about the middle. It is for
+/// samples without positions, whose target is central.
+pub struct Jittered<'a> {
+    samples: &'a dyn Samples,
+    grid: [usize; 2],
+    cells_per_pixel: f32,
+    strength: f32,
+    seed: u64,
+}
+
+impl<'a> Jittered<'a> {
+    pub fn new(samples: &'a dyn Samples, card: &Card, strength: f32, seed: u64) -> Self {
+        let grid = [card.recipe.grid.width, card.recipe.grid.height].map(usize::from);
+        Self { samples, grid, cells_per_pixel: card.tile_span * grid[0] as f32 / TILE as f32, strength, seed }
+    }
+}
+
+/// Resamples each frame at `matrix * (position - middle) + middle + shift`, with zeros outside.
+fn warp<const CHANNELS: usize>(
+    frames: &[f32],
+    size: [usize; 2],
+    matrix: [[f32; 2]; 2],
+    shift: [f32; 2],
+) -> Vec<f32> {
+    let (middle, pixels) = (size.map(|side| (side - 1) as f32 / 2.0), size[0] * size[1]);
+    let taps = (0..pixels).map(|pixel| {
+        let (x, y) = ((pixel % size[0]) as f32 - middle[0], (pixel / size[0]) as f32 - middle[1]);
+        let [xs, ys] = [0, 1].map(|axis| {
+            let at = matrix[axis][0] * x + matrix[axis][1] * y + middle[axis] + shift[axis];
+            [at.floor(), at.floor() + 1.0].map(|cell| match (0.0..size[axis] as f32).contains(&cell) {
+                true => (cell as usize, 1.0 - (at - cell).abs()),
+                false => (0, 0.0),
+            })
+        });
+        [0, 1, 2, 3].map(|corner| {
+            (ys[corner / 2].0 * size[0] + xs[corner % 2].0, ys[corner / 2].1 * xs[corner % 2].1)
+        })
+    });
+    let (taps, mut out): (Vec<_>, Vec<[f32; CHANNELS]>) =
+        (taps.collect(), Vec::with_capacity(frames.len() / CHANNELS));
+    for frame in frames.as_chunks::<CHANNELS>().0.chunks_exact(pixels) {
+        out.extend(taps.iter().map(|taps| {
+            std::array::from_fn(|channel| taps.iter().map(|&(at, weight)| weight * frame[at][channel]).sum())
+        }));
+    }
+    out.into_flattened()
+}
+
+/// A random turn, shear and stretch, and a shift in pixels.
+fn distortion(strength: f32, seed: u64) -> ([[f32; 2]; 2], [f32; 2]) {
+    let mut rng = StdRng::seed_from_u64(seed);
+    let mut up_to = |most: f32| most * strength * rng.random_range(-1.0..1.0);
+    let ((sin, cos), shear) = (up_to(TURN_RAD).sin_cos(), up_to(STRETCH));
+    let (across, down) = (up_to(STRETCH).exp(), up_to(STRETCH).exp());
+    (
+        [[cos * across, shear - sin * down], [sin * across, cos * down]],
+        [up_to(SHIFT_PIXELS), up_to(SHIFT_PIXELS)],
+    )
+}
+
+fn warp_tile(tile: &[f32], matrix: [[f32; 2]; 2], shift: [f32; 2]) -> Vec<f32> {
+    warp::<1>(tile, [TILE; 2], matrix, shift).iter().map(|&pixel| f32::from(pixel >= 0.5)).collect()
+}
+
+/// Another target like this one, for a simulation to show: turned and stretched about its centre of mass. It is also
+/// shifted unless it `moves`, since a track is read from that centre.
+pub fn distorted(tile: &[f32], strength: f32, moves: bool, seed: u64) -> Vec<f32> {
+    let ((matrix, shift), mass) =
+        (distortion(SIMULATED_SHARE * strength, seed), tile.iter().sum::<f32>().max(1e-9));
+    let moment = |at: fn(usize) -> usize| {
+        let lever = |pixel: usize| at(pixel) as f32 - (TILE - 1) as f32 / 2.0;
+        tile.iter().enumerate().map(|(pixel, lit)| lit * lever(pixel)).sum::<f32>() / mass
+    };
+    let ([x, y], shifted) =
+        ([moment(|pixel| pixel % TILE), moment(|pixel| pixel / TILE)], if moves { 0.0 } else { 0.5 });
+    let pivot = |axis: usize| [x, y][axis] - matrix[axis][0] * x - matrix[axis][1] * y;
+    warp_tile(tile, matrix, [0, 1].map(|axis| pivot(axis) + shifted * shift[axis]))
+}
+
+impl Samples for Jittered<'_> {
+    fn count(&self) -> usize {
+        self.samples.count()
+    }
+
+    fn varies(&self) -> bool {
+        true
+    }
+
+    fn sample(&self, index: usize, draw: u64) -> Result<Sample> {
+        let mut sample = self.samples.sample(index, draw)?;
+        if draw > 0 {
+            let (matrix, shift) = distortion(self.strength, mix_seeds(&[self.seed, index as u64, draw]));
+            sample.counts = warp::<2>(
+                &sample.counts,
+                self.grid,
+                matrix,
+                shift.map(|pixels| pixels * self.cells_per_pixel),
+            );
+            sample.tile = warp_tile(&sample.tile, matrix, shift);
+        }
+        Ok(sample)
+    }
+}

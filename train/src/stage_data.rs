@@ -1,0 +1,134 @@
+//! The examples of one stage of training.
+//!
+//! `paper` learns from samples as they come. `pursuit` learns to decode what its own tracker follows; its inputs
+//! are small and slow to make, so they are made once and kept.
+
+use goldeye_model::front_end::Eye;
+use goldeye_model::{Stepper, position};
+use goldeye_numerics::mix_seeds;
+
+use crate::data::{Sample, Spool, Storage};
+use crate::error::Result;
+use crate::monitor::Monitor;
+use crate::objective::Example;
+use crate::split::Split;
+use crate::stage::Stage;
+
+/// The image is wanted at every step, so one in this many of the decoder's examples ends early.
+const EARLY_ONE_IN: u64 = 8;
+
+/// `pursuit` as far as the decoder's input, exactly as inference runs it.
+struct Watcher {
+    eye: Eye,
+    tracker: Option<Box<dyn Stepper>>,
+}
+
+impl Watcher {
+    fn new(data: &Split, weights: &[f32]) -> Result<Self> {
+        let tracker = data.graph.tracks.then(|| data.stepper(0, weights)).transpose()?;
+        Ok(Self { eye: data.eye(weights), tracker })
+    }
+
+    /// The features of each step, up to the last at which a target is present.
+    fn watch<'a>(&mut self, bins: impl Iterator<Item = &'a [f32]>) -> Result<Vec<Vec<f32>>> {
+        let (mut features, mut seen) = (vec![], None);
+        self.eye.reset();
+        self.tracker.iter_mut().for_each(|tracker| tracker.reset());
+        for bin in bins {
+            let (pooled, mut centre) = (self.eye.look(bin), [0.0; 2]);
+            if let Some(tracker) = &mut self.tracker {
+                tracker.step(0, pooled, &mut centre)?;
+            }
+            self.eye.follow(position(&centre));
+            features.push(self.eye.features().to_vec());
+            if self.eye.present() || !self.eye.is_familiar() {
+                seen = Some(features.len());
+            }
+        }
+        features.truncate(seen.unwrap_or(usize::MAX));
+        Ok(features)
+    }
+}
+
+/// `pursuit`'s examples.
+enum Kept {
+    /// The tracker's inputs, followed by the centres.
+    Tracks(Spool<f32>),
+    /// The decoder's inputs in a run that ends at the last step and in one that ends early; and the tile.
+    Images(Spool<f32>, Spool<u8>),
+}
+
+pub(crate) struct StageData<'a> {
+    data: Split<'a>,
+    kept: Option<Kept>,
+}
+
+impl<'a> StageData<'a> {
+    pub fn new(data: Split<'a>, stage: Stage, weights: &[f32], monitor: &mut dyn Monitor) -> Result<Self> {
+        let Split { graph, settings, card, .. } = data;
+        if !graph.eye_feeds() {
+            return Ok(Self { data, kept: None });
+        }
+        let (task, bin_len) = (("preparing", 0..data.held_out() + data.pool(stage)), card.bin_len());
+        if stage == Stage::Track {
+            let pooled = |eye: &mut Eye, _, sample: Sample| {
+                let mut record = vec![];
+                eye.reset();
+                sample.counts.chunks_exact(bin_len).for_each(|bin| record.extend(eye.look(bin)));
+                Ok([&record, sample.centres.as_flattened()].concat())
+            };
+            let mut spool = Spool::new(&settings.storage);
+            data.gather(task, monitor, || Ok(data.eye(weights)), pooled, |record| spool.push(&record))?;
+            return Ok(Self { data, kept: Some(Kept::Tracks(spool)) });
+        }
+
+        let steps = stage.unrolled_steps(graph, card);
+        let runs = |watcher: &mut Watcher, number: usize, sample: Sample| {
+            let features = watcher.watch(sample.counts.chunks_exact(bin_len))?;
+            let ends = [features.len(), 1 + mix_seeds(&[number as u64]) as usize % features.len()];
+            // A run that would start before the segment repeats its first step.
+            let run = |end: usize| (0..steps).map(move |step| (end + step).saturating_sub(steps));
+            let inputs: Vec<f32> =
+                ends.into_iter().flat_map(run).flat_map(|step| &features[step]).copied().collect();
+            Ok((inputs, sample.tile.iter().map(|pixel| (255.0 * pixel).round() as u8).collect::<Vec<u8>>()))
+        };
+        let half = Storage { memory_bytes: settings.storage.memory_bytes / 2, ..settings.storage.clone() };
+        let (mut inputs, mut tiles) = (Spool::new(&half), Spool::new(&half));
+        let keep = |(input, tile): (Vec<f32>, Vec<u8>)| inputs.push(&input).and_then(|()| tiles.push(&tile));
+        data.gather(task, monitor, || Watcher::new(&data, weights), runs, keep)?;
+        Ok(Self { data, kept: Some(Kept::Images(inputs, tiles)) })
+    }
+
+    pub fn example(&self, number: usize, epoch: u64) -> Result<Example> {
+        let steps = self.data.card.steps as usize;
+        match &self.kept {
+            None => {
+                let Sample { counts, tile, centres } = self.data.sample(number, epoch)?;
+                Ok(Example {
+                    input: counts,
+                    tile,
+                    centres,
+                    early_step: Some((number + 7 * epoch as usize) % steps),
+                })
+            }
+            Some(Kept::Tracks(records)) => {
+                let mut input = records.get(number)?;
+                let centres = input.split_off(input.len() - 2 * steps).as_chunks().0.to_vec();
+                Ok(Example { input, tile: vec![], centres, early_step: None })
+            }
+            Some(Kept::Images(inputs, tiles)) => {
+                let mut last = inputs.get(number)?;
+                let early = last.split_off(last.len() / 2);
+                let ends_early =
+                    number >= self.data.held_out() && (number as u64 + epoch).is_multiple_of(EARLY_ONE_IN);
+                let tile = tiles.get(number)?.into_iter().map(|pixel| f32::from(pixel) / 255.0).collect();
+                Ok(Example {
+                    input: if ends_early { early } else { last },
+                    tile,
+                    centres: vec![],
+                    early_step: None,
+                })
+            }
+        }
+    }
+}
