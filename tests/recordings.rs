@@ -6,8 +6,8 @@ use std::process::Command;
 
 use clap::Parser;
 use goldeye::recipe_args::RecipeArgs;
-use goldeye::recording::Recording;
 use goldeye_events::{AntiFlicker, Contrast, Downsampling, Edge, Recipe, Segments, Size, TriggerRule};
+use goldeye_lab::recording::Recording;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -191,7 +191,7 @@ struct Options {
 }
 
 fn recipe(options: &str, sensor: Size) -> anyhow::Result<Recipe> {
-    Options::try_parse_from(options.split(' '))?.recipe.apply(Recipe::whole(sensor))
+    Ok(Options::try_parse_from(options.split(' '))?.recipe.changes().apply(Recipe::whole(sensor))?)
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use goldeye::npy;
+use goldeye_lab::npy;
 use image::{GrayImage, ImageBuffer, Luma};
 use rand::prelude::*;
 use serde_json::Value;

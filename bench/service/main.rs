@@ -65,5 +65,5 @@ fn memory_mb(process: u32, field: &str) -> f64 {
 }
 
 fn quantile(values: &[f64], share: f64) -> f64 {
-    goldeye_lab::quantile(values.iter().copied(), share).unwrap()
+    goldeye_numerics::quantile(values.iter().copied(), share).unwrap()
 }

@@ -1,11 +1,9 @@
 //! The options that describe the virtual bench, shared by `simulate`, `train` and `serve`.
 
-use std::path::Path;
-
 use anyhow::Result;
 use clap::{Arg, ArgMatches, Command, FromArgMatches, value_parser};
 use goldeye_events::{Region, Size};
-use goldeye_optics::{Geometry, Setting, Settings, Targets};
+use goldeye_optics::{Geometry, Setting, Settings};
 
 const HEADING: &str = "Virtual bench";
 
@@ -41,12 +39,6 @@ impl BenchArgs {
     pub fn is_default(&self) -> bool {
         *self == Self::default()
     }
-}
-
-/// The targets at `path`, or else the demo digits, which the word `demo` also names.
-pub fn targets(path: Option<&Path>) -> Result<Targets> {
-    let path = path.filter(|path| *path != "demo" || path.exists());
-    Ok(path.map_or_else(|| Ok(Targets::demo()), Targets::load)?)
 }
 
 fn option(name: &'static str) -> Arg {

@@ -2,14 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use goldeye_events::{
-    AntiFlicker, Contrast, Downsampling, Edge, Recipe, Region, Segments, Size, TriggerRule,
-};
+use goldeye_events::{AntiFlicker, Contrast, Downsampling, Edge, Region, Segments, Size, TriggerRule};
+use goldeye_lab::{RecipeChanges, TriggerChanges};
 use serde::{Deserialize, Serialize};
-
-use crate::hot_pixel_mask::HotPixelMask;
 
 /// Region, bins, filters and trigger rule.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -54,39 +50,26 @@ pub struct RecipeArgs {
 }
 
 impl RecipeArgs {
-    /// Changes `base` by the options that were given, and checks the result.
-    pub fn apply(&self, base: Recipe) -> Result<Recipe> {
-        let mut recipe = base;
-        recipe.set_region(self.region.unwrap_or(recipe.region));
-        recipe.grid = self.grid.unwrap_or(recipe.grid);
-        recipe.bin_us = self.bin_us.unwrap_or(recipe.bin_us);
-        recipe.delay_us = self.delay_us.unwrap_or(recipe.delay_us);
-        let filters = &mut recipe.filters;
-        if let Some(path) = &self.hot_pixels {
-            let mask = HotPixelMask::read(path)?;
-            ensure!(
-                mask.sensor == recipe.sensor,
-                "{} is for a {} sensor, not a {} one; run `goldeye hot-pixels` on this camera",
-                path.display(),
-                mask.sensor,
-                recipe.sensor
-            );
-            filters.hot_pixels = mask.pixels.iter().map(|pixel| [pixel.x, pixel.y]).collect();
+    pub fn changes(&self) -> RecipeChanges {
+        let periods = self.anti_flicker_periods.unwrap_or(7);
+        RecipeChanges {
+            region: self.region,
+            grid: self.grid,
+            bin_us: self.bin_us,
+            delay_us: self.delay_us,
+            hot_pixels: self.hot_pixels.clone(),
+            activity_us: self.activity_us,
+            contrast: self
+                .contrast_us
+                .map(|threshold_us| Contrast { threshold_us, cut_trail: self.cut_trail }),
+            anti_flicker: self.anti_flicker_hz.map(|(min_hz, max_hz)| AntiFlicker {
+                min_hz,
+                max_hz,
+                periods,
+            }),
+            downsampling: self.insect_eye.map(|threshold| Downsampling::InsectEye { threshold }),
+            trigger: self.trigger.changes(),
         }
-        filters.activity_us = self.activity_us.or(filters.activity_us);
-        if let Some(threshold_us) = self.contrast_us {
-            filters.contrast = Some(Contrast { threshold_us, cut_trail: self.cut_trail });
-        }
-        if let Some((min_hz, max_hz)) = self.anti_flicker_hz {
-            let periods = self.anti_flicker_periods.unwrap_or(7);
-            filters.anti_flicker = Some(AntiFlicker { min_hz, max_hz, periods });
-        }
-        if let Some(threshold) = self.insect_eye {
-            recipe.downsampling = Downsampling::InsectEye { threshold };
-        }
-        recipe.trigger = self.trigger.apply(recipe.trigger);
-        recipe.validate()?;
-        Ok(recipe)
     }
 }
 
@@ -113,14 +96,14 @@ pub struct TriggerArgs {
 }
 
 impl TriggerArgs {
+    pub fn changes(&self) -> TriggerChanges {
+        let Self { channel, edge, min_pulse_us, segments } = *self;
+        TriggerChanges { channel, edge, min_pulse_us, segments }
+    }
+
     /// Changes `base` by the options that were given.
     pub fn apply(&self, base: TriggerRule) -> TriggerRule {
-        TriggerRule {
-            channel: self.channel.or(base.channel),
-            edge: self.edge.unwrap_or(base.edge),
-            min_pulse_us: self.min_pulse_us.unwrap_or(base.min_pulse_us),
-            segments: self.segments.unwrap_or(base.segments),
-        }
+        self.changes().apply(base)
     }
 
     /// These options, with those left out taken from `other`.

@@ -21,6 +21,14 @@ pub trait Progress: Sync {
     fn note(&self, text: &str);
 }
 
+/// [`Progress::note`] with a formatted text.
+#[macro_export]
+macro_rules! note {
+    ($progress:expr, $($text:tt)+) => {
+        $progress.note(&format!($($text)+))
+    };
+}
+
 pub trait Task: Sync {
     /// Counts `more` as done. It fails if the work is to stop.
     fn advance(&self, more: u64) -> Result<(), Interrupted>;

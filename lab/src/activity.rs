@@ -1,8 +1,7 @@
 //! Where on the sensor the light changes, and which region suits it.
 
 use goldeye_events::{MAX_HOT_PIXELS, Region, Size};
-
-use crate::quantile;
+use goldeye_numerics::quantile;
 
 const BLOCK: usize = 4;
 /// The patch ends where its activity has fallen to this share of the peak. A moving target visits its rim seldom,

@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use goldeye_events::Affine;
+use goldeye_numerics::quantile;
 use goldeye_optics::{TILE, Target};
 
+use crate::Label;
 use crate::blob::Trace;
 use crate::placement::{Fit, Moments};
-use crate::{Label, quantile};
 
 /// Labels that move less than this share of their field stand still.
 const STILL: f64 = 0.01;

@@ -1,8 +1,7 @@
 //! When a display's frames come, from the burst of events that each new frame sets off.
 
 use goldeye_events::Recipe;
-
-use crate::quantile;
+use goldeye_numerics::quantile;
 
 /// The histogram that [`find`] takes has this many slots of this length.
 pub const SLOT_US: u32 = 20;

@@ -10,6 +10,7 @@ pub mod drift;
 mod engine;
 mod error;
 pub mod front_end;
+pub mod inference;
 pub mod net;
 mod runner;
 mod stepper;

@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use goldeye_events::{Recipe, Region, Size};
+use goldeye_io::output;
+use goldeye_lab::dataset::Simulated;
+use goldeye_lab::weights::{DEFAULT_MODEL, Weights};
 use goldeye_model::{Card, Engine, MAX_STEPS, Model, Origin, Runner};
 use goldeye_numerics::simd_name;
 use goldeye_optics::Targets;
@@ -14,10 +17,8 @@ use rand::prelude::*;
 use serde_json::json;
 
 use super::train::options::NetworkArgs;
-use crate::dataset::Simulated;
 use crate::progress::Meter;
-use crate::weights::{DEFAULT_MODEL, Weights};
-use crate::{output, threads};
+use crate::{stdout, threads};
 
 const USUAL_SPIKE_RATE: f64 = 0.16;
 /// Different samples, so that no branch predictor can learn the input.
@@ -147,7 +148,7 @@ impl Args {
 
 /// In seconds. There is at least one time.
 fn quantile(times: &[Duration], share: f64) -> f64 {
-    goldeye_lab::quantile(times, share).map_or(0.0, Duration::as_secs_f64)
+    goldeye_numerics::quantile(times, share).map_or(0.0, Duration::as_secs_f64)
 }
 
 /// Says whether timing is to go on, and shows how far it is.
@@ -231,11 +232,11 @@ pub fn run(args: Args) -> Result<()> {
         if let Some(seconds) = s_per_sample {
             report["s_per_sample"] = seconds.into();
         }
-        return output::print(&format!("{report}\n"));
+        return stdout::print(&format!("{report}\n"));
     }
     let training =
         s_per_sample.map(|seconds| format!("training: {seconds:.4} s a sample\n")).unwrap_or_default();
-    output::print(&format!(
+    stdout::print(&format!(
         "{name}, grid {grid}, {parameters} parameters; {engine} engine, {simd}, threads: {threads}\n\
          step: {step_ms:.4} ms (median of {}; 99th percentile {slow_ms:.4}) at a spike rate of {:.1}%\n{training}",
         times.len(),

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use goldeye_events::{Affine, Calibration};
+use goldeye_io::output;
 use goldeye_lab::activity;
+use goldeye_lab::calibration::{CalibrationFile, VERSION};
+use goldeye_lab::dataset::{Labelled, Terms, describe, usual_region};
+use goldeye_lab::stimulus::Stimulus;
 use goldeye_lab::timing::Clock;
 use serde_json::json;
 
-use crate::calibration::{CalibrationFile, VERSION};
-use crate::dataset::{Labelled, Terms, describe, usual_region};
-use crate::output;
-use crate::progress::{self, say};
+use crate::progress::{self, Stderr, say};
 use crate::recipe_args::TriggerArgs;
-use crate::stimulus::Stimulus;
+use crate::stdout;
 
 /// The share of the dot's motion that the map must explain.
 const MIN_EXPLAINED: f64 = 0.9;
@@ -43,12 +44,12 @@ pub fn run(args: Args) -> Result<()> {
     output::check_free(&args.out, args.force)?;
     let stimulus = Stimulus::open(&args.stimulus)?;
     let labels = stimulus.labels(stimulus.batch_of(&args.recording)?);
-    let labelled = Labelled::open(&args.recording, Some(&labels), None, None)?;
+    let labelled = Labelled::open(&args.recording, Some(&labels), None, None, &Stderr)?;
     progress::catch_signals()?;
     let bins = Clock { delay_us: 0, period_us: stimulus.manifest.frame_us };
     let terms =
         Terms { trigger: args.trigger.apply(Default::default()), bins, limit: usize::MAX, trusting: false };
-    let findings = labelled.examine(&stimulus.targets()?, terms)?;
+    let findings = labelled.examine(&stimulus.targets()?, terms, &Stderr)?;
 
     let (name, sensor) = (&labelled.input.name, labelled.input.stream.sensor);
     let fit = findings.agreement.fit.with_context(|| {
@@ -109,5 +110,5 @@ pub fn run(args: Args) -> Result<()> {
         "dots": fit.count(),
         "scale_error": fit.scale_error,
     });
-    output::print(&format!("{report:#}\n"))
+    stdout::print(&format!("{report:#}\n"))
 }

@@ -5,7 +5,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::Cli;
-use crate::output;
+use crate::stdout;
 
 /// Prints a shell's completion script
 ///
@@ -20,5 +20,5 @@ pub fn run(args: Args) -> Result<()> {
     // `generate` panics if a write fails, so it gets memory to write to.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "goldeye", &mut script);
-    output::print(&String::from_utf8(script)?)
+    stdout::print(&String::from_utf8(script)?)
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use goldeye_events::{ExportFormat, Exporter, Size, Summary};
+use goldeye_io::output::{self, Output};
+use goldeye_lab::recording::{Recording, with_suffix};
 
-use crate::output::{self, Output};
 use crate::progress::say;
-use crate::recording::{Recording, RecordingArgs, with_suffix};
+use crate::recording_args::{self, RecordingArgs};
 
 /// Converts a recording to RAW, CSV or NumPy, with its triggers
 ///
@@ -46,7 +47,9 @@ pub fn run(args: Args) -> Result<()> {
     let mut nowhere = io::sink();
     let second = triggers.as_mut().map_or(&mut nowhere as &mut dyn Write, |file| file);
     let mut exporter = Exporter::new(format, recording.header(), sensor, &mut events, second);
-    let defects = recording.decode(&mut exporter, |exporter| exporter.check().with_context(cannot_write))?;
+    let defects = recording_args::decode(&mut recording, &mut exporter, |exporter| {
+        exporter.check().with_context(cannot_write)
+    })?;
     let (event_count, trigger_count) = (exporter.event_count(), exporter.trigger_count());
     let [events_start, triggers_start] = exporter.finish().with_context(cannot_write)?;
 
@@ -82,7 +85,7 @@ fn format_of(path: &Path) -> Result<ExportFormat> {
 fn extent(recording: &Recording, args: &RecordingArgs) -> Result<Size> {
     let mut summary = Summary::default();
     if recording.is_file() {
-        args.open()?.decode(&mut summary, |_| Ok(()))?;
+        recording_args::decode(&mut args.open()?, &mut summary, |_| Ok(()))?;
     }
     let name = recording.name();
     let extent =

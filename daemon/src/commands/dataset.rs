@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use goldeye_io::output::{self, Output};
+use goldeye_lab::dataset::Purpose;
+use goldeye_lab::dataset::set::{self, About};
+use goldeye_lab::weights::Weights;
 use goldeye_model::Origin;
 use serde_json::json;
 
-use crate::dataset::DataArgs;
-use crate::dataset::set::{self, About};
-use crate::output::{self, Output};
-use crate::progress::{self, say};
+use crate::data_args::DataArgs;
+use crate::progress::{self, Stderr, say};
 use crate::recipe_args::RecipeArgs;
-use crate::threads;
-use crate::weights::Weights;
+use crate::{stdout, threads};
 
 /// That of the paper's network. Coarser grids are pooled from it as the set is read.
 const FINEST_USUAL_GRID: u16 = 64;
@@ -53,17 +54,18 @@ pub fn run(args: Args) -> Result<()> {
     threads::start(args.data.threads)?;
     let model = args.model.as_deref().map(Weights::load).transpose()?;
     let card = model.as_ref().map(|weights| weights.model.card());
-    let mut source = args.data.open(card.map(|card| (&card.origin, &card.recipe)), true)?;
+    let options = args.data.options(card)?;
+    let mut source = options.open(card, Purpose::Training, &Stderr)?;
     progress::catch_signals()?;
-    let recipe = source.recipe(&args.recipe, card, FINEST_USUAL_GRID)?;
+    let recipe = source.recipe(&args.recipe.changes(), card, FINEST_USUAL_GRID, &Stderr)?;
     let tile_span = source.tile_span(args.tile_pixels, card, &recipe);
     let mut storage = args.data.storage(output::folder_of(&args.out).into());
     storage.memory_bytes = storage.memory_bytes.min(MEMORY_BYTES);
-    let data = args.data.load(source, &recipe, 0, &storage)?;
+    let data = options.load(source, &recipe, 0, &storage, &Stderr)?;
 
     let origin = Origin { medium: args.medium.or(data.origin.medium.clone()), ..data.origin.clone() };
     let about = About { recipe, steps: data.steps, has_positions: data.has_positions, tile_span, origin };
-    set::write(&mut out, about.clone(), &data)
+    set::write(&mut out, about.clone(), &data, &Stderr)
         .with_context(|| format!("cannot write {}", args.out.display()))?;
     out.commit()?;
     let (samples, About { recipe, steps, origin, .. }) = (data.identities.len(), &about);
@@ -77,5 +79,5 @@ pub fn run(args: Args) -> Result<()> {
     );
     let mut report = json!(about);
     report["samples"] = samples.into();
-    output::print(&format!("{report:#}\n"))
+    stdout::print(&format!("{report:#}\n"))
 }

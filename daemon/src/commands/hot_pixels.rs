@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use goldeye_events::{Batch, Consumer, HotPixelRule, MAX_HOT_PIXELS, Survey};
+use goldeye_io::output;
+use goldeye_lab::hot_pixel_mask::HotPixelMask;
 
-use crate::hot_pixel_mask::HotPixelMask;
-use crate::output;
-use crate::recording::RecordingArgs;
+use crate::recording_args::{self, RecordingArgs};
+use crate::stdout;
 
 /// More hot pixels than one in this many means that the sensor saw light.
 const PIXELS_PER_HOT_ONE: usize = 20;
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> Result<()> {
     let sensor = (recording.stated_sensor().or(args.recording.sensor))
         .with_context(|| format!("{name} states no sensor size; give it with --sensor"))?;
     let mut exposure = Exposure { survey: Survey::new(sensor, 1, 0), clock_us: 0, duration_us: 0 };
-    recording.decode(&mut exposure, |_| Ok(()))?;
+    recording_args::decode(&mut recording, &mut exposure, |_| Ok(()))?;
 
     let seconds = exposure.duration_us as f64 / 1e6;
     ensure!(seconds > 0.0, "no time passes in {name}; record some seconds with the lens capped");
@@ -90,5 +91,5 @@ pub fn run(args: Args) -> Result<()> {
         format!("{} hot pixels gave {:.1}% of the events in {seconds:.2} s\n", pixels.len(), 100.0 * share);
     let mask = serde_json::to_string_pretty(&HotPixelMask::new(sensor, pixels))? + "\n";
     output::write(&args.out, mask.as_bytes(), args.force)?;
-    output::print(&result)
+    stdout::print(&result)
 }

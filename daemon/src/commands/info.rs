@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use goldeye_events::{ChannelSummary, Defects, Format, Summary};
+use goldeye_lab::recording::Recording;
 use serde::Serialize;
 
-use crate::output;
-use crate::recording::{Recording, RecordingArgs};
+use crate::recording_args::{self, RecordingArgs};
+use crate::stdout;
 
 /// Tells what a recording holds, and what is wrong with it
 ///
@@ -64,11 +65,11 @@ struct AllDefects {
 pub fn run(args: Args) -> Result<()> {
     let mut recording = args.recording.open()?;
     let mut summary = Summary::default();
-    let defects = recording.decode(&mut summary, |_| Ok(()))?;
+    let defects = recording_args::decode(&mut recording, &mut summary, |_| Ok(()))?;
     let report = report(&recording, &args, &summary, defects);
     let text =
         if args.json { serde_json::to_string_pretty(&report)? + "\n" } else { text(&report, &summary) };
-    output::print(&text)
+    stdout::print(&text)
 }
 
 fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects: Defects) -> Report<'a> {

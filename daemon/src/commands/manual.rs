@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
+use goldeye_io::output;
 
 use super::Cli;
-use crate::output;
 
 /// Writes a manual page for each command
 #[derive(Debug, clap::Args)]

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use goldeye_lab::weights::Weights;
 use goldeye_optics::{Geometry, Settings};
 use goldeye_proto::Status;
 use tokio::net::TcpListener;
 
-use crate::bench_args::{self, BenchArgs};
+use crate::bench_args::BenchArgs;
 use crate::camera_args::CameraArgs;
 use crate::config::{Config, Input};
 use crate::http::{self, Guard};
@@ -22,10 +23,10 @@ use crate::live::source::Plan;
 use crate::live::store::{History, Slot, Store};
 use crate::live::tape::Tape;
 use crate::live::{self, Live};
+use crate::model_args::ModelArgs;
 use crate::recipe_args::TriggerArgs;
 use crate::service::{self, Manager, StopSignals};
 use crate::threads;
-use crate::weights::{ModelArgs, Weights};
 
 /// Runs the daemon: events in, tracks and images out, with a dashboard and an HTTP API.
 ///
@@ -127,7 +128,7 @@ impl Args {
         };
         store.iter().for_each(Store::sweep);
         if let Some(slot) = &history.current {
-            slot.weights.recipe(&config.trigger)?;
+            slot.weights.recipe(config.trigger.changes())?;
         }
         Ok(Models {
             history,
@@ -153,7 +154,7 @@ impl Args {
                 fits.context("cannot use the virtual bench")?;
                 live::bench::plan(
                     &settings,
-                    &bench_args::targets(self.targets.as_deref())?,
+                    &goldeye_lab::targets::load(self.targets.as_deref())?,
                     self.seed,
                     &config.source,
                 )

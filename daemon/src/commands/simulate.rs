@@ -5,14 +5,14 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use goldeye_events::Affine;
+use goldeye_io::output::{self, Output};
 use goldeye_lab::stimulus::Device;
+use goldeye_lab::stimulus::{Batch, Stimulus};
 use goldeye_optics::{Bench, EdgeFault, Geometry, Settings, Targets};
 use rayon::prelude::*;
 
-use crate::bench_args::{self, BenchArgs};
-use crate::output::{self, Output};
+use crate::bench_args::BenchArgs;
 use crate::progress::{self, Meter, say};
-use crate::stimulus::{Batch, Stimulus};
 
 const DEFAULT_COUNT: usize = 100;
 
@@ -101,7 +101,8 @@ impl Args {
     /// The bench, what it shows, and for how many segments.
     fn programme(&self) -> Result<(Settings, Programme, usize)> {
         let DisplayArgs { stimulus: Some(folder), batch, mirror, turn_deg, scale } = &self.display else {
-            let (settings, targets) = (self.bench.settings()?, bench_args::targets(self.targets.as_deref())?);
+            let (settings, targets) =
+                (self.bench.settings()?, goldeye_lab::targets::load(self.targets.as_deref())?);
             ensure!(
                 self.first < targets.len(),
                 "--first must be below {}, the number of targets",

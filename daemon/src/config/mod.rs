@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use goldeye_camera::CameraSettings;
 use goldeye_events::{Recipe, Size};
+use goldeye_io::output::folder_of;
+use goldeye_io::text;
+use goldeye_lab::recording::is_pipe;
+use goldeye_lab::weights;
 use goldeye_model::{Engine, MAX_THREADS};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::output::folder_of;
 use crate::recipe_args::TriggerArgs;
-use crate::recording::is_pipe;
-use crate::{text, weights};
 
 const VERSION: i64 = 1;
 const MAX_FILE_MIB: u64 = 1;

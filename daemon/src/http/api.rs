@@ -10,18 +10,16 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
-
 use goldeye_proto::{Camera, CameraChange, Error, Health, Recording, RecordingChange};
 use goldeye_proto::{Reset, SetupChange, Status, Swap};
+use goldeye_report::picture;
 use serde::Deserialize;
-
 use utoipa::{IntoParams, ToSchema};
 
 use super::App;
 use super::body::{read_body, read_json};
 use super::error::{ApiError, ApiResult};
 use crate::live::{Live, Refusal};
-use crate::picture;
 
 /// Runs a call that waits for a thread or a disk. It completes even if the caller hangs up.
 async fn blocking<T: Send + 'static>(

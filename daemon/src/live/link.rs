@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 
 use crossbeam::queue::ArrayQueue;
 use goldeye_events::{Binner, Pipeline, Recipe, Stream, Survey, Trigger};
+use goldeye_lab::provenance::Provenance;
 use goldeye_model::TILE;
+use goldeye_model::inference::{SegmentResult, StepResult};
 use goldeye_model::{Engine, ModelError, Runner};
 
 use super::ring::Ring;
-use crate::inference::{SegmentResult, StepResult};
-use crate::provenance::Provenance;
 use crate::sync::{Bell, Counter};
 
 const ORDERS: usize = 16;

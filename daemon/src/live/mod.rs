@@ -34,6 +34,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossbeam::queue::ArrayQueue;
+use goldeye_lab::weights::Weights;
 use goldeye_proto::{Camera, CameraChange, Recording, RecordingChange, Region, Reset, SourceKind};
 use prometheus_client::metrics::histogram::Histogram;
 
@@ -50,7 +51,6 @@ use self::tape::{Conditions, Tape};
 pub use self::trends::TICK;
 use self::worker::{SkipRule, Worker};
 use crate::sync::{Counter, lock};
-use crate::weights::Weights;
 
 /// How long a camera has to take a setting, and each thread to finish at a stop.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);

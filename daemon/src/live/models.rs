@@ -8,15 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::body::Bytes;
 use goldeye_events::{Binner, Pipeline, Recipe, Size, Stream};
+use goldeye_lab::provenance::Provenance;
+use goldeye_lab::weights::Weights;
 use goldeye_model::{Engine, Runner};
 use goldeye_proto::{SourceKind, SourceState, Swap};
 
 use super::link::{Action, Label};
 use super::store::{History, Slot, Store};
 use super::{Live, Refusal, lock};
-use crate::provenance::Provenance;
 use crate::recipe_args::TriggerArgs;
-use crate::weights::Weights;
 
 /// How long a swap waits for the open segment to close.
 const SWAP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -39,7 +39,7 @@ impl Models {
         simulated: bool,
     ) -> Result<(Option<Runner>, Label)> {
         let recipe = match weights {
-            Some(weights) => weights.recipe(&self.trigger)?,
+            Some(weights) => weights.recipe(self.trigger.changes())?,
             None => Recipe { trigger: self.trigger.apply(Default::default()), ..Recipe::whole(sensor) },
         };
         recipe.check_sensor(sensor)?;
@@ -49,7 +49,15 @@ impl Models {
         let engine = runner.as_ref().map_or(self.engine, Runner::engine);
         let layers = runner.iter_mut().flat_map(|runner| &runner.activity().layers);
         let layers = layers.map(|layer| layer.name.clone()).collect();
-        Ok((runner, Label { provenance: Provenance::new(weights, simulated), recipe, engine, layers }))
+        Ok((
+            runner,
+            Label {
+                provenance: Provenance::new(weights.map(|weights| &weights.model), simulated),
+                recipe,
+                engine,
+                layers,
+            },
+        ))
     }
 }
 

@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use goldeye_events::Trigger;
+use goldeye_model::inference::{SegmentResult, StepResult, Tally};
 use goldeye_numerics::score::{TILE, image_scores};
 use goldeye_proto::binary::{Flags, Header, Kind};
 use goldeye_proto::{Activity, Edge, Layer, Message, Score, Topic};
+use goldeye_report::picture;
 
 use super::bench::Truth;
 use super::link::{Label, Report, Tile};
 use super::result_log::{Record, TrackPoint};
 use super::{Live, lock};
-use crate::inference::{SegmentResult, StepResult, Tally};
-use crate::picture;
 
 /// The result log keeps this much of a segment's track.
 const MAX_LOGGED_STEPS: usize = 4096;

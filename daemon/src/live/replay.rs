@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use goldeye_events::Size;
+use goldeye_lab::recording::{Recording, is_pipe, short_name};
 use goldeye_proto::SourceKind;
 
 use super::pace::Pacer;
 use super::ring::BLOCK_BYTES;
 use super::source::{Feed, Plan, Source};
 use crate::config::SourceConfig;
-use crate::recording::{Recording, is_pipe, short_name};
 
 struct Replay {
     path: PathBuf,

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Region, Size, TriggerRule};
+use goldeye_lab::provenance::{DRIFTED, Provenance};
+use goldeye_lab::weights::Weights;
+use goldeye_model::inference::TOO_SHORT;
 use goldeye_model::{Drift, Engine};
 use goldeye_proto as proto;
 use goldeye_proto::{Activity, Camera, Losses, Message, SourceKind, SourceState, Status, Topic, Totals};
@@ -15,9 +18,6 @@ use super::store::History;
 use super::timing::Timer;
 use super::trends::Trends;
 use super::{Live, lock};
-use crate::inference::TOO_SHORT;
-use crate::provenance::{DRIFTED, Provenance};
-use crate::weights::Weights;
 
 /// Fewer segments in a row without a step may be glitches of the trigger.
 const SHORT_SEGMENTS: u64 = 3;
@@ -105,7 +105,8 @@ impl Board {
 
     fn unvalidated(&self) -> bool {
         // A pipe has not yet said whether it is simulated, and nothing has run on it.
-        self.sensor.is_some() && Provenance::new(self.weights().map(Arc::as_ref), self.simulated).unvalidated
+        self.sensor.is_some()
+            && Provenance::new(self.weights().map(|weights| &weights.model), self.simulated).unvalidated
     }
 
     fn warnings(&self, segments: u64) -> Vec<String> {

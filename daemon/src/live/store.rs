@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use goldeye_io::output::{self, Output};
+use goldeye_io::versioned;
+use goldeye_lab::weights::Weights;
 use serde::{Deserialize, Serialize};
 
 use crate::config::NO_MODEL;
-use crate::output::{self, Output};
-use crate::versioned;
-use crate::weights::Weights;
 
 const VERSION: u32 = 1;
 

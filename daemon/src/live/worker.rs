@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use goldeye_events::{Binner, Counters, Pipeline, Trigger};
 use goldeye_model::Runner;
+use goldeye_model::inference::{Inference, Observer, SegmentResult, StepResult};
 
 use super::link::{Action, Link, Order, Outcome, Report, Retired, Ticket, Tile};
 use super::ring::Block;
-use crate::inference::{Inference, Observer, SegmentResult, StepResult};
 
 /// When a source that never waits may have steps left out.
 #[derive(Clone, Copy)]

@@ -14,10 +14,10 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result};
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Header, Stream, TriggerRule};
+use goldeye_io::output;
 
 pub use self::notes::check_free;
 use self::writer::Writer;
-use crate::output;
 use crate::sync::lock;
 
 /// The most that waits for the disk: over a second of a saturated camera.

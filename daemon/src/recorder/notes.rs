@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use goldeye_camera::{CameraInfo, bias_file};
 use goldeye_events::TriggerRule;
+use goldeye_io::output;
 use serde::Serialize;
 
 use super::Plan;
-use crate::output;
 
 const VERSION: u32 = 1;
 

@@ -1,7 +1,8 @@
 //! The regular part of a trigger signal: gates of one length, perhaps at one interval.
 
+use goldeye_numerics::quantile;
+
 use super::Mark;
-use crate::quantile;
 
 /// Times that agree this well are as good as a recorded edge.
 pub const EXACT_US: i64 = 100;

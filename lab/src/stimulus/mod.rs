@@ -1,5 +1,7 @@
 //! What a display shows: where each target is in each frame, and how bright.
 
+mod folder;
+mod manifest;
 mod pictures;
 
 use std::fmt::Write;
@@ -11,6 +13,8 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
+pub use self::folder::write;
+pub use self::manifest::{BLANK, Batch, MAX_DISPLAY_SIDE, Manifest, Stimulus, VERSION};
 pub use self::pictures::PictureError;
 
 /// The dots in a row of the calibration grid.

@@ -8,8 +8,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use goldeye_camera::{Driver, SHIM_HEADER, SHIM_PATH, SHIM_SOURCE};
+use goldeye_io::output::Output;
 
-use crate::output::Output;
 use crate::progress::say;
 
 /// Where a build from source, and where the vendor's packages, install OpenEB.

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use goldeye_camera::{Driver, bias_file};
+use goldeye_io::output;
 
 use crate::camera_args::{self, CameraArgs, ShimArg};
-use crate::output;
+use crate::stdout;
 
 /// Lists cameras, reads their biases, tests the trigger path, and builds the shim for OpenEB.
 #[derive(Debug, clap::Args)]
@@ -52,7 +53,7 @@ pub fn run(args: Args) -> Result<()> {
     match args.command {
         Command::List { json, shim } => {
             let cameras = goldeye_camera::list(Driver::load(shim.path.as_deref())?)?;
-            output::print(&if json {
+            stdout::print(&if json {
                 serde_json::to_string_pretty(&cameras)? + "\n"
             } else {
                 let line = |it: &goldeye_camera::Listed| {
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> Result<()> {
         Command::Biases { serial, out, force, camera } => {
             let camera = camera_args::open(serial.as_deref(), &camera.settings()?)?;
             let text = bias_file::to_text(&camera.info().biases);
-            out.map_or_else(|| output::print(&text), |path| Ok(output::write(&path, text.as_bytes(), force)?))
+            out.map_or_else(|| stdout::print(&text), |path| Ok(output::write(&path, text.as_bytes(), force)?))
         }
         Command::SelfTest(args) => self_test::run(args),
         Command::BuildShim(args) => build_shim::run(args),

@@ -7,7 +7,7 @@ use goldeye_camera::{CameraSettings, TriggerInput};
 use goldeye_events::{Batch, Consumer, Decoder, Trigger};
 
 use crate::camera_args::{self, ShimArg};
-use crate::output;
+use crate::stdout;
 
 const PERIOD_US: u32 = 10_000;
 const EDGES: usize = 100;
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
     let worst_us = judge(&edges.seen).map_err(|fault| {
         anyhow::anyhow!("the {input} input failed the self-test: {fault}; check {suspect}")
     })?;
-    output::print(&format!(
+    stdout::print(&format!(
         "passed: {EDGES} edges alternated on the {input} input (id {channel}), {} us apart within {worst_us} us\n",
         PERIOD_US / 2
     ))

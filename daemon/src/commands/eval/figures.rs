@@ -1,9 +1,10 @@
 //! The report's drawings.
 
+use goldeye_report::{Axis, Cell, Colour, Grid, Plot, Raster, Series, Svg};
+
 use super::gallery::{Gallery, Moment, Portrait, Track};
 use super::summary::Summary;
 use super::tally::Method;
-use crate::report::{Axis, Cell, Colour, Grid, Plot, Raster, Series, Svg};
 
 const ARRAY_COLUMNS: usize = 8;
 const HISTOGRAM_BINS: usize = 20;

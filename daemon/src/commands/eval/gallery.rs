@@ -2,10 +2,9 @@
 
 use goldeye_events::Size;
 use goldeye_model::{Card, Estimate, TILE};
+use goldeye_report::Raster;
+use goldeye_report::picture::{self, Scene};
 use goldeye_train::evaluate::Trial;
-
-use crate::picture::{self, Scene};
-use crate::report::Raster;
 
 /// An array of 8 x 8, as in the paper.
 const FIRST: usize = 64;

@@ -10,7 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use goldeye_events::{Affine, Recipe};
+use goldeye_io::output;
 use goldeye_io::progress::{Progress, Unit};
+use goldeye_lab::dataset::Purpose;
+use goldeye_lab::provenance::Provenance;
+use goldeye_lab::recording::short_name;
+use goldeye_lab::weights::{DEFAULT_MODEL, Weights};
 use goldeye_model::Engine;
 use goldeye_numerics::mix_seeds;
 use goldeye_optics::Target;
@@ -20,13 +25,10 @@ use goldeye_train::evaluate::{evaluate_each, mean_tile};
 use self::gallery::Gallery;
 use self::summary::Summary;
 use self::tally::{Ruler, Tally};
-use crate::dataset::DataArgs;
+use crate::data_args::DataArgs;
 use crate::progress::{self, Meter, Stderr, say};
-use crate::provenance::Provenance;
 use crate::recipe_args::TriggerArgs;
-use crate::recording::short_name;
-use crate::weights::{DEFAULT_MODEL, Weights};
-use crate::{bench_args, output, threads};
+use crate::{stdout, threads};
 
 /// Keeps the bench's samples apart from those that `train` makes with the same seed.
 const SEED_SPACE: u64 = 0xe7a1;
@@ -80,21 +82,22 @@ pub fn run(args: Args) -> Result<()> {
     }
     threads::start(args.data.threads)?;
     let weights = Weights::load(&args.model)?;
-    let (model, recipe) = (&weights.model, weights.recipe(&args.trigger)?);
-    let source = args.data.open(Some((&model.card().origin, &recipe)), false)?;
+    let (model, recipe) = (&weights.model, weights.recipe(args.trigger.changes())?);
+    let options = args.data.options(Some(model.card()))?;
+    let source = options.open(Some(model.card()), Purpose::Scoring, &Stderr)?;
     progress::catch_signals()?;
     let named_mean = args.mean_of.as_deref().or(args.data.targets.as_deref()).map(mean_of_set).transpose()?;
     let pixel_mm = args.mm_per_pixel.or(source.mm_per_pixel());
     let mut storage = args.data.storage(std::env::temp_dir());
     storage.memory_bytes = storage.memory_bytes.min(SAMPLE_BYTES_HELD);
-    let data = args.data.load(source, &recipe, mix_seeds(&[SEED_SPACE, args.seed]), &storage)?;
+    let data = options.load(source, &recipe, mix_seeds(&[SEED_SPACE, args.seed]), &storage, &Stderr)?;
 
     let (mean_image, mean_of) = match named_mean {
         Some(mean) => mean,
         None if args.data.recordings.is_empty() => mean_of_set(Path::new("demo"))?,
         None => mean_of_samples(&*data.samples)?,
     };
-    let provenance = Provenance::new(Some(&weights), data.origin.simulated);
+    let provenance = Provenance::new(Some(&weights.model), data.origin.simulated);
     let mut tally = Tally::new(mean_image, rulers(&recipe, pixel_mm, &provenance));
     let mut gallery = args.out.as_ref().map(|_| Gallery::new(model.card()));
     let meter = Stderr.task("scoring", Some(data.samples.count() as u64), Unit::Items("targets"));
@@ -126,7 +129,7 @@ pub fn run(args: Args) -> Result<()> {
         progress::check()?;
         write(folder, &files, args.force)?;
     }
-    output::print(&if args.json { json } else { summary.text() })
+    stdout::print(&if args.json { json } else { summary.text() })
 }
 
 fn result_names() -> impl Iterator<Item = String> {
@@ -145,7 +148,7 @@ fn write(folder: &Path, files: &[(String, String)], force: bool) -> Result<()> {
 
 /// The baseline's image, and the set that it is the mean of.
 fn mean_of_set(path: &Path) -> Result<(Vec<f32>, String)> {
-    let targets = bench_args::targets(Some(path))?;
+    let targets = goldeye_lab::targets::load(Some(path))?;
     let name = format!("the {} targets of {}", targets.len(), short_name(path));
     Ok((mean_tile(targets.iter().map(Target::to_f32)), name))
 }

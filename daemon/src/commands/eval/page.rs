@@ -1,11 +1,11 @@
 //! The HTML report.
 
 use goldeye_numerics::statistics::RESAMPLES;
+use goldeye_report::{Axis, Page, Svg};
 
 use super::figures;
 use super::gallery::Gallery;
 use super::summary::Summary;
-use crate::report::{Axis, Page, Svg};
 
 /// Every figure that a report can have.
 pub const FIGURES: [&str; 9] = [

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use goldeye_io::sheet;
+use goldeye_lab::dataset::{Dataset, Identity};
+use goldeye_lab::provenance::{DRIFTED, Provenance};
 use goldeye_model::{MULTIPLY_ACCUMULATE_J, Model};
 use goldeye_numerics::statistics::Interval;
+use goldeye_report::Table;
 use goldeye_train::evaluate::Evaluation;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::tally::{Column, IMAGE_SCORES, Means, Method, Tally};
-use crate::dataset::{Dataset, Identity};
-use crate::provenance::{DRIFTED, Provenance};
-use crate::report::Table;
-use crate::sheet;
 
 const VERSION: u32 = 1;
 

@@ -5,16 +5,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use goldeye_io::output::{self, Output};
+use goldeye_lab::provenance::{DRIFTED, Provenance};
+use goldeye_model::inference::{Observer, SegmentResult, StepResult};
 use goldeye_model::{Card, Runner, TILE};
 use goldeye_proto::{Segment, Step};
+use goldeye_report::picture::{self, Animation, Panel};
 use serde::Serialize;
 
 use super::OutputArgs;
 use super::images::Images;
-use crate::inference::{Observer, SegmentResult, StepResult};
-use crate::output::{self, Output};
-use crate::picture::{self, Animation, Panel};
-use crate::provenance::{DRIFTED, Provenance};
 
 const TRACKS: &str = "tracks.csv";
 const SEGMENTS: &str = "segments.csv";

@@ -2,10 +2,9 @@
 
 use std::io::{self, Seek, Write};
 
+use goldeye_io::output::Output;
+use goldeye_lab::npy;
 use goldeye_model::TILE;
-
-use crate::npy;
-use crate::output::Output;
 
 pub struct Images {
     output: Output,

@@ -9,16 +9,18 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use goldeye_events::{Counters, Pipeline};
+use goldeye_io::output;
+use goldeye_lab::provenance::Provenance;
+use goldeye_lab::recording::{Recording, short_name};
+use goldeye_lab::weights::{DEFAULT_MODEL, Weights};
+use goldeye_model::inference::{Inference, TOO_SHORT};
 use goldeye_model::{Engine, Runner};
 
 use self::files::{Files, Summary};
-use crate::inference::{Inference, TOO_SHORT};
+use crate::model_args::ModelArgs;
 use crate::progress::{self, say};
-use crate::provenance::Provenance;
 use crate::recipe_args::TriggerArgs;
-use crate::recording::{Recording, short_name};
-use crate::weights::{DEFAULT_MODEL, ModelArgs, Weights};
-use crate::{output, threads};
+use crate::{stdout, threads};
 
 /// Tracks and reconstructs every segment of a recording, at full speed.
 ///
@@ -85,7 +87,7 @@ pub fn run(args: Args) -> Result<()> {
             summary.animation_frames
         );
     }
-    output::print(&format!(
+    stdout::print(&format!(
         "{segments} segments, {steps} steps, {sensor_s:.1} s of {} in {wall_s:.2} s ({:.1} times real time); see {}\n",
         if summary.simulated { "simulated events" } else { "events" },
         sensor_s / wall_s,
@@ -98,7 +100,7 @@ fn infer(args: &Args) -> Result<Summary> {
     output::check_folder(out, files::names(&args.output), *force)?;
     let ModelArgs { model, engine, threads } = &args.model;
     let weights = Weights::load(model.as_deref().unwrap_or(Path::new(DEFAULT_MODEL)))?;
-    let recipe = weights.recipe(&args.trigger)?;
+    let recipe = weights.recipe(args.trigger.changes())?;
     let recording = Recording::open(&args.file, Some(recipe.sensor))?;
     let name = recording.name().to_owned();
     let pipeline =
@@ -110,7 +112,7 @@ fn infer(args: &Args) -> Result<Summary> {
     // Until now a signal could simply end the process, and it may have had to, while a pipe was silent.
     progress::catch_signals()?;
     let _folder = output::Folder::make(out)?;
-    let provenance = Provenance::new(Some(&weights), recording.header().simulated());
+    let provenance = Provenance::new(Some(&weights.model), recording.header().simulated());
     let (card, engine) = (weights.model.card(), runner.engine().name());
     let files = Files::create(&args.output, card, provenance, short_name(&args.file), engine)?;
     let mut inference = Inference::new(Some(runner), files);

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use goldeye_events::{Bin, Counters, Pipeline, Segment, Sink};
+use goldeye_lab::recording::Recording;
 
 use crate::progress::{self, Meter};
-use crate::recording::Recording;
 
 /// Batches keep the wake-ups rare, and are small enough to stay in the cache.
 const BATCH_COUNTS: usize = 1 << 16;

@@ -4,15 +4,16 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use goldeye_io::output;
 use goldeye_optics::stack::Stack;
 use goldeye_optics::waves::correlation::{Correlation, CorrelationError, correlate};
+use goldeye_report::{Axis, Cell, Grid, Page, Plot, Raster, Series};
 use serde::Serialize;
 
 use super::description::{self, Description};
 use super::{curve, shifts};
-use crate::output;
 use crate::progress::{self, Meter};
-use crate::report::{Axis, Cell, Grid, Page, Plot, Raster, Series};
+use crate::stdout;
 
 const VERSION: u32 = 1;
 const FILES: [&str; 5] =
@@ -107,7 +108,7 @@ pub fn run(args: Args) -> Result<()> {
         files.extend([(FILES[0].into(), summary.csv()), (FILES[1].into(), json.clone())]);
         output::write_folder(out, &files, args.force)?;
     }
-    output::print(&if args.json { json } else { summary.text() })
+    stdout::print(&if args.json { json } else { summary.text() })
 }
 
 /// Why a figure is missing, or what limits it.
@@ -210,7 +211,7 @@ impl Summary {
         for note in &self.notes {
             page.warning(note);
         }
-        let marked = |svg: crate::report::Svg| if self.simulated { svg.footnote("Simulated") } else { svg };
+        let marked = |svg: goldeye_report::Svg| if self.simulated { svg.footnote("Simulated") } else { svg };
         page.figure(
             "correlation",
             marked(plot.svg()),

@@ -1,8 +1,7 @@
 //! The correlation curve as a plot, and what it tells as words, for `correlate` and `study`.
 
 use goldeye_optics::waves::correlation::Correlation;
-
-use crate::report::{Axis, Plot, Series};
+use goldeye_report::{Axis, Plot, Series};
 
 /// A plot shows this many grains to each side, after which a curve is flat.
 const SHOWN_GRAINS: f64 = 4.0;

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use goldeye_io::versioned;
 use goldeye_optics::waves::Setup;
 use serde::{Deserialize, Serialize};
-
-use crate::versioned;
 
 pub const NAME: &str = "simulation.json";
 pub const SPECKLES: &str = "speckles.npy";

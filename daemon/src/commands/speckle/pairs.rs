@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use goldeye_lab::weights;
 use goldeye_optics::stack::Stack;
 use goldeye_speckle as speckle;
 use goldeye_train::TrainError;
 
 use super::description;
-use crate::weights;
 
 /// How many unpaired files a message lists.
 const LISTED: usize = 5;
@@ -46,7 +46,7 @@ pub struct Images {
 pub fn model(path: &Path) -> Result<speckle::Model> {
     match weights::builtin(path) {
         Some(bytes) => Ok(speckle::Model::from_bytes(bytes)?),
-        None => weights::read_file(path, |bytes| speckle::Model::from_bytes(&bytes)),
+        None => Ok(weights::read_file(path, |bytes| speckle::Model::from_bytes(&bytes))?),
     }
 }
 

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use goldeye_io::sheet::{Sheet, whole};
 use goldeye_optics::waves::Setup;
-
-use crate::sheet::{Sheet, whole};
 
 const MAX_SHIFTS: usize = 100_000;
 const MAX_MIB: u64 = 64;
@@ -40,7 +39,7 @@ pub fn list_or_file(text: &str) -> Result<Vec<f64>> {
     if !path.is_file() {
         return parse_list(text).with_context(|| format!("{text} is neither a file nor a list of shifts"));
     }
-    let read = || parse_file(&crate::text::read(path, MAX_MIB)?);
+    let read = || parse_file(&goldeye_io::text::read(path, MAX_MIB)?);
     read().with_context(|| format!("cannot read the shifts {text}"))
 }
 

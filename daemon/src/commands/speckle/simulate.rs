@@ -4,6 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use goldeye_io::output::{self, Output};
+use goldeye_lab::npy;
 use goldeye_optics::waves::{Object, Place, Screen, Setup, Simulator, nth_target};
 use goldeye_optics::{TILE, Target};
 use rayon::prelude::*;
@@ -11,9 +13,8 @@ use rayon::prelude::*;
 use super::description::{self, Description};
 use super::setup_args::SetupArgs;
 use super::shifts;
-use crate::output::{self, Output};
 use crate::progress::{self, Meter};
-use crate::{bench_args, npy};
+use crate::stdout;
 
 const SCREENS: &str = "screens.npy";
 const DEFAULT_COUNT: usize = 500;
@@ -88,7 +89,7 @@ pub fn run(args: Args) -> Result<()> {
         None if args.point => shifts::sweep(&setup),
         None => vec![0.0],
     };
-    let all = bench_args::targets(args.targets.as_deref())?;
+    let all = goldeye_lab::targets::load(args.targets.as_deref())?;
     let targets = all.get(args.first..=args.last.unwrap_or(all.len() - 1)).filter(|some| !some.is_empty());
     let targets = targets
         .with_context(|| format!("--first and --last must be in order, from 0 to {}", all.len() - 1))?;
@@ -149,7 +150,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     drop(meter);
     let frames = files.commit(&args)?;
-    output::print(&format!("simulated {frames} frames of {0}x{0} in {1}\n", setup.size, args.out.display()))
+    stdout::print(&format!("simulated {frames} frames of {0}x{0} in {1}\n", setup.size, args.out.display()))
 }
 
 impl Files {

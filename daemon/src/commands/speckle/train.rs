@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use goldeye_io::output;
 use goldeye_model::Origin;
 use goldeye_speckle::{Card, Job, Model, PRESETS, Pairs};
 use goldeye_train::data::Storage;
@@ -16,7 +17,7 @@ use crate::commands::train::ranks;
 use crate::commands::train::run_files::{RunFiles, check_memory, command_line};
 use crate::commands::train::terminal::{Terminal, describe};
 use crate::progress::{self, say};
-use crate::{output, threads};
+use crate::{stdout, threads};
 
 /// A small set gets more epochs, so that the network sees about this many pairs in all.
 const USUAL_PRESENTATIONS: u64 = 50_000;
@@ -152,5 +153,5 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         "step_ms": step_ms,
         "validation": { "pcc": validation.pcc, "mse": validation.mse },
     });
-    output::print(&format!("{report:#}\n"))
+    stdout::print(&format!("{report:#}\n"))
 }

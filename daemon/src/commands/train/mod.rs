@@ -8,6 +8,9 @@ pub mod terminal;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use goldeye_io::output;
+use goldeye_lab::dataset::{Dataset, Purpose};
+use goldeye_lab::weights::Weights;
 use goldeye_model::{Card, Model, Origin, TILE};
 use goldeye_train::data::{Jittered, Samples};
 use goldeye_train::{Job, Ranks, Settings, Validation};
@@ -16,11 +19,10 @@ use serde_json::json;
 use self::options::{NetworkArgs, SettingsArgs};
 use self::run_files::{RunFiles, check_memory, command_line};
 use self::terminal::Terminal;
-use crate::dataset::{DataArgs, Dataset};
-use crate::progress::{self, say};
+use crate::data_args::DataArgs;
+use crate::progress::{self, Stderr, say};
 use crate::recipe_args::RecipeArgs;
-use crate::weights::Weights;
-use crate::{output, threads};
+use crate::{stdout, threads};
 
 /// Trains a model on a data set or labelled recordings, or straight from the virtual bench.
 #[derive(Debug, clap::Args)]
@@ -66,14 +68,16 @@ impl Args {
         let usual = Settings::new(&network, threads::start(self.data.threads)?, storage);
         let usual = if parent.is_some() { usual.fine_tuning() } else { usual };
         let settings = self.settings.apply(usual.clone())?;
-        let mut source = self.data.open(inherited.map(|card| (&card.origin, &card.recipe)), true)?;
-        let recipe = source.recipe(&self.recipe, inherited, network.usual_grid())?;
+        let mut options = self.data.options(inherited)?;
+        options.variety.distortion = self.jitter;
+        let mut source = options.open(inherited, Purpose::Training, &Stderr)?;
+        let recipe = source.recipe(&self.recipe.changes(), inherited, network.usual_grid(), &Stderr)?;
         let usual_span = TILE as f32 / f32::from(recipe.region.width.min(64));
         let tile_span = source.tile_span(self.tile_pixels, inherited, &recipe).unwrap_or(usual_span);
         Card::new(network.clone(), recipe.clone(), 1, tile_span, Origin::default()).check()?;
 
         let Dataset { samples, steps, has_positions, origin, .. } =
-            self.data.load(source, &recipe, settings.seed, &settings.storage)?;
+            options.load(source, &recipe, settings.seed, &settings.storage, &Stderr)?;
         ensure!(
             parent.is_none() || has_positions || !network.tracks,
             "this model has a tracker, so the labels need positions"
@@ -105,8 +109,7 @@ fn leaves_the_middle(samples: &dyn Samples) -> Result<bool> {
     Ok(false)
 }
 
-pub fn run(mut args: Args) -> Result<()> {
-    args.data.distortion = args.jitter;
+pub fn run(args: Args) -> Result<()> {
     ranks::run(|ranks| train(&args, ranks))
 }
 
@@ -167,5 +170,5 @@ fn finish(args: &Args, results: &[(Model, Validation)], region_pixels: f64) -> R
         "simulated": model.card().origin.simulated,
         "validation": { "iou": summary(&|each| each.iou), "track_pixels": summary(&|each| Some(each.track? * region_pixels)) },
     });
-    output::print(&format!("{report:#}\n"))
+    stdout::print(&format!("{report:#}\n"))
 }

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use goldeye_io::output;
 use goldeye_train::Device;
 use goldeye_train::TrainError;
-
-use crate::output;
 
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use goldeye_lab::quantile;
+use goldeye_io::output;
+use goldeye_numerics::quantile;
 use goldeye_train::TrainError;
 use goldeye_train::{Monitor, Progress, Validation};
 
-use crate::output;
 use crate::progress::{self, Line, say, time_left};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(60);

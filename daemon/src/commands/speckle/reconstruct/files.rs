@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use goldeye_io::output::{self, Output};
+use goldeye_lab::npy;
+use goldeye_report::picture;
 use tempfile::TempDir;
 
 use super::Args;
 use super::summary::{PAGE, Summary};
 use super::truth::Truth;
-use crate::output::{self, Output};
-use crate::{npy, picture};
 
 const IMAGES: &str = "images.npy";
 const SCORES: &str = "scores.csv";

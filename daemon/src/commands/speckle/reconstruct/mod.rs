@@ -15,7 +15,7 @@ use self::summary::{SHOWN, Summary};
 use self::truth::Truth;
 use super::pairs::{self, PairArgs, size_text};
 use crate::progress::{self, Meter};
-use crate::{output, threads};
+use crate::{stdout, threads};
 
 /// Turns frames of speckle into images, and scores them if their objects are given.
 ///
@@ -87,5 +87,5 @@ pub fn run(args: Args) -> Result<()> {
     }
     drop(meter);
     files.map_or(Ok(()), |files| files.commit(&summary, truth.as_ref()))?;
-    output::print(&if args.json { format!("{:#}\n", summary.json()) } else { summary.text() })
+    stdout::print(&if args.json { format!("{:#}\n", summary.json()) } else { summary.text() })
 }

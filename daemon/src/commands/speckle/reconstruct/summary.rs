@@ -1,14 +1,14 @@
 //! The results of `speckle reconstruct` as text, JSON, CSV and a page.
 
 use anyhow::Result;
+use goldeye_io::sheet;
 use goldeye_numerics::score::Likeness;
+use goldeye_report::{Cell, Grid, Page, Raster, Table};
 use goldeye_speckle::{Model, Resizer};
 use serde_json::{Value, json};
 
 use super::truth::{Scores, Truth};
 use crate::commands::speckle::pairs::{Images, size_text};
-use crate::report::{Cell, Grid, Page, Raster, Table};
-use crate::sheet;
 
 pub const PAGE: &str = "report.html";
 /// The number of examples on the page, and the side of each.

@@ -5,12 +5,12 @@ use std::f32::consts::PI;
 use anyhow::Result;
 use goldeye_optics::waves::{Object, Place, Screen, Setup, Simulator};
 use goldeye_optics::{TILE, Target};
+use goldeye_report::{Axis, Cell, Colour, Grid, Page, Plot, Raster, Series, Svg};
 
 use super::super::curve;
 use super::plan::{Study, Test};
 use super::{tables, trial};
 use crate::progress::clock;
-use crate::report::{Axis, Cell, Colour, Grid, Page, Plot, Raster, Series, Svg};
 
 pub const FILES: [&str; 4] = ["scattered.svg", "ballistic.svg", "distance.svg", "report.html"];
 const CELL: f64 = 68.0;

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
+use goldeye_io::output;
 use goldeye_optics::TILE;
 use goldeye_optics::waves::{Place, Setup};
 use goldeye_speckle::{Card, PRESETS};
@@ -24,7 +25,7 @@ use super::shifts;
 use crate::commands::train::run_files::check_memory;
 use crate::commands::train::terminal::Terminal;
 use crate::progress::{self, Interrupted, clock, say};
-use crate::{bench_args, output, threads};
+use crate::{stdout, threads};
 
 const STATE: &str = "study.json";
 const CHECKPOINT: &str = "study.checkpoint";
@@ -131,7 +132,7 @@ impl Args {
     fn open(&self, plan: Plan, targets: &Split) -> Result<Study> {
         let state = self.out.join(STATE);
         if state.exists() && !self.force {
-            let saved: Study = crate::versioned::read(&state, plan::VERSION, "speckle study")
+            let saved: Study = goldeye_io::versioned::read(&state, plan::VERSION, "speckle study")
                 .with_context(|| format!("cannot read {}", state.display()))?;
             plan.check_same(&saved.plan).map_err(|error| {
                 anyhow!(
@@ -164,7 +165,7 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let targets = Split::new(&bench_args::targets(args.targets.as_deref())?, args.tested as usize)?;
+    let targets = Split::new(&goldeye_lab::targets::load(args.targets.as_deref())?, args.tested as usize)?;
     let side = Card::new(&args.preset, [1; 2], [TILE; 2])?.network.side;
     let card = Card::new(&args.preset, [side; 2], [TILE; 2])?;
     let storage = Storage { memory_bytes: MEMORY_BYTES, folder: args.out.clone() };
@@ -186,7 +187,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut files = figures::page(&study, &targets.test[0])?.files();
     files.extend(tables::files(&study));
     output::write_folder(&args.out, &files, true)?;
-    output::print(&format!(
+    stdout::print(&format!(
         "{}\nThe report is {}\n",
         tables::text(&study),
         args.out.join("report.html").display()

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use goldeye_optics::waves::Setup;
+use goldeye_report::Table;
 
 use super::super::curve;
 use super::plan::{Scores, Study, Test};
-use crate::report::Table;
 
 pub const FILES: [&str; 2] = ["study.csv", "curves.csv"];
 

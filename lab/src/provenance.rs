@@ -1,11 +1,9 @@
 //! Results as they are published: with their model, and with how far they can be trusted.
 
 use goldeye_events::Calibration;
-use goldeye_model::Estimate;
+use goldeye_model::inference::{SegmentResult, StepResult};
+use goldeye_model::{Estimate, Model};
 use goldeye_proto as proto;
-
-use crate::inference::{SegmentResult, StepResult};
-use crate::weights::Weights;
 
 /// What a drift score above 1 means, and what to do about it.
 pub const DRIFTED: &str = "the medium or camera is unlike the model's training data, so its images may be wrong; \
@@ -26,12 +24,11 @@ impl Provenance {
     pub const UNVALIDATED: &str =
         "unvalidated: the weights were trained on a simulation, and this data is not known to be simulated";
 
-    pub fn new(weights: Option<&Weights>, simulated: bool) -> Self {
-        let unvalidated = weights.is_some_and(|weights| weights.model.card().origin.simulated) && !simulated;
+    pub fn new(model: Option<&Model>, simulated: bool) -> Self {
+        let unvalidated = model.is_some_and(|model| model.card().origin.simulated) && !simulated;
         // The millimetres of a simulated bench say nothing about a real one.
-        let calibration =
-            weights.filter(|_| !unvalidated).and_then(|weights| weights.model.card().recipe.calibration);
-        Self { model: weights.map(|weights| weights.model.id().into()), simulated, unvalidated, calibration }
+        let calibration = model.filter(|_| !unvalidated).and_then(|model| model.card().recipe.calibration);
+        Self { model: model.map(|model| model.id().into()), simulated, unvalidated, calibration }
     }
 
     pub fn step(&self, result: &StepResult) -> proto::Step {

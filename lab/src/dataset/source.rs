@@ -1,14 +1,15 @@
 //! The three kinds of labelled data, and the recipe that suits each.
 
-use anyhow::{Result, ensure};
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
-use goldeye_lab::{activity, packing};
+use goldeye_io::progress::Progress;
 use goldeye_model::Card;
 use goldeye_optics::{Settings, Target};
 
 use super::recordings::Recordings;
 use super::set::Sets;
-use crate::recipe_args::RecipeArgs;
+use crate::changes::RecipeChanges;
+use crate::error::{Result, require};
+use crate::{activity, packing};
 
 /// The data before it is binned, which needs a recipe that in turn depends on the sensor.
 pub enum Source {
@@ -36,15 +37,22 @@ pub fn usual_recipe(sensor: Size, region: Region, usual_grid: u16) -> Recipe {
 impl Source {
     /// The recipe of a new model or data set. What is `given` comes first, and then what the `model` to start from
     /// needs. The rest is found from the source.
-    pub fn recipe(&mut self, given: &RecipeArgs, model: Option<&Card>, usual_grid: u16) -> Result<Recipe> {
+    pub fn recipe(
+        &mut self,
+        given: &RecipeChanges,
+        model: Option<&Card>,
+        usual_grid: u16,
+        progress: &dyn Progress,
+    ) -> Result<Recipe> {
         match self {
-            Self::Recordings(recordings) => recordings.recipe(given, model, usual_grid),
+            Self::Recordings(recordings) => recordings.recipe(given, model, usual_grid, progress),
             Self::Sets(sets) => {
                 let own = &sets.about().recipe;
                 let usual = usual_recipe(own.sensor, own.region, usual_grid).grid;
                 let pooled = packing::pools(own.grid, usual) && own.downsampling == Default::default();
                 let grid = model.map_or(if pooled { usual } else { own.grid }, |card| card.recipe.grid);
-                ensure!(
+                require!(
+                    Options,
                     given.delay_us.is_none_or(|delay_us| delay_us == own.delay_us),
                     "the data set was binned with a delay of {} us; give --delay-us to `goldeye dataset`",
                     own.delay_us

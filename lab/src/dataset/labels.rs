@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use goldeye_lab::Label;
+use goldeye_io::sheet::{Sheet, whole};
 
-use crate::sheet::{Sheet, whole};
+use crate::Label;
+use crate::error::{During, LabError, Result, refuse, require};
 
 /// A million segments of 18 steps take about 600 MB.
 const MAX_MIB: u64 = 1024;
@@ -19,13 +19,15 @@ pub struct Labels {
 
 fn share(name: &str, text: &str) -> Result<f32> {
     let value = text.replace(',', ".").parse().ok().filter(|value| (0.0..=1.0).contains(value));
-    value.with_context(|| format!("{name} must be from 0 to 1 across the region, not {text:?}"))
+    value.ok_or_else(|| {
+        LabError::Invalid(format!("{name} must be from 0 to 1 across the region, not {text:?}"))
+    })
 }
 
 impl Labels {
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || Self::parse(&crate::text::read(path, MAX_MIB)?);
-        read().with_context(|| format!("cannot read the labels {}", path.display()))
+        let read = || Self::parse(&goldeye_io::text::read(path, MAX_MIB)?);
+        read().during(|| format!("cannot read the labels {}", path.display()))
     }
 
     /// How many segments they span, from 0 to the last that has one.
@@ -34,13 +36,15 @@ impl Labels {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let sheet = Sheet::new(text, &["segment", "target"])
-            .context("there is no header with the columns `segment` and `target`")?;
+        let Some(sheet) = Sheet::new(text, &["segment", "target"]) else {
+            refuse!(Invalid, "there is no header with the columns `segment` and `target`");
+        };
         let column = |name| sheet.column(name);
         let (segment, target) = (column("segment")?, column("target")?);
         let (step, x, y) = (column("step")?, column("x")?, column("y")?);
         let has_positions = x.is_some() || y.is_some();
-        ensure!(
+        require!(
+            Invalid,
             !has_positions || [step, x, y].iter().all(Option::is_some),
             "positions need all three columns `step`, `x` and `y`"
         );
@@ -51,11 +55,16 @@ impl Labels {
             let (segment, target) =
                 (whole("segment", field(segment))?, whole("target", field(target))? as usize);
             let (known, centres) = rows.entry(segment).or_insert((target, BTreeMap::new()));
-            ensure!(*known == target, "segment {segment} shows target {target} here, and {known} above");
+            require!(
+                Invalid,
+                *known == target,
+                "segment {segment} shows target {target} here, and {known} above"
+            );
             if has_positions {
                 let (step, centre) =
                     (whole("step", field(step))?, [share("x", field(x))?, share("y", field(y))?]);
-                ensure!(
+                require!(
+                    Invalid,
                     *centres.entry(step).or_insert(centre) == centre,
                     "segment {segment} has two positions at step {step}"
                 );
@@ -66,7 +75,7 @@ impl Labels {
         let mut segments = BTreeMap::new();
         for (segment, (target, centres)) in rows {
             if let Some((missing, _)) = (0..).zip(centres.keys()).find(|(expected, step)| expected != *step) {
-                bail!("segment {segment} has no position at step {missing}; steps count from 0");
+                refuse!(Invalid, "segment {segment} has no position at step {missing}; steps count from 0");
             }
             segments.insert(segment, Label { target, centres: centres.into_values().collect() });
         }

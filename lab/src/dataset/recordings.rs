@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
 use goldeye_camera::bias_file;
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
-use goldeye_lab::activity;
-use goldeye_lab::timing::Clock;
+use goldeye_io::note;
+use goldeye_io::progress::Progress;
 use goldeye_model::{Card, Origin};
 use goldeye_optics::{Settings, Targets};
 use goldeye_train::data::{Recorded, Samples, Storage};
@@ -17,12 +16,14 @@ use super::input::Input;
 use super::keeper::Keeper;
 use super::labels::Labels;
 use super::source::{usual_recipe, usual_region};
-use super::{DataArgs, Dataset, Identity, describe};
-use crate::bench_args;
+use super::{DataOptions, Dataset, Identity, describe};
+use crate::activity;
 use crate::calibration::CalibrationFile;
-use crate::progress::say;
-use crate::recipe_args::RecipeArgs;
+use crate::changes::RecipeChanges;
+use crate::error::{Result, refuse, require};
 use crate::stimulus::Stimulus;
+use crate::targets;
+use crate::timing::Clock;
 
 /// A calibration from a grid is right even where a blob is pulled aside, so only a gross difference refutes it.
 pub const CALIBRATION_LEEWAY: f64 = 3.0;
@@ -56,66 +57,90 @@ impl Labelled {
         named: Option<&Path>,
         stimulus: Option<&Stimulus>,
         assumed_sensor: Option<Size>,
+        progress: &dyn Progress,
     ) -> Result<Self> {
         // A pipe's labels may be written along with it, so they are read after it has ended.
-        let input = Input::open(path, assumed_sensor, &std::env::temp_dir())?;
+        let input = Input::open(path, assumed_sensor, &std::env::temp_dir(), progress)?;
         let beside = Some(path.with_extension("csv")).filter(|beside| beside != path && beside.exists());
         let labels = match (named.map(PathBuf::from).or(beside), stimulus) {
             (Some(labels), _) => labels,
             (None, Some(stimulus)) => stimulus.labels(stimulus.batch_of(path)?),
-            (None, None) => bail!("there are no labels beside {}; name them with --labels", input.name),
+            (None, None) => {
+                refuse!(Options, "there are no labels beside {}; name them with --labels", input.name)
+            }
         };
         Ok(Self { input, labels: Labels::read(&labels)?, biases: path.with_extension("bias") })
     }
 
-    pub fn examine(&self, targets: &Targets, terms: Terms) -> Result<Findings> {
+    pub fn examine(&self, targets: &Targets, terms: Terms, progress: &dyn Progress) -> Result<Findings> {
         let Self { input, labels, .. } = self;
         if let Some((segment, label)) =
             labels.segments.iter().find(|(_, label)| label.target >= targets.len())
         {
             let (name, target, count) = (&input.name, label.target, targets.len());
-            bail!(
+            refuse!(
+                Mismatch,
                 "the labels of {name}: segment {segment} shows target {target}, but there are only {count} targets"
             );
         }
-        let findings = examine(input, labels, targets, terms)?;
-        describe::edges(&input.name, &findings);
+        let findings = examine(input, labels, targets, terms, progress)?;
+        describe::edges(&input.name, &findings, progress);
         Ok(findings)
     }
 }
 
 impl Recordings {
-    pub fn open(args: &DataArgs, assumed_sensor: Option<Size>) -> Result<Self> {
-        let DataArgs { recordings, labels, lab, .. } = args;
-        ensure!(
+    pub fn open(args: &DataOptions, assumed_sensor: Option<Size>, progress: &dyn Progress) -> Result<Self> {
+        let DataOptions { recordings, labels, lab, .. } = args;
+        require!(
+            Options,
             labels.is_empty() || labels.len() == recordings.len(),
             "there are {} recordings and {} --labels; give one for each, or none",
             recordings.len(),
             labels.len()
         );
-        ensure!(lab.field_mm.is_none_or(|mm| mm > 0.0 && mm.is_finite()), "--field-mm must be above 0");
+        require!(
+            Options,
+            lab.field_mm.is_none_or(|mm| mm > 0.0 && mm.is_finite()),
+            "--field-mm must be above 0"
+        );
         let stimulus = lab.stimulus.as_deref().map(Stimulus::open).transpose()?;
         let calibration = lab.calibration.as_deref().map(CalibrationFile::read).transpose()?;
         let targets = match (&args.targets, &stimulus) {
-            (Some(path), _) => bench_args::targets(Some(path))?,
+            (Some(path), _) => targets::load(Some(path))?,
             (None, Some(stimulus)) => stimulus.targets()?,
             (None, None) => {
-                bail!(
+                refuse!(
+                    Options,
                     "pass --targets with the images that the labels refer to, or `demo` for the demo digits"
                 )
             }
         };
         let open = |(index, path): (usize, &PathBuf)| {
-            Labelled::open(path, labels.get(index).map(PathBuf::as_path), stimulus.as_ref(), assumed_sensor)
+            Labelled::open(
+                path,
+                labels.get(index).map(PathBuf::as_path),
+                stimulus.as_ref(),
+                assumed_sensor,
+                progress,
+            )
         };
         let each: Vec<Labelled> = recordings.iter().enumerate().map(open).collect::<Result<_>>()?;
         if let Some(other) =
             each.iter().find(|other| other.labels.has_positions != each[0].labels.has_positions)
         {
-            bail!("either all labels have positions or none has, and those of {} differ", other.input.name);
+            refuse!(
+                Mismatch,
+                "either all labels have positions or none has, and those of {} differ",
+                other.input.name
+            );
         }
         if let Some(file) = calibration.as_ref().filter(|file| file.sensor != each[0].input.stream.sensor) {
-            bail!("the calibration is for a {} sensor; run `goldeye calibrate` on this camera", file.sensor);
+            refuse!(
+                Mismatch,
+                "the calibration is for a {} sensor; run `goldeye calibrate` on this camera",
+                file.sensor
+            );
         }
         let screen = stimulus.map(|stimulus| stimulus.manifest.screen);
         Ok(Self {
@@ -145,11 +170,11 @@ impl Recordings {
         self.calibration.as_ref().map(CalibrationFile::mm_per_pixel).or_else(stated)
     }
 
-    fn examine(&mut self, recipe: &Recipe) -> Result<()> {
+    fn examine(&mut self, recipe: &Recipe, progress: &dyn Progress) -> Result<()> {
         let (limit, trusting) = (self.limit, self.trusting);
         let terms = Terms { trigger: recipe.trigger, bins: Clock::of(recipe), limit, trusting };
         for labelled in &self.each[self.findings.len()..] {
-            self.findings.push(labelled.examine(&self.targets, terms)?);
+            self.findings.push(labelled.examine(&self.targets, terms, progress)?);
         }
         Ok(())
     }
@@ -158,7 +183,8 @@ impl Recordings {
     fn map(&self, index: usize, recipe: &Recipe) -> Result<Affine> {
         let fit = self.findings[index].agreement.fit;
         if let Some(map) = self.calibration.as_ref().map(CalibrationFile::labels_to_pixels) {
-            ensure!(
+            require!(
+                Mismatch,
                 fit.is_none_or(|fit| fit.agrees(&map, CALIBRATION_LEEWAY)),
                 "in {} the blob is not where the calibration puts the labels; if the bench has moved, calibrate \
                  again or leave out --calibration",
@@ -173,7 +199,13 @@ impl Recordings {
 
     /// The recipe for a new model: what is `given`, else the region of the `model` to start from, else what the
     /// calibration and the recordings show.
-    pub fn recipe(&mut self, given: &RecipeArgs, model: Option<&Card>, usual_grid: u16) -> Result<Recipe> {
+    pub fn recipe(
+        &mut self,
+        given: &RecipeChanges,
+        model: Option<&Card>,
+        usual_grid: u16,
+        progress: &dyn Progress,
+    ) -> Result<Recipe> {
         let (sensor, file) = (self.sensor(), self.calibration.clone());
         let own = model.filter(|card| card.recipe.sensor == sensor);
         let with_region = |region: Region, Clock { delay_us, period_us: bin_us }: Clock| {
@@ -188,7 +220,7 @@ impl Recordings {
         let usual = usual_region(sensor);
         let plain = Clock { delay_us: 0, period_us: Settings::default().frame_us };
         let clock = file.as_ref().map(CalibrationFile::clock).or(model.map(|card| Clock::of(&card.recipe)));
-        self.examine(&with_region(given.region.unwrap_or(usual), clock.unwrap_or(plain))?)?;
+        self.examine(&with_region(given.region.unwrap_or(usual), clock.unwrap_or(plain))?, progress)?;
 
         // Unchecked positions can only be across the region that their writer expected.
         let proposed = self.findings[0]
@@ -199,7 +231,8 @@ impl Recordings {
         let mut recipe = with_region(region, self.findings[0].rows)?;
         if let Some(proposed) = proposed.filter(|_| own.is_some() && given.region.is_none()) {
             let [x, y] = activity::centre(proposed);
-            ensure!(
+            require!(
+                Mismatch,
                 recipe.region.contains(x as u16, y as u16),
                 "the events are outside the model's region {}; pass --region {proposed}",
                 recipe.region
@@ -233,20 +266,30 @@ impl Recordings {
         })
     }
 
-    pub fn bin(mut self, recipe: &Recipe, steps: Option<u32>, storage: &Storage) -> Result<Dataset> {
-        self.examine(recipe)?;
+    pub fn bin(
+        mut self,
+        recipe: &Recipe,
+        steps: Option<u32>,
+        storage: &Storage,
+        progress: &dyn Progress,
+    ) -> Result<Dataset> {
+        self.examine(recipe, progress)?;
         let (mut recorded, mut kept) = (Recorded::new(recipe.bin_len(), storage), vec![]);
         for (index, (Labelled { input, labels, .. }, findings)) in
             self.each.iter().zip(&self.findings).enumerate()
         {
             let map = self.map(index, recipe)?;
-            describe::bench(&input.name, findings, labels.has_positions.then_some(&map), recipe);
+            describe::bench(&input.name, findings, labels.has_positions.then_some(&map), recipe, progress);
             let room = self.limit - recorded.count();
             let mut keeper =
                 Keeper::new((labels, &self.targets), findings, &map, recipe, &mut recorded, room);
-            input.pass("binning", (recipe, findings.gates.as_deref()), &mut keeper, |_, keeper, _| {
-                keeper.wants_more()
-            })?;
+            input.pass(
+                "binning",
+                (recipe, findings.gates.as_deref()),
+                &mut keeper,
+                progress,
+                |_, keeper, _| keeper.wants_more(),
+            )?;
             let (segments, damaged) = keeper.finish()?;
             let recording: Arc<str> =
                 Path::new(&input.name).file_name().unwrap_or_default().to_string_lossy().into();
@@ -262,7 +305,8 @@ impl Recordings {
             }));
             let unlabelled = findings.segments - labels.segments.len() as u64;
             if unlabelled > 0 || damaged > 0 {
-                say!(
+                note!(
+                    progress,
                     "{}: left out {unlabelled} segments without a label and {damaged} damaged ones",
                     input.name
                 );
@@ -270,14 +314,15 @@ impl Recordings {
         }
         let steps = steps.unwrap_or(recorded.usual_steps() as u32);
         let short = recorded.fix_steps(steps as usize);
-        ensure!(
+        require!(
+            Options,
             recorded.count() > 0 && steps > 0,
             "no labelled segment is whole and has {} steps of {} us; check --bin-us and --steps",
             steps.max(1),
             recipe.bin_us
         );
         if short > 0 {
-            say!("left out {short} segments with fewer than {steps} steps");
+            note!(progress, "left out {short} segments with fewer than {steps} steps");
         }
         let identities =
             kept.into_iter().filter(|kept| kept.1 >= steps as usize).map(|kept| kept.0).collect();

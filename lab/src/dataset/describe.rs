@@ -1,25 +1,26 @@
-//! Says on standard error what was found in a recording, and what was made of it.
+//! Tells what was found in a recording, and what was made of it.
 
 use goldeye_events::{Affine, Recipe};
-use goldeye_lab::activity;
-use goldeye_lab::timing::Clock;
+use goldeye_io::note;
+use goldeye_io::progress::Progress;
 
 use super::examine::Findings;
 use super::recordings::CALIBRATION_LEEWAY;
-use crate::progress::say;
+use crate::activity;
+use crate::timing::Clock;
 
 /// A line that bounces at every edge would otherwise fill the terminal.
 const MAX_LINES: usize = 10;
 
 /// Each repair, and each segment that its events refute.
-pub fn edges(name: &str, findings: &Findings) {
+pub fn edges(name: &str, findings: &Findings, progress: &dyn Progress) {
     let strays = findings.agreement.strays.iter();
     let mut lines = (findings.repairs.iter().map(ToString::to_string)).chain(
         strays.map(|segment| format!("left out segment {segment}, whose blob does not follow its label")),
     );
-    lines.by_ref().take(MAX_LINES).for_each(|line| say!("{name}: {line}"));
+    lines.by_ref().take(MAX_LINES).for_each(|line| note!(progress, "{name}: {line}"));
     if let more @ 1.. = lines.count() {
-        say!("{name}: and {more} more of the kind; check the trigger's wiring");
+        note!(progress, "{name}: and {more} more of the kind; check the trigger's wiring");
     }
 }
 
@@ -44,18 +45,28 @@ pub fn pose(map: &Affine) -> String {
 }
 
 /// The timing, and what became of the labels' positions if they have any.
-pub fn bench(name: &str, findings: &Findings, labels_to_pixels: Option<&Affine>, recipe: &Recipe) {
+pub fn bench(
+    name: &str,
+    findings: &Findings,
+    labels_to_pixels: Option<&Affine>,
+    recipe: &Recipe,
+    progress: &dyn Progress,
+) {
     let (Clock { delay_us, period_us }, bins) = (findings.rows, Clock::of(recipe));
     match findings.frames {
         Some(Clock { delay_us, period_us }) => {
-            say!("{name}: frames of {period_us} us start {delay_us} us after the edge")
+            note!(progress, "{name}: frames of {period_us} us start {delay_us} us after the edge")
         }
         None => {
-            say!("{name}: no frame rate was found; taking steps of {period_us} us from {delay_us} us on")
+            note!(
+                progress,
+                "{name}: no frame rate was found; taking steps of {period_us} us from {delay_us} us on"
+            )
         }
     }
     if findings.rows.snapped_to(bins) != bins {
-        say!(
+        note!(
+            progress,
             "{name}: the model's bins are {} us from {} us on, so each step gets the label of the frame then on show",
             bins.period_us,
             bins.delay_us
@@ -64,28 +75,32 @@ pub fn bench(name: &str, findings: &Findings, labels_to_pixels: Option<&Affine>,
     if let Some(proposed) = findings.region {
         let [x, y] = activity::centre(proposed);
         if !recipe.region.contains(x as u16, y as u16) {
-            say!("{name}: the events are in {proposed}, outside the region {}", recipe.region);
+            note!(progress, "{name}: the events are in {proposed}, outside the region {}", recipe.region);
         }
     }
     let calibrated = recipe.calibration.and_then(|calibration| calibration.labels_to_pixels(recipe.region));
     if findings.agreement.fit.zip(calibrated).is_some_and(|(fit, map)| !fit.agrees(&map, CALIBRATION_LEEWAY))
     {
-        say!("{name}: the model's calibration does not fit this bench, so its x_mm and y_mm would be wrong");
+        note!(
+            progress,
+            "{name}: the model's calibration does not fit this bench, so its x_mm and y_mm would be wrong"
+        );
     }
     let Some(map) = labels_to_pixels.map(|map| map.then(&Affine::across(recipe.region))) else { return };
     let [x, y] = map.apply([0.5; 2]);
     let unchanged =
         map.0.as_flattened().iter().zip(Affine::IDENTITY.0.as_flattened()).all(|(a, b)| (a - b).abs() < 1e-6);
     match findings.agreement.fit {
-        None if unchanged => say!("{name}: the labels' positions are kept as they are, unchecked"),
+        None if unchanged => note!(progress, "{name}: the labels' positions are kept as they are, unchecked"),
         Some(fit) if unchanged && !fit.moves => {
-            say!("{name}: the targets stand still, where the labels say")
+            note!(progress, "{name}: the targets stand still, where the labels say")
         }
         Some(fit) if !fit.moves => {
-            say!("{name}: the targets stand still, at {x:.3}, {y:.3} of the region")
+            note!(progress, "{name}: the targets stand still, at {x:.3}, {y:.3} of the region")
         }
-        Some(_) if unchanged => say!("{name}: the blob follows the labels as they are"),
-        _ => say!(
+        Some(_) if unchanged => note!(progress, "{name}: the blob follows the labels as they are"),
+        _ => note!(
+            progress,
             "{name}: the camera sees the labels {}, with their centre at {x:.3}, {y:.3} of the region; positions \
              are converted to the camera's",
             pose(&map)

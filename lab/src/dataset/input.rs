@@ -6,11 +6,11 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use goldeye_events::{Header, Pipeline, Recipe, Sink, Size, Stream, Trigger, TriggerRule};
-use goldeye_lab::gates::Gate;
+use goldeye_io::progress::{Progress, Unit};
 
-use crate::progress::Meter;
+use crate::error::{During, Result};
+use crate::gates::Gate;
 use crate::recording::Recording;
 
 /// The longest word of any encoding.
@@ -27,7 +27,12 @@ pub struct Input {
 
 impl Input {
     /// A pipe is copied into `folder` first.
-    pub fn open(path: &Path, assumed_sensor: Option<Size>, folder: &Path) -> Result<Self> {
+    pub fn open(
+        path: &Path,
+        assumed_sensor: Option<Size>,
+        folder: &Path,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
         let mut recording = Recording::open(path, assumed_sensor)?;
         let (name, header, stream) =
             (recording.name().to_owned(), recording.header().clone(), recording.stream());
@@ -36,11 +41,11 @@ impl Input {
         }
         let no_room =
             || format!("cannot keep a copy of {name} in {}; pass a file, or set TMPDIR", folder.display());
-        let mut copy = tempfile::tempfile_in(folder).with_context(no_room)?;
-        let meter = Meter::bytes(format!("copying {name}"), None);
-        copy.write_all(&header.to_bytes()).with_context(no_room)?;
-        recording.for_each_block(|block| {
-            copy.write_all(block).with_context(no_room)?;
+        let mut copy = tempfile::tempfile_in(folder).during(no_room)?;
+        let meter = progress.task(&format!("copying {name}"), None, Unit::Bytes);
+        copy.write_all(&header.to_bytes()).during(no_room)?;
+        recording.for_each_block(|block| -> Result<()> {
+            copy.write_all(block).during(no_room)?;
             Ok(meter.advance(block.len() as u64)?)
         })?;
         let path = PathBuf::from(format!("/proc/self/fd/{}", copy.as_raw_fd()));
@@ -55,6 +60,7 @@ impl Input {
         task: &str,
         (recipe, gates): (&Recipe, Option<&[Gate]>),
         sink: &mut S,
+        progress: &dyn Progress,
         mut more: impl FnMut(&mut Pipeline, &mut S, bool) -> bool,
     ) -> Result<Option<u64>> {
         let mut edges: Option<VecDeque<Trigger>> = gates.map(|gates| {
@@ -64,9 +70,9 @@ impl Input {
         let trigger =
             gates.map_or(recipe.trigger, |_| TriggerRule { channel: Some(0), ..Default::default() });
         let mut pipeline = Pipeline::new(self.stream, &Recipe { trigger, ..recipe.clone() })
-            .with_context(|| format!("cannot use {}", self.name))?;
+            .during(|| format!("cannot use {}", self.name))?;
         let mut recording = Recording::open(&self.path, Some(self.stream.sensor))?;
-        let meter = Meter::bytes(format!("{task} {}", self.name), recording.expected_bytes());
+        let meter = progress.task(&format!("{task} {}", self.name), recording.expected_bytes(), Unit::Bytes);
         let (mut block, mut began_us) = (vec![0; 1 << 16], None);
         while more(&mut pipeline, sink, false) {
             let wanted = if began_us.is_some() { block.len() } else { WORD_BYTES };

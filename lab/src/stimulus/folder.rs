@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use goldeye_lab::stimulus::{Pattern, write_labels};
+use goldeye_io::output::{self, folder_of};
+use goldeye_io::progress::{Progress, Unit};
 use goldeye_optics::{Target, Walk, to_idx};
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::output::{self, folder_of};
-use crate::progress::Meter;
-use crate::stimulus::{BLANK, MANIFEST, Manifest, Stimulus, TARGETS};
+use super::manifest::{BLANK, MANIFEST, Manifest, Stimulus, TARGETS};
+use super::{Pattern, Screen, write_labels};
+use crate::error::{During, Result, require};
 
 /// All dots of the grid at once, to focus on without the medium.
 const ALL_DOTS: &str = "all-dots.png";
@@ -23,23 +23,34 @@ pub fn write(
     shown: (&[Target], usize),
     walk: &Walk,
     force: bool,
+    progress: &dyn Progress,
 ) -> Result<()> {
     let name = out.display();
-    ensure!(!out.exists() || out.is_dir(), "{name} is a file; name a folder");
+    require!(Options, !out.exists() || out.is_dir(), "{name} is a file; name a folder");
     let occupied = out.read_dir().is_ok_and(|mut entries| entries.next().is_some());
-    ensure!(force || !occupied, "{name} is not empty; choose another name, or pass --force to write into it");
+    require!(
+        Options,
+        force || !occupied,
+        "{name} is not empty; choose another name, or pass --force to write into it"
+    );
     let home = if out.exists() { out } else { folder_of(out) };
-    let staging = output::staging(home).with_context(|| format!("cannot write {name}"))?;
+    let staging = output::staging(home).during(|| format!("cannot write {name}"))?;
     let stimulus = Stimulus { folder: staging.path().into(), manifest: manifest.clone() };
-    fill(&stimulus, shown, walk)
+    fill(&stimulus, shown, walk, progress)
         .and_then(|()| replace(&stimulus, out))
-        .with_context(|| format!("cannot write {name}"))
+        .during(|| format!("cannot write {name}"))
 }
 
-fn fill(stimulus: &Stimulus, (targets, first): (&[Target], usize), walk: &Walk) -> Result<()> {
+fn fill(
+    stimulus: &Stimulus,
+    (targets, first): (&[Target], usize),
+    walk: &Walk,
+    progress: &dyn Progress,
+) -> Result<()> {
     let Manifest { pattern, screen, frames, seed, batches, .. } = &stimulus.manifest;
     let total: usize = batches.iter().map(|batch| batch.segments).sum();
-    let (meter, mut before) = (Meter::new("drawing", Some(total as u64), "targets"), first);
+    let meter = progress.task("drawing", Some(total as u64), Unit::Items("targets"));
+    let mut before = first;
     for batch in batches {
         fs::create_dir(stimulus.folder.join(&batch.name))?;
         let rows = (0..batch.segments).into_par_iter().map(|segment| {
@@ -60,10 +71,7 @@ fn fill(stimulus: &Stimulus, (targets, first): (&[Target], usize), walk: &Walk) 
     let write = |name: &str, bytes: &[u8]| fs::write(stimulus.folder.join(name), bytes);
     if *pattern == Pattern::Grid {
         // Half as wide as they lie apart, so that they do not merge.
-        let small = goldeye_lab::stimulus::Screen {
-            tile_pixels: (walk.range_mm / 2.0 / screen.pixel_mm()) as u16,
-            ..*screen
-        };
+        let small = Screen { tile_pixels: (walk.range_mm / 2.0 / screen.pixel_mm()) as u16, ..*screen };
         write(ALL_DOTS, &small.draw(&targets[0], &small.grid(walk.range_mm)))?;
     }
     write(BLANK, &screen.draw(&targets[0], &[]))?;

@@ -1,20 +1,21 @@
 //! What a labelled recording says about its own bench, and whether its labels are in step with it.
 
-use anyhow::{Context, Result, anyhow, ensure};
 use goldeye_events::{
     Bin, Edge, Filters, Pipeline, Recipe, Region, Segment, Segments, Sink, Size, Survey, Trigger, TriggerRule,
 };
-use goldeye_lab::activity::Activity;
-use goldeye_lab::agreement::{self, Agreement};
-use goldeye_lab::blob::{Trace, Tracer};
-use goldeye_lab::gates::{self, Gate, Mark, Repair, Verdict};
-use goldeye_lab::quantile;
-use goldeye_lab::timing::{self, Clock};
+use goldeye_io::progress::Progress;
 use goldeye_model::MAX_STEPS;
+use goldeye_numerics::quantile;
 use goldeye_optics::Target;
 
 use super::input::Input;
 use super::labels::Labels;
+use crate::activity::Activity;
+use crate::agreement::{self, Agreement};
+use crate::blob::{Trace, Tracer};
+use crate::error::{LabError, Result, require};
+use crate::gates::{self, Gate, Mark, Repair, Verdict};
+use crate::timing::{self, Clock};
 
 /// The timing and the region are those of this many segments at the start.
 const SURVEYED_SEGMENTS: u64 = 128;
@@ -80,7 +81,12 @@ impl Sink for Outline {
 impl Outline {
     /// Reads the whole recording, or only as much as the survey takes if it is of a `part`: these segments, and for
     /// the timing these pixels.
-    fn read(input: &Input, terms: Terms, part: Option<(Option<&[Gate]>, Region)>) -> Result<Self> {
+    fn read(
+        input: &Input,
+        terms: Terms,
+        part: Option<(Option<&[Gate]>, Region)>,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
         let sensor = input.stream.sensor;
         let one_pixel = Region { x: 0, y: 0, width: 1, height: 1 };
         let Clock { delay_us, period_us: bin_us } = terms.bins;
@@ -92,7 +98,7 @@ impl Outline {
         let mut fresh = Some(survey);
         let mut outline = Self::default();
         let began_us =
-            input.pass("reading", (&recipe, gates), &mut outline, |pipeline, outline, ended| {
+            input.pass("reading", (&recipe, gates), &mut outline, progress, |pipeline, outline, ended| {
                 if let Some(survey) = fresh.take() {
                     pipeline.replace_survey(Some(survey));
                 }
@@ -125,16 +131,24 @@ impl Outline {
     }
 }
 
-pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms) -> Result<Findings> {
-    let (name, outline) = (&input.name, Outline::read(input, terms, None)?);
+pub fn examine(
+    input: &Input,
+    labels: &Labels,
+    targets: &[Target],
+    terms: Terms,
+    progress: &dyn Progress,
+) -> Result<Findings> {
+    let (name, outline) = (&input.name, Outline::read(input, terms, None, progress)?);
     let (found, expected) = (outline.segments.len() as u64, labels.count());
-    ensure!(
+    require!(
+        Mismatch,
         found > 0,
         "{name} has no trigger segment; `goldeye info` shows its edges, and --segments sets the rule"
     );
     // A timer's segments have no edges to lose, and no phase to the frames.
     let trusting = terms.trusting || !terms.trigger.segments.needs_edges();
-    ensure!(
+    require!(
+        Mismatch,
         !trusting || expected <= found,
         "the labels count {expected} segments, but {name} has only {found} segments; delete the surplus labels"
     );
@@ -142,11 +156,11 @@ pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms)
     let verdict = match trusting {
         true => Verdict::AsRecorded { surplus: found - expected },
         false => gates::prove(&marks, outline.began_us as i64, expected).map_err(|unproved| {
-            anyhow!(
+            LabError::Mismatch(format!(
                 "{name} does not match its labels: {unproved}. A lost or extra edge would shift every later label. \
                  Record this batch again, or delete the labels from that segment on; if every segment is off, check \
                  --trigger-edge and --segments, and that the labels count from 0"
-            )
+            ))
         })?,
     };
     let (gates, repairs, segments) = match verdict {
@@ -172,19 +186,23 @@ pub fn examine(input: &Input, labels: &Labels, targets: &[Target], terms: Terms)
         return Ok(findings);
     }
     let part = (findings.gates.as_deref(), region.unwrap_or(Region::whole(input.stream.sensor)));
-    let survey = Outline::read(input, terms, Some(part))?.survey.expect("the end of a pass returns it");
+    let survey =
+        Outline::read(input, terms, Some(part), progress)?.survey.expect("the end of a pass returns it");
     let rows = quantile(labels.segments.values().map(|label| label.centres.len()), 0.5).unwrap_or(0);
     findings.frames = timing::find(survey.since_edge(), gate_us, rows);
     findings.rows = timing::of_rows(findings.frames, terms.bins, rows, gate_us);
     if let Some(region) = region {
-        let traces = follow(input, labels, terms, (region, hot_pixels), &mut findings)?;
+        let traces = follow(input, labels, terms, (region, hot_pixels), &mut findings, progress)?;
         findings.agreement = agreement::check(&traces, &labels.segments, targets, region.width.into())
             .map_err(|mismatch| {
-                anyhow!("{mismatch}. Check that they are this recording's, or record it again. {TRUST}")
-            })
-            .with_context(|| format!("{name} does not match its labels"))?;
+                LabError::Mismatch(format!(
+                    "{name} does not match its labels: {mismatch}. Check that they are this recording's, or record it \
+                     again. {TRUST}"
+                ))
+            })?;
     }
-    ensure!(
+    require!(
+        Mismatch,
         segments == expected || findings.agreement.confirmed,
         "{name} has {segments} segments and its labels end before segment {expected}; the events do not show \
          whether segment 0 is the labels' first. {TRUST}"
@@ -199,6 +217,7 @@ fn follow(
     terms: Terms,
     (region, hot_pixels): (Region, Vec<[u16; 2]>),
     findings: &mut Findings,
+    progress: &dyn Progress,
 ) -> Result<Vec<Trace>> {
     let side = (1..=TRACE_CELLS).rfind(|&cells| region.width.is_multiple_of(cells)).unwrap_or(1);
     let plain =
@@ -214,7 +233,7 @@ fn follow(
         let recipe = Recipe { delay_us: findings.rows.delay_us, ..recipe.clone() };
         let mut tracer = Tracer::new(&recipe, if labels.has_positions { MAX_STEPS.into() } else { 0 });
         let more = |pipeline: &mut Pipeline, _: &mut Tracer, _| pipeline.counters().segments <= last;
-        input.pass("checking", (&recipe, findings.gates.as_deref()), &mut tracer, more)?;
+        input.pass("checking", (&recipe, findings.gates.as_deref()), &mut tracer, progress, more)?;
         tracer.traces.iter_mut().for_each(|trace| trace.segment = findings.number(trace.segment));
         Ok(tracer.traces)
     };
@@ -224,12 +243,12 @@ fn follow(
         return Ok(traces);
     }
     let delay_us = i64::from(findings.rows.delay_us) + lag * i64::from(findings.rows.period_us);
-    findings.rows.delay_us = u32::try_from(delay_us).ok().with_context(|| {
-        format!(
+    findings.rows.delay_us = u32::try_from(delay_us).map_err(|_| {
+        LabError::Mismatch(format!(
             "in {} the blob is {} frames ahead of its labels, so the opening edge comes after the first frame; \
              make it earlier, or drop those rows and count the steps from 0 again",
             input.name, -lag
-        )
+        ))
     })?;
     findings.frames = findings.frames.map(|frames| Clock { delay_us: findings.rows.delay_us, ..frames });
     trace(findings)

@@ -1,6 +1,5 @@
 //! Samples straight from the virtual bench, as the decoder and binning would make them of a camera's bytes.
 
-use anyhow::{Result, ensure};
 use goldeye_events::{Bin, Encoding, Pipeline, Recipe, Sink, Stream};
 use goldeye_model::{MAX_STEPS, Origin, TILE};
 use goldeye_numerics::mix_seeds;
@@ -8,6 +7,8 @@ use goldeye_optics::{Bench, Geometry, Settings, Shown, Target};
 use goldeye_train::TrainError;
 use goldeye_train::data::{Sample, Samples, distorted};
 use rand::prelude::*;
+
+use crate::error::{Result, require};
 
 /// Targets leave their mark in the pixels' references. Of this many samples, one is a camera's first, one its
 /// second, and the rest are from far into a recording.
@@ -65,7 +66,8 @@ impl Simulated {
         steps: Option<u32>,
         variety: Variety,
     ) -> Result<Self> {
-        ensure!(
+        require!(
+            Options,
             !targets.is_empty(),
             "all of the targets are demo digits, which the bench withholds from training"
         );
@@ -76,9 +78,14 @@ impl Simulated {
             simulated.record(0, 0, Settings { jitter_us: 0, ..simulated.settings.clone() })?.centres.len();
         let sure = found
             .saturating_sub(((simulated.settings.jitter_us + recipe.bin_us / 2) / recipe.bin_us) as usize);
-        ensure!(sure > 0, "the bench's segments give no step with this bin length, delay and trigger rule");
+        require!(
+            Options,
+            sure > 0,
+            "the bench's segments give no step with this bin length, delay and trigger rule"
+        );
         simulated.steps = steps.map_or(sure, |steps| steps as usize);
-        ensure!(
+        require!(
+            Options,
             simulated.steps <= sure,
             "the bench's segments have only {sure} steps; raise --frames for more"
         );

@@ -9,18 +9,19 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
 use goldeye_events::{Downsampling, Recipe, Size};
-use goldeye_lab::packing;
-use goldeye_lab::timing::Clock;
+use goldeye_io::note;
+use goldeye_io::output::Output;
+use goldeye_io::progress::{Progress, Unit};
 use goldeye_model::{MAX_STEPS, Origin, TILE};
 use goldeye_train::TrainError;
 use goldeye_train::data::{Sample, Samples};
 use serde::{Deserialize, Serialize};
 
 use super::{Dataset, Identity};
-use crate::output::Output;
-use crate::progress::{Meter, say};
+use crate::error::{During, LabError, Result, refuse, require};
+use crate::packing;
+use crate::timing::Clock;
 
 const SIGNATURE: &[u8; 12] = b"goldeye set\n";
 const VERSION: u32 = 1;
@@ -74,9 +75,9 @@ pub fn is_set(path: &Path) -> bool {
         && start == *SIGNATURE
 }
 
-pub fn write(out: &mut Output, about: About, data: &Dataset) -> Result<()> {
+pub fn write(out: &mut Output, about: About, data: &Dataset, progress: &dyn Progress) -> Result<()> {
     out.write_all(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat())?;
-    let meter = Meter::new("writing", Some(data.identities.len() as u64), "samples");
+    let meter = progress.task("writing", Some(data.identities.len() as u64), Unit::Items("samples"));
     let (mut samples, mut offset) = (vec![], HEAD_BYTES);
     for (index, Identity { recording, segment, target }) in data.identities.iter().enumerate() {
         let Sample { counts, tile, centres } = data.samples.sample(index, 0)?;
@@ -84,7 +85,8 @@ pub fn write(out: &mut Output, about: About, data: &Dataset) -> Result<()> {
         record.extend(centres.as_flattened().iter().flat_map(|at| at.to_le_bytes()));
         packing::pack(&counts, &mut record);
         out.write_all(&record)?;
-        let (bytes, crc32) = (record.len().try_into()?, crc32fast::hash(&record));
+        let (bytes, crc32) =
+            (u32::try_from(record.len()).map_err(std::io::Error::other)?, crc32fast::hash(&record));
         samples.push(Entry {
             recording: recording.to_string(),
             segment: *segment,
@@ -96,7 +98,7 @@ pub fn write(out: &mut Output, about: About, data: &Dataset) -> Result<()> {
         offset += u64::from(bytes);
         meter.advance(1)?;
     }
-    let contents = serde_json::to_vec(&Contents { about, samples })?;
+    let contents = serde_json::to_vec(&Contents { about, samples }).map_err(std::io::Error::from)?;
     Ok(out.write_all(
         &[&contents[..], &offset.to_le_bytes(), &crc32fast::hash(&contents).to_le_bytes()].concat(),
     )?)
@@ -105,32 +107,34 @@ pub fn write(out: &mut Output, about: About, data: &Dataset) -> Result<()> {
 impl Set {
     fn open(path: &Path) -> Result<Self> {
         const DAMAGED: &str = "it is cut short or damaged; copy it or make it again";
+        let damaged = || LabError::Invalid(DAMAGED.into());
         let file = File::open(path)?;
         let end = file
             .metadata()?
             .len()
             .checked_sub(TAIL_BYTES)
             .filter(|&end| end > HEAD_BYTES)
-            .context(DAMAGED)?;
+            .ok_or_else(damaged)?;
         let (mut version, mut offset, mut crc32) = ([0; 4], [0; 8], [0; 4]);
         file.read_exact_at(&mut version, SIGNATURE.len() as u64)?;
         let version = u32::from_le_bytes(version);
-        ensure!(version <= VERSION, "it has version {version}, which needs a newer goldeye");
+        require!(Invalid, version <= VERSION, "it has version {version}, which needs a newer goldeye");
         file.read_exact_at(&mut offset, end)?;
         file.read_exact_at(&mut crc32, end + 8)?;
         let offset = u64::from_le_bytes(offset);
         // The contents take a tenth of the smallest samples' size at most.
-        let len = end.checked_sub(offset).filter(|&len| len <= offset / 2 + (1 << 22)).context(DAMAGED)?;
+        let len = end.checked_sub(offset).filter(|&len| len <= offset / 2 + (1 << 22)).ok_or_else(damaged)?;
         let mut contents = vec![0; len as usize];
         file.read_exact_at(&mut contents, offset)?;
-        ensure!(crc32fast::hash(&contents) == u32::from_le_bytes(crc32), DAMAGED);
-        let contents: Contents = serde_json::from_slice(&contents).context(DAMAGED)?;
+        require!(Invalid, crc32fast::hash(&contents) == u32::from_le_bytes(crc32), "{DAMAGED}");
+        let contents: Contents = serde_json::from_slice(&contents).map_err(|_| damaged())?;
         contents.about.recipe.validate()?;
         let inside =
             contents.samples.iter().all(|entry| entry.offset.saturating_add(entry.bytes.into()) <= offset);
-        ensure!(
+        require!(
+            Invalid,
             inside && !contents.samples.is_empty() && (1..=MAX_STEPS).contains(&contents.about.steps),
-            DAMAGED
+            "{DAMAGED}"
         );
         Ok(Self { path: path.into(), file, contents })
     }
@@ -180,8 +184,13 @@ impl Set {
 impl Sets {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let open = |path: &PathBuf| {
-            ensure!(is_set(path), "{} is not a data set; pass either sets or recordings", path.display());
-            Set::open(path).with_context(|| format!("cannot read the data set {}", path.display()))
+            require!(
+                Options,
+                is_set(path),
+                "{} is not a data set; pass either sets or recordings",
+                path.display()
+            );
+            Set::open(path).during(|| format!("cannot read the data set {}", path.display()))
         };
         Ok(Self(paths.iter().map(open).collect::<Result<_>>()?))
     }
@@ -190,21 +199,29 @@ impl Sets {
         &self.0[0].contents.about
     }
 
-    pub fn load(self, recipe: &Recipe, steps: Option<u32>, limit: usize) -> Result<Dataset> {
+    pub fn load(
+        self,
+        recipe: &Recipe,
+        steps: Option<u32>,
+        limit: usize,
+        progress: &dyn Progress,
+    ) -> Result<Dataset> {
         let abouts = || self.0.iter().map(|set| &set.contents.about);
         let shortest = abouts().map(|about| about.steps).min().unwrap_or(0);
         let steps = steps.unwrap_or(shortest);
-        ensure!(steps <= shortest, "the data set has only {shortest} steps; lower --steps");
+        require!(Options, steps <= shortest, "the data set has only {shortest} steps; lower --steps");
         for set in &self.0 {
             let (name, own) = (set.path.display(), &set.contents.about.recipe);
             if let Some(difference) = set.difference(recipe) {
-                bail!(
+                refuse!(
+                    Mismatch,
                     "{name} was binned with {difference}; make it again with those options or with \
                      `goldeye dataset --model`, or pass the recordings themselves"
                 );
             }
             if Clock::of(own).snapped_to(Clock::of(recipe)).delay_us != recipe.delay_us {
-                say!(
+                note!(
+                    progress,
                     "{name}: its steps start {} us after the edge, and the model's {}",
                     own.delay_us,
                     recipe.delay_us
@@ -212,7 +229,8 @@ impl Sets {
             }
         }
         let has_positions = self.about().has_positions;
-        ensure!(
+        require!(
+            Mismatch,
             abouts().all(|about| about.has_positions == has_positions),
             "either all sets have positions or none has"
         );

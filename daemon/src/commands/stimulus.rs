@@ -1,20 +1,18 @@
 //! `goldeye stimulus`: the pictures for a display, with their labels and a manifest.
 
-mod folder;
-
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use goldeye_events::Size;
-use goldeye_lab::stimulus::{Device, GRID_SIDE, Pattern, Screen};
+use goldeye_lab::stimulus::{
+    self, Batch, Device, GRID_SIDE, MAX_DISPLAY_SIDE, Manifest, Pattern, Screen, VERSION,
+};
 use goldeye_optics::{Geometry, Settings, TILE, Walk};
 use serde::de::DeserializeOwned;
 
-use crate::bench_args;
-use crate::progress::{self, say};
-use crate::stimulus::{Batch, MAX_DISPLAY_SIDE, Manifest, VERSION};
+use crate::progress::{self, Stderr, say};
 
 /// Three digits number a batch.
 const MAX_BATCHES: usize = 1000;
@@ -148,7 +146,7 @@ pub fn run(args: Args) -> Result<()> {
             ensure!(args.targets.is_none(), "this pattern has a target of its own; leave out --targets");
             vec![target]
         }
-        None => bench_args::targets(args.targets.as_deref())?.to_vec(),
+        None => goldeye_lab::targets::load(args.targets.as_deref())?.to_vec(),
     };
     ensure!(args.first < targets.len(), "--first must be below {}, the number of targets", targets.len());
     ensure!(
@@ -180,7 +178,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     progress::catch_signals()?;
     let targets = &targets[..targets.len().min(args.first + count)];
-    folder::write(&args.out, &manifest, (targets, args.first), &walk, args.force)?;
+    stimulus::write(&args.out, &manifest, (targets, args.first), &walk, args.force, &Stderr)?;
     say!(
         "wrote {}: {count} segments of {} frames in {} batches, at {} pixels; the tile is {:.1} mm of a field of {} mm",
         args.out.display(),

@@ -1,7 +1,10 @@
 //! Steps a network on a pipeline's bins. `serve` and `infer` differ only in their [`Observer`].
 
 use goldeye_events::{Bin, Binner, Segment, Sink, Trigger};
-use goldeye_model::{Drift, Estimate, ModelError, Runner};
+
+use crate::drift::Drift;
+use crate::error::ModelError;
+use crate::runner::{Estimate, Runner};
 
 /// Firing rates are kept for this many layers.
 const MAX_LAYERS: usize = 96;

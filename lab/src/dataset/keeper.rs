@@ -1,8 +1,6 @@
 //! Pairs each segment's bins with its label.
 
 use goldeye_events::{Affine, Bin, Recipe, Segment, Sink};
-use goldeye_lab::packing;
-use goldeye_lab::timing::Clock;
 use goldeye_model::MAX_STEPS;
 use goldeye_optics::Targets;
 use goldeye_train::TrainError;
@@ -10,6 +8,8 @@ use goldeye_train::data::Recorded;
 
 use super::examine::Findings;
 use super::labels::Labels;
+use crate::packing;
+use crate::timing::Clock;
 
 /// Keeps each whole, labelled segment.
 pub struct Keeper<'a> {

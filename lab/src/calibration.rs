@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
-use goldeye_lab::timing::Clock;
+use goldeye_io::versioned;
 use serde::{Deserialize, Serialize};
 
-use crate::versioned;
+use crate::error::{During, Result, require};
+use crate::timing::Clock;
 
 pub const VERSION: u32 = 1;
 
@@ -33,10 +33,14 @@ impl CalibrationFile {
             let (region, delay_us, bin_us, calibration) =
                 (file.region, file.delay_us, file.frame_us, Some(file.calibration));
             Recipe { region, delay_us, bin_us, calibration, ..Recipe::whole(file.sensor) }.validate()?;
-            ensure!(file.calibration.labels_to_pixels(region).is_some(), "its map cannot be undone");
+            require!(
+                Invalid,
+                file.calibration.labels_to_pixels(region).is_some(),
+                "its map cannot be undone"
+            );
             Ok(file)
         };
-        read().with_context(|| format!("cannot read the calibration {}", path.display()))
+        read().during(|| format!("cannot read the calibration {}", path.display()))
     }
 
     pub fn clock(&self) -> Clock {

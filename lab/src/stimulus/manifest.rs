@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use goldeye_lab::stimulus::{Pattern, Screen};
+use goldeye_io::versioned;
 use goldeye_optics::Targets;
 use serde::{Deserialize, Serialize};
 
-use crate::versioned;
+use super::{Pattern, Screen};
+use crate::error::{During, Result, refuse, require};
 
 pub const VERSION: u32 = 1;
 pub const MANIFEST: &str = "manifest.json";
@@ -59,13 +59,14 @@ impl Stimulus {
                 .batches
                 .iter()
                 .all(|batch| Path::new(&batch.name).file_name() == Some(batch.name.as_ref()));
-            ensure!(
+            require!(
+                Invalid,
                 sides && names && field_mm > 0.0 && !manifest.batches.is_empty(),
                 "it is damaged; make it again"
             );
-            Ok(Self { folder: crate::output::folder_of(&file).into(), manifest })
+            Ok(Self { folder: goldeye_io::output::folder_of(&file).into(), manifest })
         };
-        read().with_context(|| format!("cannot read the stimulus {}", file.display()))
+        read().during(|| format!("cannot read the stimulus {}", file.display()))
     }
 
     pub fn targets(&self) -> Result<Targets> {
@@ -87,7 +88,8 @@ impl Stimulus {
             (&self.manifest.batches, recording.file_name().unwrap_or_default().to_string_lossy());
         match (batches.iter().find(|batch| name.contains(&batch.name)), batches.as_slice()) {
             (Some(batch), _) | (None, [batch]) => Ok(batch),
-            _ => bail!(
+            _ => refuse!(
+                Mismatch,
                 "{} has {} batches, and {} is named after none; name it like {}.raw",
                 self.folder.display(),
                 batches.len(),

@@ -1,17 +1,15 @@
-//! Choosing a model and an engine.
+//! Loading a model: a built-in one by its name, or a file.
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use axum::body::Bytes;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use bytes::Bytes;
 use goldeye_events::{Recipe, RecipeError};
-use goldeye_model::{BUILTIN_MODELS, Engine, MAX_FILE_BYTES, Model, ModelError};
+use goldeye_model::{BUILTIN_MODELS, MAX_FILE_BYTES, Model, ModelError};
 
-use crate::recipe_args::TriggerArgs;
-use crate::threads;
+use crate::changes::TriggerChanges;
+use crate::error::{During, Result, require};
 
 pub const DEFAULT_MODEL: &str = "transmission";
 
@@ -19,21 +17,6 @@ pub const DEFAULT_MODEL: &str = "transmission";
 pub struct Weights {
     pub model: Model,
     pub bytes: Bytes,
-}
-
-/// The options that choose a model and how it runs.
-#[derive(Debug, clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct ModelArgs {
-    /// A .safetensors file, or a built-in model: transmission or reflection [default: transmission]
-    #[arg(long, value_name = "M")]
-    pub model: Option<PathBuf>,
-    /// What steps the network: the event-driven spike engine, or candle, which trains it [default: spike]
-    #[arg(long, value_parser = PossibleValuesParser::new(["spike", "candle"]).try_map(|name| name.parse::<Engine>()))]
-    pub engine: Option<Engine>,
-    /// Threads that share each step; only the convolutional networks gain from more [default: 1]
-    #[arg(long, value_name = "N", value_parser = threads::count())]
-    pub threads: Option<u16>,
 }
 
 /// The file of the built-in model with this name.
@@ -48,10 +31,10 @@ pub fn read_file<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T, ModelE
         let limit = MAX_FILE_BYTES as u64;
         let fits =
             file.metadata()?.len() <= limit && file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit;
-        ensure!(fits, "it is larger than {} MiB, the limit for weights", limit >> 20);
+        require!(Invalid, fits, "it is larger than {} MiB, the limit for weights", limit >> 20);
         Ok(parse(bytes)?)
     };
-    read().with_context(|| format!("cannot load the model {}", path.display()))
+    read().during(|| format!("cannot load the model {}", path.display()))
 }
 
 impl Weights {
@@ -60,7 +43,8 @@ impl Weights {
         if let Some(bytes) = builtin(name) {
             return Ok(Self::from_bytes(Bytes::from_static(bytes))?);
         }
-        ensure!(
+        require!(
+            Options,
             name.exists(),
             "there is no model {}; name a .safetensors file, or a built-in model: {}",
             name.display(),
@@ -78,7 +62,7 @@ impl Weights {
     }
 
     /// The model's recipe on a bench whose trigger is wired as `trigger` says.
-    pub fn recipe(&self, trigger: &TriggerArgs) -> Result<Recipe, RecipeError> {
+    pub fn recipe(&self, trigger: TriggerChanges) -> Result<Recipe, RecipeError> {
         let mut recipe = self.model.card().recipe.clone();
         recipe.trigger = trigger.apply(recipe.trigger);
         recipe.validate().map(|()| recipe)

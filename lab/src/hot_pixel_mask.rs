@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
 use goldeye_events::{HotPixel, Size};
 use serde::{Deserialize, Serialize};
+
+use crate::error::{During, Result};
 
 const VERSION: u32 = 1;
 
@@ -22,7 +23,7 @@ impl HotPixelMask {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        crate::versioned::read(path, VERSION, "hot-pixels")
-            .with_context(|| format!("cannot read the hot-pixel mask {}", path.display()))
+        goldeye_io::versioned::read(path, VERSION, "hot-pixels")
+            .during(|| format!("cannot read the hot-pixel mask {}", path.display()))
     }
 }

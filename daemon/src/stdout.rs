@@ -1,9 +1,8 @@
-//! Where a command's results go: standard output, and files that appear whole or not at all.
+//! Standard output, where a command's results go.
 
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-pub use goldeye_io::output::*;
 
 /// Writes a result to standard output. A reader that has gone away is no error.
 pub fn print(text: &str) -> Result<()> {

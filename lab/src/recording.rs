@@ -4,42 +4,13 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
 use goldeye_events::{Consumer, Decoder, Defects, Format, Header, Input, Reader, Size, Source, Stream};
+use goldeye_io::output::folder_of;
+use goldeye_io::progress::{Progress, Unit};
 
-use crate::output::folder_of;
-use crate::progress::{self, Meter};
+use crate::error::{During, LabError, Result, require};
 
 const BLOCK_BYTES: usize = 1 << 16;
-
-/// A recording as the command line names it.
-#[derive(Clone, Debug, clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct RecordingArgs {
-    /// A RAW (EVT2, EVT2.1, EVT3), DAT, CSV or HDF5 recording, or - for standard input
-    #[arg(value_name = "FILE")]
-    pub path: PathBuf,
-    /// The triggers of a DAT or CSV recording [default: NAME_trigger.dat or NAME_triggers.csv beside it]
-    #[arg(long, value_name = "FILE")]
-    pub triggers: Option<PathBuf>,
-    /// The sensor's size, for a DAT, CSV or HDF5 recording that does not state it
-    #[arg(long, value_name = "WIDTHxHEIGHT")]
-    pub sensor: Option<Size>,
-}
-
-impl RecordingArgs {
-    pub fn open(&self) -> Result<Recording> {
-        let recording = Recording::open_with(&self.path, self.triggers.as_deref(), self.sensor)?;
-        if let Some((stated, given)) = recording.stated_sensor().zip(self.sensor) {
-            ensure!(
-                stated == given,
-                "{} states a {stated} sensor, not {given}; leave out --sensor",
-                recording.name
-            );
-        }
-        Ok(recording)
-    }
-}
 
 /// A recording whose header has been read.
 pub struct Recording {
@@ -65,6 +36,21 @@ impl Recording {
         Ok(recording)
     }
 
+    /// Opens a recording with the `triggers` of a DAT or CSV file named. A file that states its size must have
+    /// this `sensor`.
+    pub fn open_as(path: &Path, triggers: Option<&Path>, sensor: Option<Size>) -> Result<Self> {
+        let recording = Self::open_with(path, triggers, sensor)?;
+        if let Some((stated, given)) = recording.stated_sensor().zip(sensor) {
+            require!(
+                Mismatch,
+                stated == given,
+                "{} states a {stated} sensor, not {given}; leave out --sensor",
+                recording.name
+            );
+        }
+        Ok(recording)
+    }
+
     fn open_with(path: &Path, triggers: Option<&Path>, assumed_sensor: Option<Size>) -> Result<Self> {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
         let open = || -> Result<Self> {
@@ -78,15 +64,13 @@ impl Recording {
             };
             if let Some(path) = &trigger_file {
                 let name = path.display().to_string();
-                source.set_triggers(
-                    &name,
-                    self::input(path).with_context(|| format!("its trigger file {name}"))?,
-                )?;
+                source
+                    .set_triggers(&name, self::input(path).during(|| format!("its trigger file {name}"))?)?;
             }
             let reader = source.into_reader(assumed_sensor)?;
             Ok(Self { name: name.clone(), stream: reader.stream(), reader, trigger_file, file_bytes })
         };
-        open().with_context(|| format!("cannot read {name}"))
+        open().during(|| format!("cannot read {name}"))
     }
 
     /// The path, or "standard input".
@@ -129,11 +113,14 @@ impl Recording {
 
     /// Reads what there is, without waiting for a pipe to fill `block`. Returns 0 at the end.
     pub fn read(&mut self, block: &mut [u8]) -> Result<usize> {
-        self.reader.read(block).with_context(|| format!("cannot read {}", self.name))
+        self.reader.read(block).during(|| format!("cannot read {}", self.name))
     }
 
     /// Gives the rest of the recording to `each`, a block at a time, until it fails.
-    pub fn for_each_block(&mut self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    pub fn for_each_block<E: From<LabError>>(
+        &mut self,
+        mut each: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut block = vec![0; BLOCK_BYTES];
         loop {
             match self.read(&mut block)? {
@@ -143,22 +130,18 @@ impl Recording {
         }
     }
 
-    /// Decodes the whole recording, and shows its progress. It stops if `check` fails after a block, or on Ctrl-C.
-    pub fn decode<C: Consumer>(
+    /// Decodes the whole recording. It stops if `check` fails after a block.
+    pub fn decode<C: Consumer, E: From<LabError>>(
         &mut self,
         consumer: &mut C,
-        check: impl Fn(&mut C) -> Result<()>,
-    ) -> Result<Defects> {
-        if self.is_file() {
-            progress::catch_signals()?;
-        }
-        let (mut decoder, meter) = (
-            Decoder::new(self.stream),
-            Meter::bytes(format!("reading {}", self.name), self.expected_bytes()),
-        );
+        progress: &dyn Progress,
+        check: impl Fn(&mut C) -> Result<(), E>,
+    ) -> Result<Defects, E> {
+        let mut decoder = Decoder::new(self.stream);
+        let meter = progress.task(&format!("reading {}", self.name), self.expected_bytes(), Unit::Bytes);
         self.for_each_block(|block| {
             decoder.feed(block, consumer);
-            meter.advance(block.len() as u64)?;
+            meter.advance(block.len() as u64).map_err(LabError::from)?;
             check(consumer)
         })?;
         decoder.finish();
@@ -190,7 +173,7 @@ fn input(path: &Path) -> Result<Input> {
     }
     let file = File::open(path)?;
     let metadata = file.metadata()?;
-    ensure!(!metadata.is_dir(), "it is a folder; name a file");
+    require!(Invalid, !metadata.is_dir(), "it is a folder; name a file");
     Ok(if metadata.is_file() { Input::File(file) } else { Input::Pipe(Box::new(file)) })
 }
 
