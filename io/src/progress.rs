@@ -19,6 +19,9 @@ pub trait Progress: Sync {
 
     /// A finding that the user should hear of, as one line.
     fn note(&self, text: &str);
+
+    /// The inputs are open. Until now the work may have waited for a silent pipe, where no task could stop it.
+    fn inputs_are_open(&self) {}
 }
 
 /// [`Progress::note`] with a formatted text.

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use goldeye_events::{
-    AntiFlicker, Contrast, Downsampling, Edge, Recipe, Region, Segments, Size, TriggerRule,
+    AntiFlicker, Contrast, Downsampling, Edge, Recipe, RecipeError, Region, Segments, Size, TriggerRule,
 };
+use goldeye_model::Card;
 
 use crate::error::{Result, require};
 use crate::hot_pixel_mask::HotPixelMask;
@@ -65,6 +66,12 @@ impl RecipeChanges {
 }
 
 impl TriggerChanges {
+    /// A model's recipe on a bench whose trigger is wired like this.
+    pub fn recipe_of(&self, card: &Card) -> Result<Recipe, RecipeError> {
+        let recipe = Recipe { trigger: self.apply(card.recipe.trigger), ..card.recipe.clone() };
+        recipe.validate().map(|()| recipe)
+    }
+
     pub fn apply(&self, base: TriggerRule) -> TriggerRule {
         TriggerRule {
             channel: self.channel.or(base.channel),

@@ -18,6 +18,7 @@ pub mod packing;
 pub mod placement;
 pub mod provenance;
 pub mod recording;
+pub mod scoring;
 pub mod stimulus;
 pub mod targets;
 pub mod timing;

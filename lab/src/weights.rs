@@ -63,8 +63,6 @@ impl Weights {
 
     /// The model's recipe on a bench whose trigger is wired as `trigger` says.
     pub fn recipe(&self, trigger: TriggerChanges) -> Result<Recipe, RecipeError> {
-        let mut recipe = self.model.card().recipe.clone();
-        recipe.trigger = trigger.apply(recipe.trigger);
-        recipe.validate().map(|()| recipe)
+        trigger.recipe_of(self.model.card())
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::statistics::correlation;
 use crate::{Separable, vectorised};
 
 /// The side of a target's tile, in pixels.
@@ -118,11 +119,7 @@ fn pair_mean(image: &[f32], truth: &[f32], term: impl Fn(f64, f64) -> f64) -> f6
 
 /// Pearson's correlation of two images of one size; 0 if either is flat.
 pub fn pcc(image: &[f32], truth: &[f32]) -> f64 {
-    let (mean_a, mean_b) = (pair_mean(image, truth, |a, _| a), pair_mean(image, truth, |_, b| b));
-    let variances = pair_mean(image, truth, |a, _| (a - mean_a).powi(2))
-        * pair_mean(image, truth, |_, b| (b - mean_b).powi(2));
-    let covariance = pair_mean(image, truth, |a, b| (a - mean_a) * (b - mean_b));
-    if variances.sqrt() > 1e-15 { covariance / variances.sqrt() } else { 0.0 }
+    correlation(image.iter().zip(truth).map(|(&a, &b)| (a.into(), b.into())))
 }
 
 /// The scores of an image of any size, as in `ImageScores`.

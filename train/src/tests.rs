@@ -56,7 +56,7 @@ fn both_networks_and_their_twins_learn_and_the_engines_agree() {
                 [Engine::Spike, Engine::Candle].map(|engine| evaluate(&model, engine, &Bars(100)).unwrap());
             let name = model.card().network.name();
             let tiles = (0..100).map(|index| Bars(100).sample(index, 0).unwrap().tile);
-            let mean = crate::evaluate::mean_tile(tiles.clone());
+            let mean = crate::data::mean_tile(tiles.clone());
             let guessing = tiles.map(|tile| goldeye_numerics::score::iou(&mean, &tile)).sum::<f64>() / 100.0;
             assert!(spike.image.iou > 0.8 && guessing < 0.65, "{name}: {:?}", spike.image);
             assert!(spike.track.unwrap().track < 0.08, "{name}: {:?}, and guessing gives 0.15", spike.track);

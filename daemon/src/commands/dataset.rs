@@ -11,7 +11,7 @@ use goldeye_model::Origin;
 use serde_json::json;
 
 use crate::data_args::DataArgs;
-use crate::progress::{self, Stderr, say};
+use crate::progress::{Stderr, say};
 use crate::recipe_args::RecipeArgs;
 use crate::{stdout, threads};
 
@@ -56,7 +56,6 @@ pub fn run(args: Args) -> Result<()> {
     let card = model.as_ref().map(|weights| weights.model.card());
     let options = args.data.options(card)?;
     let mut source = options.open(card, Purpose::Training, &Stderr)?;
-    progress::catch_signals()?;
     let recipe = source.recipe(&args.recipe.changes(), card, FINEST_USUAL_GRID, &Stderr)?;
     let tile_span = source.tile_span(args.tile_pixels, card, &recipe);
     let mut storage = args.data.storage(output::folder_of(&args.out).into());

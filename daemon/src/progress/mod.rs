@@ -88,6 +88,11 @@ impl Progress for Stderr {
     fn note(&self, text: &str) {
         say!("{text}");
     }
+
+    fn inputs_are_open(&self) {
+        // Failing that, a signal ends the process at once, which leaves no unfinished file either.
+        let _ = catch_signals();
+    }
 }
 
 #[cfg(test)]

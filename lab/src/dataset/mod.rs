@@ -94,6 +94,12 @@ pub struct Dataset {
 impl DataOptions {
     /// `model` is the one at hand, if any.
     pub fn open(&self, model: Option<&Card>, purpose: Purpose, progress: &dyn Progress) -> Result<Source> {
+        let source = self.source(model, purpose, progress)?;
+        progress.inputs_are_open();
+        Ok(source)
+    }
+
+    fn source(&self, model: Option<&Card>, purpose: Purpose, progress: &dyn Progress) -> Result<Source> {
         let for_training = purpose == Purpose::Training;
         for path in self.recordings.iter().filter(|path| path.as_os_str() != "-") {
             path.metadata().during(|| format!("cannot read {}", path.display()))?;

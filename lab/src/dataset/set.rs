@@ -104,7 +104,15 @@ pub fn write(out: &mut Output, about: About, data: &Dataset, progress: &dyn Prog
     )?)
 }
 
+fn levels(tile: &[u8]) -> Vec<f32> {
+    tile.iter().map(|&pixel| f32::from(pixel) / 255.0).collect()
+}
+
 impl Set {
+    fn reading(&self) -> String {
+        format!("cannot read the data set {}", self.path.display())
+    }
+
     fn open(path: &Path) -> Result<Self> {
         const DAMAGED: &str = "it is cut short or damaged; copy it or make it again";
         let damaged = || LabError::Invalid(DAMAGED.into());
@@ -153,7 +161,7 @@ impl Set {
             let centres = centres.as_chunks().0.as_chunks().0;
             Some(Sample {
                 counts: packing::unpack(counts, *steps as usize, recipe.grid, grid)?,
-                tile: tile.iter().map(|&pixel| f32::from(pixel) / 255.0).collect(),
+                tile: levels(tile),
                 centres: centres.iter().map(|centre| centre.map(f32::from_le_bytes)).collect(),
             })
         };
@@ -265,16 +273,26 @@ impl Samples for Stored {
         self.places.len()
     }
 
+    fn tile(&self, index: usize) -> Result<Vec<f32>, TrainError> {
+        let (set, at) = self.places[index];
+        let set = &self.sets[set];
+        let mut tile = [0; TILE * TILE];
+        set.file
+            .read_exact_at(&mut tile, set.contents.samples[at].offset)
+            .map_err(|cause| TrainError::Io { action: set.reading(), cause })?;
+        Ok(levels(&tile))
+    }
+
     fn varies(&self) -> bool {
         false
     }
 
     fn sample(&self, index: usize, _: u64) -> Result<Sample, TrainError> {
         let (set, at) = (&self.sets[self.places[index].0], self.places[index].1);
-        let action = || format!("cannot read the data set {}", set.path.display());
-        let sample = set.sample(at, self.grid).map_err(|cause| TrainError::Io { action: action(), cause })?;
+        let sample =
+            set.sample(at, self.grid).map_err(|cause| TrainError::Io { action: set.reading(), cause })?;
         let mut sample = sample.ok_or_else(|| {
-            TrainError::Data(format!("{}: sample {at} is damaged; make it again", action()))
+            TrainError::Data(format!("{}: sample {at} is damaged; make it again", set.reading()))
         })?;
         sample.counts.truncate(self.steps * 2 * self.grid.area());
         sample.centres.truncate(self.steps);

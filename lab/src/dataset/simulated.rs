@@ -184,6 +184,10 @@ impl Samples for Simulated {
         self.targets.len()
     }
 
+    fn tile(&self, index: usize) -> Result<Vec<f32>, TrainError> {
+        Ok(self.targets[index].to_f32().to_vec())
+    }
+
     fn varies(&self) -> bool {
         true
     }

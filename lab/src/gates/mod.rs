@@ -129,7 +129,7 @@ fn as_they_stand(marks: &[Mark], length: Option<Usual>) -> (u64, Option<u64>) {
         let pairs = marks.windows(2).filter(move |pair| pair[0].opens == opens && pair[1].opens != opens);
         pairs.map(|pair| pair[1].t_us - pair[0].t_us)
     };
-    let gap_us = crate::quantile(spans(false), 0.5).unwrap_or(0);
+    let gap_us = goldeye_numerics::quantile(spans(false), 0.5).unwrap_or(0);
     let (mut found, mut flaw) = (u64::from(marks.first().is_some_and(|mark| mark.opens)), None);
     for pair in marks.windows(2) {
         let shortest_us = length

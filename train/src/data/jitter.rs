@@ -100,6 +100,10 @@ impl Samples for Jittered<'_> {
         self.samples.count()
     }
 
+    fn tile(&self, index: usize) -> Result<Vec<f32>> {
+        self.samples.tile(index)
+    }
+
     fn varies(&self) -> bool {
         true
     }

@@ -2,12 +2,15 @@
 
 mod jitter;
 mod recorded;
+mod selection;
 mod spool;
+
+use goldeye_numerics::TILE;
 
 pub use self::jitter::{Jittered, distorted};
 pub use self::recorded::Recorded;
-pub use self::spool::Spool;
-pub use self::spool::Storage;
+pub use self::selection::Selection;
+pub use self::spool::{Spool, Storage};
 use crate::error::Result;
 
 /// One segment, and its truth.
@@ -29,4 +32,28 @@ pub trait Samples: Sync {
     fn varies(&self) -> bool;
 
     fn sample(&self, index: usize, draw: u64) -> Result<Sample>;
+
+    /// The target of draw 0. Most data sets can give it much faster than the whole sample.
+    fn tile(&self, index: usize) -> Result<Vec<f32>> {
+        Ok(self.sample(index, 0)?.tile)
+    }
+
+    /// The best guess for a method that sees nothing.
+    fn mean_tile(&self) -> Result<Vec<f32>> {
+        let mut failure = None;
+        let tiles =
+            (0..self.count()).map_while(|index| self.tile(index).map_err(|error| failure = Some(error)).ok());
+        let mean = mean_tile(tiles);
+        failure.map_or(Ok(mean), Err)
+    }
+}
+
+pub fn mean_tile(tiles: impl IntoIterator<Item = impl AsRef<[f32]>>) -> Vec<f32> {
+    let mut sums = vec![0.0; TILE * TILE];
+    let mut count = 0.0;
+    for tile in tiles {
+        sums.iter_mut().zip(tile.as_ref()).for_each(|(sum, &pixel)| *sum += f64::from(pixel));
+        count += 1.0;
+    }
+    sums.iter().map(|sum| (sum / f64::max(count, 1.0)) as f32).collect()
 }

@@ -55,18 +55,22 @@ impl Samples for Recorded {
         self.entries.len()
     }
 
+    fn tile(&self, index: usize) -> Result<Vec<f32>> {
+        Ok(self.entries[index].tile.iter().map(|&pixel| f32::from(pixel) / 255.0).collect())
+    }
+
     fn varies(&self) -> bool {
         false
     }
 
     fn sample(&self, index: usize, _: u64) -> Result<Sample> {
-        let Entry { record, steps, tile, centres } = &self.entries[index];
+        let Entry { record, steps, centres, .. } = &self.entries[index];
         Ok(Sample {
             counts: self.counts.get(*record)?[..steps * self.bin_len]
                 .iter()
                 .map(|&count| count.into())
                 .collect(),
-            tile: tile.iter().map(|&pixel| f32::from(pixel) / 255.0).collect(),
+            tile: self.tile(index)?,
             centres: centres.iter().take(*steps).copied().collect(),
         })
     }

@@ -146,17 +146,3 @@ fn next_trials(
     trials.sort_unstable_by_key(|trial| trial.index);
     Ok(trials)
 }
-
-/// The mean of some tiles, which is the best guess for a method that sees nothing.
-pub fn mean_tile(tiles: impl IntoIterator<Item = impl AsRef<[f32]>>) -> Vec<f32> {
-    let (mut sums, mut count) = (vec![0.0; TILE * TILE], 0.0);
-    for tile in tiles {
-        add_tile(&mut sums, tile.as_ref());
-        count += 1.0;
-    }
-    sums.iter().map(|sum| (sum / f64::max(count, 1.0)) as f32).collect()
-}
-
-fn add_tile(sums: &mut [f64], tile: &[f32]) {
-    sums.iter_mut().zip(tile).for_each(|(sum, &pixel)| *sum += f64::from(pixel));
-}

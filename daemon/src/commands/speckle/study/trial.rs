@@ -7,7 +7,7 @@ use goldeye_optics::waves::{Object, Place, Setup, Simulator, nth_target};
 use goldeye_optics::{TILE, Target};
 use goldeye_speckle::{Card, Job, Model, Pairs, Reconstructor};
 use goldeye_train::TrainError;
-use goldeye_train::evaluate::mean_tile;
+use goldeye_train::data::mean_tile;
 use goldeye_train::{Alone, Monitor, Settings};
 use rayon::prelude::*;
 

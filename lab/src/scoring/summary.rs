@@ -3,24 +3,23 @@
 use std::sync::Arc;
 
 use goldeye_io::sheet;
-use goldeye_lab::dataset::{Dataset, Identity};
-use goldeye_lab::provenance::{DRIFTED, Provenance};
 use goldeye_model::{MULTIPLY_ACCUMULATE_J, Model};
-use goldeye_numerics::statistics::Interval;
+use goldeye_numerics::statistics::{Interval, LEAST_COUNT};
 use goldeye_report::Table;
 use goldeye_train::evaluate::Evaluation;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::tally::{Column, IMAGE_SCORES, Means, Method, Tally};
+use super::scores::{Column, IMAGE_SCORES, Means, Method, Scores};
+use crate::dataset::{Dataset, Identity};
+use crate::provenance::{DRIFTED, Provenance};
 
 const VERSION: u32 = 1;
 
 pub struct Summary<'a> {
     pub model: &'a Model,
-    pub model_name: String,
     pub provenance: Provenance,
-    pub data: &'a Dataset,
+    pub data: Dataset,
     /// Where the samples come from, in order.
     pub recordings: Vec<Arc<str>>,
     /// Whose mean the mean image is.
@@ -28,7 +27,7 @@ pub struct Summary<'a> {
     pub seed: u64,
     pub evaluation: Evaluation,
     pub means: Means,
-    pub tally: Tally,
+    pub(super) scores: Scores,
 }
 
 /// Over the samples that have a drift score.
@@ -56,7 +55,7 @@ fn csv_line(fields: impl IntoIterator<Item = String>) -> String {
 impl Summary<'_> {
     /// Targets that the model did not see to be there.
     fn missed(&self) -> usize {
-        self.tally.notes.iter().filter(|note| !note.present).count()
+        self.scores.notes.iter().filter(|note| !note.present).count()
     }
 
     /// A sample's segment, after the place of its recording among those named if there are several.
@@ -70,10 +69,11 @@ impl Summary<'_> {
     }
 
     pub fn drift(&self) -> Option<DriftSummary> {
-        let drifts = || self.tally.notes.iter().filter_map(|note| note.drift);
+        let drifts = || self.scores.notes.iter().filter_map(|note| note.drift);
         let mut scores: Vec<f32> = drifts().map(|drift| drift.score).collect();
         scores.sort_unstable_by(f32::total_cmp);
-        let (samples, drifted) = (scores.len(), drifts().filter(|drift| drift.drifted).count());
+        let samples = scores.len();
+        let drifted = drifts().filter(|drift| drift.drifted).count();
         Some(DriftSummary { samples, drifted, max: *scores.last()?, median: scores[samples / 2] })
     }
 
@@ -98,9 +98,14 @@ impl Summary<'_> {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let (missed, samples) = (self.missed(), self.evaluation.samples);
+        let missed = self.missed();
+        let samples = self.evaluation.samples;
         let drifted = self.drift().map_or(0, |drift| drift.drifted);
         let warnings = [
+            (
+                self.scores.distinct_targets() < LEAST_COUNT,
+                format!("The targets are too few to tell how others would score; an interval takes {LEAST_COUNT}."),
+            ),
             (drifted > 0, format!("Drift in {drifted} of the {samples} samples: {DRIFTED}.")),
             (self.provenance.unvalidated, "Unvalidated: these weights were trained on simulated data only.".into()),
             (
@@ -118,8 +123,8 @@ impl Summary<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let (Evaluation { samples, engine, activity, .. }, network) =
-            (&self.evaluation, &self.model.card().network);
+        let Evaluation { samples, engine, activity, .. } = &self.evaluation;
+        let network = &self.model.card().network;
         let layers = activity.layers.iter().map(|layer| json!({ "name": layer.name, "rate": layer.rate }));
         let mut report = json!({
             "version": VERSION,
@@ -128,6 +133,7 @@ impl Summary<'_> {
             "spiking": network.spiking,
             "engine": engine.name(),
             "samples": samples,
+            "targets": self.scores.distinct_targets(),
             "steps": self.data.steps,
             "simulated": self.provenance.simulated,
             "unvalidated": self.provenance.unvalidated,
@@ -145,7 +151,7 @@ impl Summary<'_> {
             "layers": layers.collect::<Vec<_>>(),
             "warnings": self.warnings(),
         });
-        for ((method, key), Interval { mean, ends }) in &self.means.0 {
+        for ((method, key), Interval { mean, ends, .. }) in &self.means.0 {
             report[method.key()][key] = json!(mean);
             report["intervals"][method.key()][key] = json!(ends);
         }
@@ -154,7 +160,7 @@ impl Summary<'_> {
 
     /// A row for each target.
     pub fn targets_csv(&self) -> String {
-        let Tally { columns, rows, notes, .. } = &self.tally;
+        let Scores { columns, rows, notes, .. } = &self.scores;
         let Provenance { simulated, unvalidated, .. } = self.provenance;
         let mut text = format!(
             "recording,segment,target,present,{},energy_mj,drift,drifted,simulated,unvalidated\n",
@@ -175,13 +181,13 @@ impl Summary<'_> {
 
     /// A row for each step, with the ends of each mean's interval.
     pub fn steps_csv(&self) -> String {
-        let curves = &self.tally.curves;
+        let curves = &self.scores.curves;
         let names = curves.iter().map(|(column, _)| format!("{0},{0}_low,{0}_high", column_name(column)));
         let mut text = csv_line(["step".into()].into_iter().chain(names).chain(["simulated".into()]));
         for step in 0..curves[0].1.len() {
             let cells = curves.iter().map(|(_, steps)| match steps[step].interval() {
-                Interval { mean, ends: Some([low, high]) } => format!("{mean:.6},{low:.6},{high:.6}"),
-                Interval { mean, ends: None } => format!("{mean:.6},,"),
+                Interval { mean, ends: Some([low, high]), .. } => format!("{mean:.6},{low:.6},{high:.6}"),
+                Interval { mean, ends: None, .. } => format!("{mean:.6},,"),
             });
             let simulated = self.provenance.simulated.to_string();
             text += &csv_line([step.to_string()].into_iter().chain(cells).chain([simulated]));
@@ -201,13 +207,13 @@ impl Summary<'_> {
         for &method in methods {
             let means: Vec<Interval> =
                 scores.iter().filter_map(|(key, _)| self.means.get(method, key)).collect();
-            let cell = |Interval { mean, ends }: &Interval| {
+            let cell = |Interval { mean, ends, .. }: &Interval| {
                 let ends = ends.filter(|[low, high]| low < high);
                 let ends = ends.map(|[low, high]| format!("\n{low:.decimals$} to {high:.decimals$}"));
                 format!("{mean:.decimals$}{}", ends.unwrap_or_default())
             };
             table.row([method.title()].into_iter().chain(means.iter().map(cell)));
-            if terminal && method == Method::Model && self.evaluation.samples > 1 {
+            if terminal && method == Method::Model && means.iter().all(|mean| mean.ends.is_some()) {
                 for (end, name) in ["  95% from", "  95% to"].into_iter().enumerate() {
                     let ends = means.iter().filter_map(|mean| mean.ends).map(|ends| ends[end]);
                     table.row([name.into()].into_iter().chain(ends.map(|end| format!("{end:.decimals$}"))));
@@ -224,7 +230,7 @@ impl Summary<'_> {
 
     /// None without true positions.
     pub fn track_table(&self, terminal: bool) -> Option<Table> {
-        let unit = self.tally.ruler().unit;
+        let unit = self.scores.ruler().unit;
         let names = ["track", "motion"].map(|name| (format!("{name}_{unit}"), format!("{name} ({unit})")));
         let scores = names.each_ref().map(|(key, title)| (key.as_str(), title.as_str()));
         let methods = [Method::Model, Method::Centroid, Method::Middle];
@@ -259,10 +265,14 @@ impl Summary<'_> {
         table
     }
 
-    /// Such as "300 simulated samples of 18 steps".
+    /// Such as "300 simulated samples of 18 steps, of 300 targets".
     pub fn size(&self) -> String {
         let kind = if self.provenance.simulated { "simulated" } else { "recorded" };
-        format!("{} {kind} samples of {} steps", self.evaluation.samples, self.data.steps)
+        let targets = self.scores.distinct_targets();
+        format!(
+            "{} {kind} samples of {} steps, of {targets} targets",
+            self.evaluation.samples, self.data.steps
+        )
     }
 
     /// Such as "pursuit b07d31c8e4a95f12 on the spike engine".

@@ -1,6 +1,5 @@
 //! The HTML report.
 
-use goldeye_numerics::statistics::RESAMPLES;
 use goldeye_report::{Axis, Page, Svg};
 
 use super::figures;
@@ -26,11 +25,11 @@ struct Report<'a> {
     gallery: &'a Gallery,
 }
 
-pub fn build(summary: &Summary, gallery: &Gallery) -> Page {
+pub fn build(summary: &Summary, gallery: &Gallery, model_name: &str) -> Page {
     let badges =
         [(summary.provenance.simulated, "Simulated"), (summary.provenance.unvalidated, "Unvalidated model")];
     let badges: Vec<&str> = badges.into_iter().filter_map(|(holds, badge)| holds.then_some(badge)).collect();
-    let page = Page::new(&format!("Evaluation of {}", summary.model_name), &badges);
+    let page = Page::new(&format!("Evaluation of {model_name}"), &badges);
     let mut report = Report { page, summary, gallery };
     report.opening();
     report.scores();
@@ -76,11 +75,11 @@ impl Report<'_> {
     }
 
     fn scores(&mut self) {
-        self.page.heading("Scores").table(&self.summary.image_table(false)).paragraph(&format!(
-            "Means over the targets of each one's final image, above their 95% confidence intervals from \
-             {RESAMPLES} bootstrap resamples. The scene is the 28 × 28 tile in the middle of a black 64 × 64, where \
+        self.page.heading("Scores").table(&self.summary.image_table(false)).paragraph(
+            "Means over the targets of each one's final image, above their 95% confidence intervals by \
+             Student's t. The scene is the 28 × 28 tile in the middle of a black 64 × 64, where \
              even a blank image scores well: read SSIM and MSE against the baselines. IoU separates models best."
-        ));
+        );
         if let Some(table) = self.summary.track_table(false) {
             self.page.table(&table).paragraph(
                 "Track is the mean distance from the true centre, and motion is the same without each segment's \

@@ -3,8 +3,8 @@
 use goldeye_report::{Axis, Cell, Colour, Grid, Plot, Raster, Series, Svg};
 
 use super::gallery::{Gallery, Moment, Portrait, Track};
+use super::scores::Method;
 use super::summary::Summary;
-use super::tally::Method;
 
 const ARRAY_COLUMNS: usize = 8;
 const HISTOGRAM_BINS: usize = 20;
@@ -75,7 +75,7 @@ pub fn step_by_step(gallery: &Gallery) -> Svg {
 }
 
 fn curve(summary: &Summary, method: Method, key: &str) -> Series {
-    let means = summary.tally.curve(method, key);
+    let means = summary.scores.curve(method, key);
     let points = means.iter().enumerate().map(|(step, interval)| [step as f64, interval.mean]);
     Series::curve(&method.title(), points).band(means.iter().filter_map(|interval| interval.ends))
 }
@@ -91,7 +91,7 @@ pub fn image_against_step(summary: &Summary, key: &str, y: Axis) -> Svg {
 }
 
 pub fn track_against_step(summary: &Summary) -> Svg {
-    let unit = summary.tally.ruler().unit;
+    let unit = summary.scores.ruler().unit;
     let mut plot =
         Plot::new(Axis::whole("step"), Axis::linear(&format!("track error ({unit})")).including([0.0]));
     for method in [Method::Model, Method::Centroid] {
@@ -102,7 +102,7 @@ pub fn track_against_step(summary: &Summary) -> Svg {
 
 pub fn iou_histogram(summary: &Summary) -> Svg {
     let (mut counts, width) = ([0.0; HISTOGRAM_BINS], 1.0 / HISTOGRAM_BINS as f64);
-    for iou in summary.tally.column(Method::Model, "iou") {
+    for iou in summary.scores.column(Method::Model, "iou") {
         counts[((iou / width) as usize).min(HISTOGRAM_BINS - 1)] += 1.0;
     }
     let bars = counts.into_iter().enumerate().map(|(bin, count)| [(bin as f64 + 0.5) * width, count]);
@@ -112,7 +112,7 @@ pub fn iou_histogram(summary: &Summary) -> Svg {
 
 /// Where samples outnumber the points, each point is the highest of several, so that no alarm is hidden.
 pub fn drift(summary: &Summary) -> Svg {
-    let notes = &summary.tally.notes;
+    let notes = &summary.scores.notes;
     let stride = notes.len().div_ceil(MAX_POINTS);
     let points = notes.chunks(stride).enumerate().filter_map(|(index, notes)| {
         let highest = notes.iter().filter_map(|note| note.drift).map(|drift| drift.score).reduce(f32::max)?;
@@ -124,7 +124,7 @@ pub fn drift(summary: &Summary) -> Svg {
 
 /// Each target's path, all on one square so that they compare.
 pub fn tracks(summary: &Summary, tracks: &[Track]) -> Svg {
-    let ruler = summary.tally.ruler();
+    let ruler = summary.scores.ruler();
     let paths = |track: &Track| {
         let estimates = track.estimates.iter().map(|estimate| match estimate.present {
             true => ruler.place([estimate.x, estimate.y]),

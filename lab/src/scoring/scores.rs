@@ -1,9 +1,11 @@
 //! The scores of the model and its baselines: a row for each target, and running means for each step.
 
+use std::collections::HashSet;
+
 use goldeye_events::Affine;
 use goldeye_model::{Drift, TILE};
 use goldeye_numerics::score::{ImageScores, TrackScores, image_scores, track_scores};
-use goldeye_numerics::statistics::{Interval, Moments, bootstrap};
+use goldeye_numerics::statistics::{Interval, Moments, mean_over_targets};
 use goldeye_train::evaluate::Trial;
 
 /// Each image score's key and title.
@@ -87,14 +89,17 @@ impl Means {
     }
 }
 
-pub struct Tally {
+pub struct Scores {
     mean_image: Vec<f32>,
     rulers: Vec<Ruler>,
     pub columns: Vec<Column>,
-    /// `[target][column]`.
+    /// `[sample][column]`.
     pub rows: Vec<f64>,
     pub notes: Vec<Note>,
-    /// A running mean for each step.
+    /// What each row shows, and the same without repeats.
+    targets: Vec<u64>,
+    distinct: HashSet<u64>,
+    /// A running mean for each step, over each target's first showing.
     pub curves: Vec<(Column, Vec<Moments>)>,
 }
 
@@ -102,10 +107,19 @@ fn image_values(scores: &ImageScores) -> [f64; IMAGE_SCORES.len()] {
     [scores.scene_ssim, scores.scene_mse, scores.tile_ssim, scores.tile_mse, scores.iou, scores.pcc]
 }
 
-impl Tally {
+impl Scores {
     /// Tracks are scored with every ruler, and shown with the last.
     pub fn new(mean_image: Vec<f32>, rulers: Vec<Ruler>) -> Self {
-        Self { mean_image, rulers, columns: vec![], rows: vec![], notes: vec![], curves: vec![] }
+        Self {
+            mean_image,
+            rulers,
+            columns: vec![],
+            rows: vec![],
+            notes: vec![],
+            targets: vec![],
+            distinct: HashSet::new(),
+            curves: vec![],
+        }
     }
 
     pub fn ruler(&self) -> Ruler {
@@ -122,6 +136,11 @@ impl Tally {
             energy_j: trial.activity.energy_j(),
             drift: trial.drift,
         });
+        let target = goldeye_train::digest(0, &trial.sample.tile);
+        self.targets.push(target);
+        if !self.distinct.insert(target) {
+            return;
+        }
         for (index, (column, values)) in self.score_steps(trial).into_iter().enumerate() {
             if index == self.curves.len() {
                 self.curves.push((column, vec![Moments::default(); values.len()]));
@@ -168,8 +187,16 @@ impl Tally {
         of_image.chain(of_track).collect()
     }
 
-    pub fn means(&self, seed: u64) -> Means {
-        Means(self.columns.iter().cloned().zip(bootstrap(&self.rows, self.columns.len(), seed)).collect())
+    pub fn distinct_targets(&self) -> usize {
+        self.distinct.len()
+    }
+
+    pub fn means(&self) -> Means {
+        let mean = |column: &Column| {
+            let values = self.targets.iter().zip(self.column(column.0, &column.1));
+            (column.clone(), mean_over_targets(values).interval())
+        };
+        Means(self.columns.iter().map(mean).collect())
     }
 
     /// One score of every target.
