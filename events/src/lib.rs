@@ -4,6 +4,7 @@
 //! recording as a camera's bytes, a [`Decoder`] turns those into events, and a [`Pipeline`] turns them
 //! into the bins that a [`Recipe`] describes.
 
+mod biases;
 mod binner;
 mod calibration;
 mod decode;
@@ -21,6 +22,7 @@ mod summary;
 mod survey;
 mod writer;
 
+pub use biases::unlike_biases;
 pub use binner::Binner;
 pub use calibration::{Affine, Calibration};
 pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, evt2};
