@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Arg, ArgMatches, Command, FromArgMatches, value_parser};
 use goldeye_events::{Region, Size};
-use goldeye_optics::{Geometry, Setting, Settings};
+use goldeye_optics::{Geometry, Setting, Settings, StreamFormat, TriggerLine, TriggerPattern, Wiring};
 
 const HEADING: &str = "Virtual bench";
 
@@ -38,6 +38,29 @@ impl BenchArgs {
     /// Whether no option was given.
     pub fn is_default(&self) -> bool {
         *self == Self::default()
+    }
+}
+
+/// The bench's trigger line and encoding, for the commands that make a stream of it.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = HEADING)]
+pub struct WiringArgs {
+    /// What the display signals: gate (active during each target), or a pulse for each target, each frame of a
+    /// target, or each picture (blanks included)
+    #[arg(long, value_name = "gate|target|frame|picture", default_value_t)]
+    bench_trigger: TriggerPattern,
+    /// The trigger line idles high
+    #[arg(long)]
+    bench_trigger_inverted: bool,
+    /// The words that the simulated camera sends
+    #[arg(long, value_name = "evt2|evt3", default_value_t)]
+    bench_format: StreamFormat,
+}
+
+impl WiringArgs {
+    pub fn wiring(&self) -> Wiring {
+        let trigger = TriggerLine { pattern: self.bench_trigger, inverted: self.bench_trigger_inverted };
+        Wiring { trigger, format: self.bench_format }
     }
 }
 

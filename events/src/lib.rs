@@ -39,4 +39,4 @@ pub use recipe::{
 pub use scanner::{Gap, Scanner};
 pub use summary::{ChannelSummary, Summary};
 pub use survey::Survey;
-pub use writer::Evt2Writer;
+pub use writer::{Evt2Writer, Evt3Writer};

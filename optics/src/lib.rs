@@ -1,7 +1,7 @@
 //! The virtual bench: simulated light, and the bytes that a camera would make of it.
 //!
-//! A [`Target`] is blurred by a scattering slab, watched by event pixels, and written as EVT2
-//! between two trigger edges. [`Settings`] holds every constant.
+//! A [`Target`] is blurred by a scattering slab, watched by event pixels, and written as EVT2 or EVT3
+//! with the edges of a trigger line. [`Settings`] holds every constant.
 //!
 //! ```
 //! use goldeye_optics::{Bench, Settings, Targets};
@@ -16,19 +16,23 @@
 mod bench;
 mod blur;
 mod camera;
-mod fault;
 mod math;
 mod motion;
+mod names;
 mod readout;
 mod settings;
 mod slab;
 pub mod stack;
 mod targets;
+mod trigger;
 pub mod waves;
+mod wiring;
 
 pub use bench::{Bench, Shown};
 pub use blur::Patch;
-pub use fault::EdgeFault;
 pub use motion::{Walk, fade};
+pub use names::UnknownName;
 pub use settings::{Geometry, Setting, Settings, SettingsError};
 pub use targets::{TILE, Target, TargetError, Targets, to_idx};
+pub use trigger::{EdgeFault, TriggerLine, TriggerPattern};
+pub use wiring::{StreamFormat, Wiring};

@@ -1,52 +1,31 @@
 //! Every constant of the bench, with its default and its limits.
 
-use std::fmt;
-use std::str::FromStr;
-
 use goldeye_events::{MAX_SENSOR_SIDE, Region, Size};
 use serde::{Deserialize, Serialize};
+
+use crate::names::named;
 
 /// Bounds a segment's memory: a whole VGA sensor for 100 frames.
 const MAX_PIXEL_FRAMES: u64 = 1 << 25;
 /// Bounds a segment's memory: a saturated camera for a second.
 const MAX_NOISE_EVENTS: f64 = 5e7;
 
-/// On which side of the slab the light enters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Geometry {
-    /// A bright target jumps about behind the slab, lit by a laser.
-    #[default]
-    Transmission,
-    /// A dark target fades in and out on a bright plane, lit from the camera's side.
-    Reflection,
-}
-
-impl fmt::Display for Geometry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Transmission => "transmission",
-            Self::Reflection => "reflection",
-        })
-    }
-}
-
-impl FromStr for Geometry {
-    type Err = SettingsError;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        [Self::Transmission, Self::Reflection]
-            .into_iter()
-            .find(|geometry| geometry.to_string().eq_ignore_ascii_case(name))
-            .ok_or(SettingsError::UnknownGeometry)
+named! {
+    /// On which side of the slab the light enters.
+    #[derive(Default, Serialize, Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    pub enum Geometry for "geometry" {
+        /// A bright target jumps about behind the slab, lit by a laser.
+        #[default]
+        Transmission = "transmission",
+        /// A dark target fades in and out on a bright plane, lit from the camera's side.
+        Reflection = "reflection",
     }
 }
 
 /// Why a bench cannot be built.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SettingsError {
-    #[error("the geometry must be transmission or reflection")]
-    UnknownGeometry,
     #[error("the bench has no setting called {0:?}")]
     Unknown(String),
     #[error("{name} must be from {min} to {max}, not {value}")]

@@ -13,7 +13,7 @@ use goldeye_optics::{Geometry, Settings};
 use goldeye_proto::Status;
 use tokio::net::TcpListener;
 
-use crate::bench_args::BenchArgs;
+use crate::bench_args::{BenchArgs, WiringArgs};
 use crate::camera_args::CameraArgs;
 use crate::config::{Config, Input};
 use crate::http::{self, Guard};
@@ -80,6 +80,8 @@ pub struct Args {
     #[arg(long, default_value_t = 1, help_heading = "Virtual bench")]
     seed: u64,
     #[command(flatten)]
+    wiring: WiringArgs,
+    #[command(flatten)]
     bench: BenchArgs,
     #[command(flatten)]
     camera: CameraArgs,
@@ -143,7 +145,8 @@ impl Args {
         let card = weights.map(|weights| weights.model.card());
         let is_bench = config.source.input == Input::Bench;
         ensure!(
-            is_bench || self.bench.is_default() && self.targets.is_none(),
+            is_bench
+                || self.bench.is_default() && self.wiring == WiringArgs::default() && self.targets.is_none(),
             "the virtual bench's options have no effect on another source; remove them"
         );
         match &config.source.input {
@@ -154,6 +157,7 @@ impl Args {
                 fits.context("cannot use the virtual bench")?;
                 live::bench::plan(
                     &settings,
+                    self.wiring.wiring(),
                     &goldeye_lab::targets::load(self.targets.as_deref())?,
                     self.seed,
                     &config.source,

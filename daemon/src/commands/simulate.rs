@@ -11,12 +11,13 @@ use goldeye_lab::stimulus::{Batch, Stimulus};
 use goldeye_optics::{Bench, EdgeFault, Geometry, Settings, Targets};
 use rayon::prelude::*;
 
-use crate::bench_args::BenchArgs;
+use crate::bench_args::{BenchArgs, WiringArgs};
+use crate::output::{self, Output};
 use crate::progress::{self, Meter, say};
 
 const DEFAULT_COUNT: usize = 100;
 
-/// Writes a simulated recording (EVT2 RAW) and its labels (CSV).
+/// Writes a simulated recording (RAW) and its labels (CSV).
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The .raw file to write, or - for standard output
@@ -40,10 +41,10 @@ pub struct Args {
     /// Fixes the camera: its thresholds and hot pixels
     #[arg(long, value_name = "N", default_value_t = 0)]
     camera_seed: u64,
-    /// The first rising edge on the sensor's clock, which wraps at 2^34 us
+    /// The first edge on the sensor's clock, which wraps at 2^34 us in EVT2 and at 2^24 us in EVT3
     #[arg(long, value_name = "US", default_value_t = 64_000, value_parser = clap::value_parser!(u64).range(..1 << 34))]
     start_us: u64,
-    /// Spoil a segment's edges: lose-opening, lose-closing, add-opening, add-closing or add-pulse. May be repeated
+    /// Spoil a segment's edges: lose-opening, lose-closing, lose-pulse, add-opening, add-closing or add-pulse. May be repeated
     #[arg(long, value_name = "KIND:SEGMENT", value_parser = fault)]
     fault: Vec<(EdgeFault, usize)>,
     /// Replace files that exist
@@ -51,6 +52,8 @@ pub struct Args {
     force: bool,
     #[command(flatten)]
     display: DisplayArgs,
+    #[command(flatten)]
+    wiring: WiringArgs,
     #[command(flatten)]
     bench: BenchArgs,
 }
@@ -83,10 +86,10 @@ struct DisplayArgs {
     scale: f64,
 }
 
-fn fault(text: &str) -> Result<(EdgeFault, usize), &'static str> {
+fn fault(text: &str) -> Result<(EdgeFault, usize)> {
     const FORM: &str = "expected KIND:SEGMENT, such as lose-closing:7";
-    let (kind, segment) = text.split_once(':').ok_or(FORM)?;
-    Ok((kind.parse()?, segment.parse().map_err(|_| FORM)?))
+    let (kind, segment) = text.split_once(':').context(FORM)?;
+    Ok((kind.parse()?, segment.parse().ok().context(FORM)?))
 }
 
 /// What the bench shows.
@@ -139,7 +142,7 @@ impl Args {
 pub fn run(args: Args) -> Result<()> {
     let (settings, programme, count) = args.programme()?;
     ensure!(args.fault.iter().all(|fault| fault.1 < count), "a --fault's segment must be below {count}");
-    let mut bench = Bench::new(&settings, args.camera_seed, args.seed)?;
+    let mut bench = Bench::new(&settings, args.camera_seed, args.seed)?.wired(args.wiring.wiring());
     bench.set_time_us(args.start_us);
 
     let to_file = args.out != Path::new("-");

@@ -6,7 +6,7 @@ use std::sync::{Mutex, mpsc};
 
 use anyhow::Result;
 use goldeye_events::{Header, Recipe, Region};
-use goldeye_optics::{Bench, Settings, Shown, Target, Targets};
+use goldeye_optics::{Bench, Settings, Shown, Target, Targets, Wiring};
 use goldeye_proto::{Point, SourceKind};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -41,11 +41,18 @@ pub struct Truth {
 pub struct Truths(Mutex<VecDeque<Truth>>);
 
 /// The same seed gives the same camera, targets and paths.
-pub fn plan(settings: &Settings, targets: &Targets, seed: u64, config: &SourceConfig) -> Result<Plan> {
+pub fn plan(
+    settings: &Settings,
+    wiring: Wiring,
+    targets: &Targets,
+    seed: u64,
+    config: &SourceConfig,
+) -> Result<Plan> {
     let mut targets = targets.to_vec();
     targets.shuffle(&mut StdRng::seed_from_u64(seed));
     let speed = config.speed.unwrap_or(1.0);
-    let source = Box::new(VirtualBench { bench: Bench::new(settings, seed, seed)?, targets, speed });
+    let source =
+        Box::new(VirtualBench { bench: Bench::new(settings, seed, seed)?.wired(wiring), targets, speed });
     Ok(Plan {
         source,
         kind: SourceKind::Bench,

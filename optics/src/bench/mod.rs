@@ -2,16 +2,16 @@
 
 mod tally;
 
-use goldeye_events::{Encoding, Header, Region, evt2};
+use goldeye_events::{Header, Region, evt2};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::blur::{Blur, Patch};
 use crate::camera::{Camera, Lighting};
-use crate::fault::{self, EdgeFault};
 use crate::math::Noise;
 use crate::readout::Readout;
-use crate::{Geometry, Settings, SettingsError, Target, Walk, fade};
+use crate::wiring::Transcoder;
+use crate::{EdgeFault, Geometry, Settings, SettingsError, StreamFormat, Target, Walk, Wiring, fade};
 
 /// The first rising edge, on the sensor's clock.
 const START_US: u64 = 64_000;
@@ -21,13 +21,13 @@ const TRIGGER_ID: u8 = 0;
 /// The truth about one target. Times are on the sensor's clock, and do not wrap.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shown {
-    /// The rising edge.
+    /// The opening edge.
     pub start_us: u64,
     /// The start of the first frame.
     pub first_frame_us: u64,
     /// The length of a frame.
     pub frame_us: u64,
-    /// The falling edge.
+    /// The end of the target, where a gate closes.
     pub stop_us: u64,
     /// The end of the dark gap, where the next target starts.
     pub end_us: u64,
@@ -60,6 +60,8 @@ pub struct Bench {
     noise: Noise,
     shown: Shown,
     faults: Vec<EdgeFault>,
+    wiring: Wiring,
+    transcoder: Option<Transcoder>,
 }
 
 impl Bench {
@@ -80,7 +82,15 @@ impl Bench {
             rng,
             shown: Shown::default(),
             faults: Vec::new(),
+            wiring: Wiring::default(),
+            transcoder: None,
         })
+    }
+
+    /// The same bench with another trigger line or encoding than a gate in EVT2.
+    pub fn wired(self, wiring: Wiring) -> Self {
+        let transcoder = (wiring.format == StreamFormat::Evt3).then(|| Transcoder::new(self.settings.sensor));
+        Self { wiring, transcoder, ..self }
     }
 
     /// What the bench was built with.
@@ -100,7 +110,7 @@ impl Bench {
 
     /// The RAW header that goes before the first target. It says that the data is simulated.
     pub fn header(&self) -> Vec<u8> {
-        let mut header = Header::new(Encoding::Evt2, self.settings.sensor);
+        let mut header = Header::new(self.wiring.format.encoding(), self.settings.sensor);
         header.set("integrator_name", "simulated");
         header.set("plugin_name", "goldeye_virtual_bench");
         header.set("medium", &self.settings.medium());
@@ -115,7 +125,7 @@ impl Bench {
         self.faults.push(fault);
     }
 
-    /// Appends the EVT2 words of one target and of the dark gap after it.
+    /// Appends the words of one target and of the dark gap after it.
     pub fn record(&mut self, target: &Target, out: &mut Vec<u8>) -> &Shown {
         self.blur.load(target);
         self.show(None, out);
@@ -130,13 +140,16 @@ impl Bench {
     fn show(&mut self, pictures: Option<&[Vec<Patch>]>, out: &mut Vec<u8>) {
         self.plan();
         let Settings { lead_us, frames, gap_frames, frame_us, .. } = self.settings;
-        let mut edges = fault::edges(&self.shown, &self.faults).peekable();
+        let start = out.len();
+        let mut edges =
+            self.wiring.trigger.edges(&self.settings, &self.shown, &self.faults).into_iter().peekable();
         self.faults.clear();
         let mut push_edges = |readout: &mut Readout, window_us: u32| {
-            while let Some((t_us, rising)) =
-                edges.next_if(|edge| edge.0 < readout.now_us + u64::from(window_us))
-            {
-                readout.push((t_us - readout.now_us) as u32, evt2::trigger_word(TRIGGER_ID, rising, 0));
+            while let Some(edge) = edges.next_if(|edge| edge.t_us < readout.now_us + u64::from(window_us)) {
+                readout.push(
+                    (edge.t_us - readout.now_us) as u32,
+                    evt2::trigger_word(TRIGGER_ID, edge.rising, 0),
+                );
             }
         };
         if lead_us > 0 {
@@ -155,6 +168,9 @@ impl Bench {
             };
             self.camera.expose(lighting.unwrap_or(Lighting::Rest), &mut self.noise, &mut self.readout);
             self.write_window(frame_us, out);
+        }
+        if let Some(transcoder) = &mut self.transcoder {
+            transcoder.rewrite(out, start, self.shown.start_us..self.shown.end_us);
         }
     }
 

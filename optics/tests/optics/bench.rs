@@ -1,5 +1,8 @@
-use goldeye_events::{Batch, Consumer, Decoder, Defects, Encoding, Event, Region, Size, Stream, Trigger};
-use goldeye_optics::{Bench, Geometry, Settings, Shown, Target, Targets};
+use goldeye_events::{Batch, Consumer, Decoder, Defects, Event, Header, Region, Size, Trigger};
+use goldeye_optics::{
+    Bench, EdgeFault, Geometry, Settings, Shown, StreamFormat, Target, Targets, TriggerLine, TriggerPattern,
+    Wiring,
+};
 use proptest::prelude::*;
 
 #[derive(Default, PartialEq)]
@@ -21,7 +24,8 @@ impl Consumer for Run {
 
 impl Run {
     fn of(mut bench: Bench, targets: &[Target]) -> Self {
-        let mut decoder = Decoder::new(Stream::new(Encoding::Evt2, bench.settings().sensor));
+        let (header, _) = Header::read(&mut bench.header().as_slice()).unwrap();
+        let mut decoder = Decoder::new(header.stream().unwrap());
         let (mut run, mut bytes) = (Self::default(), Vec::new());
         run.shown = targets.iter().map(|target| bench.record(target, &mut bytes).clone()).collect();
         decoder.feed(&bytes, &mut run);
@@ -134,6 +138,69 @@ fn events_later_than_their_frame_are_kept() {
     let slow = Settings { frames: 4, gap_frames: 20, ..ideal(Geometry::Transmission) };
     let count = |settings: &Settings| Run::new(settings, &Targets::demo()[..1]).events.len();
     assert_eq!(count(&Settings { frame_us: 500, ..slow.clone() }), count(&slow));
+}
+
+#[test]
+fn each_trigger_pattern_has_its_pulses_and_the_same_events() {
+    let settings = Settings { frames: 3, gap_frames: 2, frame_us: 1000, ..Settings::default() };
+    let run = |pattern, inverted, fault: Option<EdgeFault>| {
+        let wiring = Wiring { trigger: TriggerLine { pattern, inverted }, ..Wiring::default() };
+        let mut bench = Bench::new(&settings, 1, 1).unwrap().wired(wiring);
+        fault.into_iter().for_each(|fault| bench.spoil(fault));
+        Run::of(bench, &Targets::demo()[..2])
+    };
+    let gate = run(TriggerPattern::Gate, false, None);
+    for (pattern, starts_ms, width_us) in [
+        (TriggerPattern::Gate, &[64, 69][..], 3000),
+        (TriggerPattern::Target, &[64, 69], 100),
+        (TriggerPattern::Frame, &[64, 65, 66, 69, 70, 71], 100),
+        (TriggerPattern::Picture, &[64, 65, 66, 67, 68, 69, 70, 71, 72, 73], 100),
+    ] {
+        for inverted in [false, true] {
+            let sent = run(pattern, inverted, None);
+            let edges: Vec<_> = sent.edges.iter().map(|edge| (edge.t_us, edge.rising)).collect();
+            let pulse = |ms: &u64| [(ms * 1000, !inverted), (ms * 1000 + width_us, inverted)];
+            assert_eq!(edges, starts_ms.iter().flat_map(pulse).collect::<Vec<_>>());
+            assert!(sent.events == gate.events);
+        }
+        for (fault, pulses) in
+            [(EdgeFault::LosePulse, starts_ms.len() - 1), (EdgeFault::AddPulse, starts_ms.len() + 1)]
+        {
+            let levels: Vec<_> =
+                run(pattern, false, Some(fault)).edges.iter().map(|edge| edge.rising).collect();
+            assert_eq!(levels, [true, false].repeat(pulses), "{pattern} with {fault}");
+        }
+    }
+}
+
+/// Across the wrap of its clock, and on a sensor whose last vector would not fit.
+#[test]
+fn evt3_holds_the_same_events_in_whole_vectors_and_skips_no_time_word() {
+    let sensor = Size { width: 140, height: 128 };
+    let settings = Settings { sensor, region: Region::whole(sensor), frames: 3, ..Settings::default() };
+    let bench = |format| {
+        let mut bench = Bench::new(&settings, 1, 1).unwrap().wired(Wiring { format, ..Wiring::default() });
+        bench.set_time_us((1 << 24) - 15_001);
+        bench
+    };
+    let [evt2, evt3] = [StreamFormat::Evt2, StreamFormat::Evt3].map(|format| {
+        let mut run = Run::of(bench(format), &Targets::demo()[..2]);
+        assert!(run.events.is_sorted_by_key(|event| event.t_us));
+        run.events.sort_by_key(|event| (event.t_us, event.y, event.x, event.on));
+        run
+    });
+    assert!(evt2 == evt3);
+
+    let mut bytes = Vec::new();
+    bench(StreamFormat::Evt3).record(&Targets::demo()[0], &mut bytes);
+    let words: Vec<u16> = bytes.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word)).collect();
+    let highs: Vec<u16> = words.iter().filter(|&word| word >> 12 == 8).map(|word| word & 0xFFF).collect();
+    assert_eq!(highs, (4092..4096).chain(0..=20).collect::<Vec<_>>());
+    let vectors: Vec<_> = words.windows(4).filter(|words| words[0] >> 12 == 3).collect();
+    assert!(vectors.len() > 100);
+    for vector in vectors {
+        assert!(vector[1..].iter().map(|word| word >> 12).eq([4, 4, 5]) && (vector[0] & 0x7FF) + 32 <= 140);
+    }
 }
 
 proptest! {
