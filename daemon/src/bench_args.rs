@@ -3,7 +3,9 @@
 use anyhow::Result;
 use clap::{Arg, ArgMatches, Command, FromArgMatches, value_parser};
 use goldeye_events::{Region, Size};
-use goldeye_optics::{Geometry, Setting, Settings, StreamFormat, TriggerLine, TriggerPattern, Wiring};
+use goldeye_optics::{
+    Geometry, PixelKind, Rig, Setting, Settings, StreamFormat, TriggerLine, TriggerPattern, Wiring,
+};
 
 const HEADING: &str = "Virtual bench";
 
@@ -11,6 +13,8 @@ const HEADING: &str = "Virtual bench";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BenchArgs {
     geometry: Option<Geometry>,
+    rig: Option<Rig>,
+    pixel: Option<PixelKind>,
     sensor: Option<Size>,
     region: Option<Region>,
     numbers: Vec<(&'static str, f64)>,
@@ -22,10 +26,17 @@ impl BenchArgs {
         self.settings_over(Settings::default())
     }
 
-    /// `base`, changed by the options. Another geometry starts from its own defaults.
+    /// `base`, changed by the options. Another geometry starts from its own defaults. The rig comes first, then
+    /// the kind of pixel, and then the single settings.
     pub fn settings_over(&self, base: Settings) -> Result<Settings> {
         let other = self.geometry.filter(|&geometry| geometry != base.geometry);
         let mut settings = other.map_or(base, Settings::new);
+        if let Some(rig) = self.rig {
+            settings = rig.apply(settings);
+        }
+        if let Some(pixel) = self.pixel {
+            settings = pixel.apply(settings);
+        }
         settings.sensor = self.sensor.unwrap_or(settings.sensor);
         settings.region = self.region.unwrap_or(settings.region);
         for &(name, value) in &self.numbers {
@@ -90,6 +101,17 @@ impl clap::Args for BenchArgs {
             .help(
                 "transmission or reflection; --help lists the bench's other settings [default: transmission]",
             );
+        let rig = option("rig")
+            .value_name("ideal|lab|harsh")
+            .value_parser(value_parser!(Rig))
+            .hide_short_help(false)
+            .help(
+                "The flaws of a real bench, in light and pixels; other options outrank it [default: ideal]",
+            );
+        let pixel = option("pixel")
+            .value_name("v2e|esim|iebcs|voltmeter")
+            .value_parser(value_parser!(PixelKind))
+            .help("Pixels with the traits of a published simulator, in place of the rig's");
         let sensor = option("bench-sensor")
             .value_name("WIDTHxHEIGHT")
             .value_parser(value_parser!(Size))
@@ -98,7 +120,7 @@ impl clap::Args for BenchArgs {
             .value_name("X,Y,WIDTH,HEIGHT")
             .value_parser(value_parser!(Region))
             .help(format!("The pixels that see the slab [default: {region}]"));
-        command.args([geometry, sensor, region]).args(Settings::NUMBERS.iter().map(number_option))
+        command.args([geometry, rig, pixel, sensor, region]).args(Settings::NUMBERS.iter().map(number_option))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -111,6 +133,8 @@ impl FromArgMatches for BenchArgs {
         let given = |setting: &Setting| Some((setting.name, *matches.get_one(setting.name)?));
         Ok(Self {
             geometry: matches.get_one("geometry").copied(),
+            rig: matches.get_one("rig").copied(),
+            pixel: matches.get_one("pixel").copied(),
             sensor: matches.get_one("bench-sensor").copied(),
             region: matches.get_one("bench-region").copied(),
             numbers: Settings::NUMBERS.iter().filter_map(given).collect(),

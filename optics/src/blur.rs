@@ -7,9 +7,10 @@
 
 use std::f64::consts::TAU;
 
-use crate::math::Matrix;
+use goldeye_numerics::{Matrix, Strided, dense_product};
+
 use crate::slab::Slab;
-use crate::{Settings, SettingsError, TILE, Target};
+use crate::{Settings, SettingsError, TILE};
 
 /// Harmonics that the slab passes more weakly than this are left out.
 const FAINTEST: f64 = 1e-5;
@@ -41,10 +42,10 @@ pub struct Patch {
 
 /// Patches are gathered in cells like the camera's pixels, over one and a half times the region.
 struct Canvas {
-    size: [usize; 2],
     /// As `Axis::at_tile`, along x and y.
     coefficients: [Matrix; 2],
     cells: Matrix,
+    halfway: Matrix,
 }
 
 fn wave(fundamental: f64, function: usize, mm: f64) -> f64 {
@@ -60,14 +61,20 @@ fn boxes(period_mm: f64, functions: usize, cells: usize, cell_mm: f64) -> Matrix
         let half = (function / 2) as f64 * fundamental * cell_mm / 2.0;
         let weight = if function < 2 { 1.0 } else { 2.0 * half.sin() / half };
         let mm = (cell as f64 + 0.5 - cells as f64 / 2.0) * cell_mm;
-        weight * cell_mm / period_mm * wave(fundamental, function, mm)
+        (weight * cell_mm / period_mm * wave(fundamental, function, mm)) as f32
     })
 }
 
 impl Axis {
-    fn new(settings: &Settings, slab: &Slab, pixels: u16) -> Result<Self, SettingsError> {
-        let (pixels, pixel_mm) = (usize::from(pixels), settings.pixel_mm);
-        let extent_mm = pixels as f64 * pixel_mm;
+    /// For a region of `extent_mm`, pictured at `points` places that are `zoom` pixels apart.
+    fn new(
+        settings: &Settings,
+        slab: &Slab,
+        extent_mm: f64,
+        points: usize,
+        zoom: f64,
+    ) -> Result<Self, SettingsError> {
+        let pixel_mm = settings.pixel_mm;
         // Wide enough that the light of the next period's target does not reach the region.
         let margin_mm = (settings.tile_mm + 2.0 * settings.range_mm).max(5.0 * settings.thickness_mm);
         let period_mm = extent_mm + margin_mm.max(extent_mm);
@@ -81,25 +88,29 @@ impl Axis {
             ));
         }
 
-        let functions = 2 * harmonics;
+        let functions = 2 * harmonics.max(1);
         let at_tile = boxes(period_mm, functions, TILE, settings.tile_mm / TILE as f64);
-        let at_camera = Matrix::from_fn(functions, pixels, |function, pixel| {
-            wave(fundamental, function, (pixel as f64 + 0.5) * pixel_mm)
+        let step_mm = zoom * pixel_mm;
+        let edge_mm = (extent_mm - points as f64 * step_mm) / 2.0;
+        let at_camera = Matrix::from_fn(functions, points, |function, point| {
+            wave(fundamental, function, edge_mm + (point as f64 + 0.5) * step_mm) as f32
         });
-        let shifted = Matrix::zeros(functions, pixels);
+        let shifted = Matrix::zeros(functions, points);
         Ok(Self { fundamental, functions, extent_mm, at_tile, at_camera, shifted })
     }
 
     /// Puts the target's centre at `position`, from 0 to 1 across the region.
     fn shift(&mut self, position: f32) {
-        let width = self.at_camera.width;
-        let pairs = self.at_camera.values.chunks_exact(2 * width);
-        for (harmonic, (from, to)) in pairs.zip(self.shifted.values.chunks_exact_mut(2 * width)).enumerate() {
+        let width = self.at_camera.stride();
+        let pairs = self.at_camera.data.chunks_exact(2 * width);
+        for (harmonic, (from, to)) in pairs.zip(self.shifted.data.chunks_exact_mut(2 * width)).enumerate() {
             let phase = harmonic as f64 * self.fundamental * f64::from(position) * self.extent_mm;
             let (sin, cos) = (phase as f32).sin_cos();
-            let ((cosines, sines), (new_cosines, new_sines)) = (from.split_at(width), to.split_at_mut(width));
+            let (cosines, sines) = from.split_at(width);
+            let (new_cosines, new_sines) = to.split_at_mut(width);
             for (((c, s), new_c), new_s) in cosines.iter().zip(sines).zip(new_cosines).zip(new_sines) {
-                (*new_c, *new_s) = (c * cos + s * sin, s * cos - c * sin);
+                *new_c = c * cos + s * sin;
+                *new_s = s * cos - c * sin;
             }
         }
     }
@@ -112,89 +123,108 @@ pub struct Blur {
     /// `[x function][y function]`, as is `spectrum`.
     transfer: Matrix,
     spectrum: Matrix,
-    tile: Matrix,
-    halfway: Matrix,
+    /// `[tile column][y function]`
+    tile_halfway: Matrix,
+    /// `[y function][picture column]`
+    picture_halfway: Matrix,
     picture: Matrix,
-    /// Where the target is in `picture`.
-    centre: Option<[f32; 2]>,
     pixel_mm: f64,
     /// Made when it is first needed.
     canvas: Option<Canvas>,
 }
 
+/// `out = transpose(a) b`
+fn product(a: Strided, b: &Matrix, out: &mut Matrix) {
+    dense_product(a.transposed(), b, out, false);
+}
+
 impl Blur {
-    pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
+    /// The picture has this width and height about the axis, and its points are `zoom` pixels apart.
+    pub fn new(settings: &Settings, [width, height]: [usize; 2], zoom: f64) -> Result<Self, SettingsError> {
         let slab = Slab::new(settings);
-        let x = Axis::new(settings, &slab, settings.region.width)?;
-        let y = Axis::new(settings, &slab, settings.region.height)?;
+        let x = Axis::new(settings, &slab, settings.region_mm()[0], width, zoom)?;
+        let y = Axis::new(settings, &slab, settings.region_mm()[1], height, zoom)?;
         let transfer = Matrix::from_fn(x.functions, y.functions, |fx, fy| {
-            slab.transfer(((fx / 2) as f64 * x.fundamental).hypot((fy / 2) as f64 * y.fundamental))
+            slab.transfer(((fx / 2) as f64 * x.fundamental).hypot((fy / 2) as f64 * y.fundamental)) as f32
         });
-        let [spectrum, halfway, picture] = [(); 3].map(|()| Matrix::zeros(0, 1));
-        let (tile, pixel_mm) = (Matrix::zeros(TILE, TILE), settings.pixel_mm);
-        Ok(Self { x, y, transfer, spectrum, tile, halfway, picture, centre: None, pixel_mm, canvas: None })
+        Ok(Self {
+            transfer,
+            spectrum: Matrix::zeros(x.functions, y.functions),
+            tile_halfway: Matrix::zeros(TILE, y.functions),
+            picture_halfway: Matrix::zeros(y.functions, width),
+            picture: Matrix::zeros(height, width),
+            pixel_mm: settings.pixel_mm,
+            canvas: None,
+            x,
+            y,
+        })
     }
 
-    /// Chooses the target of the pictures that follow.
-    pub fn load(&mut self, target: &Target) {
-        for (row, cells) in
-            self.tile.values.chunks_exact_mut(self.tile.width).zip(target.to_f32().chunks(TILE))
-        {
-            row[..TILE].copy_from_slice(cells);
-        }
-        self.halfway.set_product(&self.tile, &self.y.at_tile);
-        self.spectrum.set_product(&self.x.at_tile, &self.halfway);
+    /// Chooses the light on the tile, row by row, for the pictures that follow.
+    pub fn load(&mut self, tile: &[f32; TILE * TILE]) {
+        product(Strided::new(tile, TILE), &self.y.at_tile, &mut self.tile_halfway);
+        product(self.x.at_tile.view(), &self.tile_halfway, &mut self.spectrum);
         self.pass_slab();
     }
 
-    /// The light of these patches on the region, as [`picture`](Self::picture) gives it. The target is unloaded.
-    pub fn spread(&mut self, patches: &[Patch]) -> &[f32] {
-        let (axes, cell_mm) = ([&self.x, &self.y], self.pixel_mm);
-        let Canvas { size, coefficients, cells } = self.canvas.get_or_insert_with(|| {
-            let size = axes.map(|axis| (1.5 * axis.extent_mm / cell_mm) as usize + 2);
-            let coefficients =
-                [0, 1].map(|i| boxes(TAU / axes[i].fundamental, axes[i].functions, size[i], cell_mm));
-            Canvas { size, coefficients, cells: Matrix::zeros(size[1], size[0]) }
+    /// The width and height of the cells in which patches are gathered.
+    pub fn canvas_size(&self) -> [usize; 2] {
+        [&self.x, &self.y].map(|axis| (1.5 * axis.extent_mm / self.pixel_mm) as usize + 2)
+    }
+
+    /// Draws these patches, with each cell's light times `entry` if there is one. The tile is unloaded.
+    pub fn draw_patches(&mut self, patches: &[Patch], entry: Option<&Matrix>) {
+        let size = self.canvas_size();
+        let axes = [&self.x, &self.y];
+        let cell_mm = self.pixel_mm;
+        let Canvas { coefficients, cells, halfway } = self.canvas.get_or_insert_with(|| Canvas {
+            coefficients: [0, 1]
+                .map(|i| boxes(TAU / axes[i].fundamental, axes[i].functions, size[i], cell_mm)),
+            cells: Matrix::zeros(size[1], size[0]),
+            halfway: Matrix::zeros(size[0], axes[1].functions),
         });
-        cells.values.fill(0.0);
+        cells.data.fill(0.0);
         for patch in patches {
             let [x, y] = [0, 1].map(|axis| patch.mm[axis] / cell_mm + (size[axis] - 1) as f64 / 2.0);
             if (0.0..(size[0] - 1) as f64).contains(&x) && (0.0..(size[1] - 1) as f64).contains(&y) {
                 // Shared among the four nearest cells, which keeps its centre of mass.
-                let (left, top, level) = (x as usize, y as usize, patch.lit_mm2 / (cell_mm * cell_mm));
-                let (right, down) = (x - left as f64, y - top as f64);
-                for (row, share) in [(top, 1.0 - down), (top + 1, down)] {
-                    cells.values[row * cells.width + left] += (level * share * (1.0 - right)) as f32;
-                    cells.values[row * cells.width + left + 1] += (level * share * right) as f32;
+                let level = patch.lit_mm2 / (cell_mm * cell_mm);
+                for (row, share) in [(y as usize, 1.0 - y.fract()), (y as usize + 1, y.fract())] {
+                    let pair = &mut cells.row_mut(row)[x as usize..];
+                    pair[0] += (level * share * (1.0 - x.fract())) as f32;
+                    pair[1] += (level * share * x.fract()) as f32;
                 }
             }
         }
-        self.halfway.set_product(cells, &coefficients[1]);
-        self.spectrum.set_product(&coefficients[0], &self.halfway);
+        if let Some(entry) = entry {
+            multiply(cells, entry);
+        }
+        product(cells.view(), &coefficients[1], halfway);
+        product(coefficients[0].view(), halfway, &mut self.spectrum);
         self.pass_slab();
-        self.picture([0.5; 2])
+        self.draw([0.5; 2]);
     }
 
     fn pass_slab(&mut self) {
-        self.spectrum
-            .values
-            .iter_mut()
-            .zip(&self.transfer.values)
-            .for_each(|(value, passed)| *value *= passed);
-        self.centre = None;
+        multiply(&mut self.spectrum, &self.transfer);
     }
 
-    /// The light on the region, where an endless lit plane gives 1. Width and height are padded to
-    /// whole vectors.
-    pub fn picture(&mut self, centre: [f32; 2]) -> &[f32] {
-        if self.centre.replace(centre) != Some(centre) {
-            self.x.shift(centre[0]);
-            self.y.shift(centre[1]);
-            self.halfway.set_product(&self.spectrum, &self.x.shifted);
-            self.picture.set_product(&self.y.shifted, &self.halfway);
-        }
-        &self.picture.values
+    /// Draws the tile with its centre at `centre`, from 0 to 1 across the region.
+    pub fn draw(&mut self, centre: [f32; 2]) {
+        self.x.shift(centre[0]);
+        self.y.shift(centre[1]);
+        product(self.spectrum.view(), &self.x.shifted, &mut self.picture_halfway);
+        product(self.y.shifted.view(), &self.picture_halfway, &mut self.picture);
     }
+
+    /// What was last drawn, where an endless lit plane gives 1.
+    pub fn picture(&self) -> &Matrix {
+        &self.picture
+    }
+}
+
+fn multiply(values: &mut Matrix, factors: &Matrix) {
+    values.data.iter_mut().zip(factors.data.iter()).for_each(|(value, factor)| *value *= factor);
 }
 
 #[cfg(test)]
@@ -202,6 +232,8 @@ mod tests {
     use goldeye_events::Region;
 
     use super::*;
+    use crate::projector::Projector;
+    use crate::{Rig, Target};
 
     /// The Fourier sum over positive and negative frequencies, term by term.
     fn plain_light(settings: &Settings, lit_mm: &[[f64; 2]], at_mm: [f64; 2]) -> f64 {
@@ -218,17 +250,23 @@ mod tests {
 
     #[test]
     fn a_target_drawn_in_patches_gives_the_same_light() {
-        let (mut blur, target) = (Blur::new(&Settings::default()).unwrap(), crate::Targets::demo()[0]);
-        blur.load(&target);
-        let expected = blur.picture([0.5 + 4.0 / 64.0, 0.5 - 2.0 / 64.0]).to_vec();
+        let target = crate::Targets::demo()[0];
         let fine =
             (0..112 * 112).map(|at| [at % 112, at / 112]).filter(|&[x, y]| target.is_lit(x / 4, y / 4));
         let patch = |[x, y]: [usize; 2]| Patch {
             mm: [(x as f64 + 0.5) / 4.0 - 10.0, (y as f64 + 0.5) / 4.0 - 16.0],
             lit_mm2: 1.0 / 16.0,
         };
-        let light = blur.spread(&fine.map(patch).collect::<Vec<_>>());
-        assert!(light.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 2e-4) && expected[64 * 129] > 0.02);
+        let patches: Vec<_> = fine.map(patch).collect();
+        for rig in [Rig::Ideal, Rig::Harsh] {
+            let mut projector = Projector::new(&rig.apply(Settings::default())).unwrap();
+            projector.load(&target);
+            let expected = projector.picture([0.5 + 4.0 / 64.0, 0.5 - 2.0 / 64.0]).to_vec();
+            let light = projector.spread(&patches);
+            assert!(
+                light.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 2e-4) && expected[64 * 129] > 0.02
+            );
+        }
     }
 
     #[test]
@@ -237,7 +275,7 @@ mod tests {
         let settings = Settings { region, tile_mm: 42.0, ..Settings::default() };
         let (cells, centre) = ([(3, 20), (4, 20), (15, 6)], [0.6, 0.45]);
         let lit_mm = cells.map(|(x, y)| [30.0 + (x as f64 - 13.5) * 1.5, 15.75 + (y as f64 - 13.5) * 1.5]);
-        let mut blur = Blur::new(&settings).unwrap();
+        let mut blur = Projector::new(&settings).unwrap();
         blur.load(&Target::from_fn(|x, y| cells.contains(&(x, y))));
         for (x, y) in [(0, 0), (30, 50), (64, 9), (50, 35), (99, 69)] {
             let expected = plain_light(&settings, &lit_mm, [x, y].map(|pixel| (pixel as f64 + 0.5) * 0.5));

@@ -1,7 +1,8 @@
 //! The virtual bench: simulated light, and the bytes that a camera would make of it.
 //!
 //! A [`Target`] is blurred by a scattering slab, watched by event pixels, and written as EVT2 or EVT3
-//! with the edges of a trigger line. [`Settings`] holds every constant.
+//! with the edges of a trigger line. [`Settings`] holds every constant, and a [`Rig`] gives it the
+//! flaws of a real bench.
 //!
 //! ```
 //! use goldeye_optics::{Bench, Settings, Targets};
@@ -16,10 +17,13 @@
 mod bench;
 mod blur;
 mod camera;
+mod light_path;
 mod math;
 mod motion;
 mod names;
+mod projector;
 mod readout;
+mod rigs;
 mod settings;
 mod slab;
 pub mod stack;
@@ -30,8 +34,11 @@ mod wiring;
 
 pub use bench::{Bench, Shown};
 pub use blur::Patch;
+pub use camera::Thresholds;
+pub use light_path::{LightPath, Place};
 pub use motion::{Walk, fade};
 pub use names::UnknownName;
+pub use rigs::{PixelKind, Rig};
 pub use settings::{Geometry, Setting, Settings, SettingsError};
 pub use targets::{TILE, Target, TargetError, Targets, to_idx};
 pub use trigger::{EdgeFault, TriggerLine, TriggerPattern};

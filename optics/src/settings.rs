@@ -1,7 +1,8 @@
 //! Every constant of the bench, with its default and its limits.
 
 use goldeye_events::{MAX_SENSOR_SIDE, Region, Size};
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::names::named;
 
@@ -80,8 +81,8 @@ const fn hyphenate<const N: usize>(name: &str) -> [u8; N] {
 macro_rules! settings {
     ($(#[doc = $meaning:literal] $name:ident: $type:ty = $default:literal in $min:literal..=$max:literal,)*) => {
         /// A whole bench: slab, target, light, timing and camera.
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(rename_all = "kebab-case", deny_unknown_fields)]
+        #[derive(Clone, Debug, PartialEq, Deserialize)]
+        #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
         pub struct Settings {
             pub geometry: Geometry,
             pub sensor: Size,
@@ -119,6 +120,30 @@ macro_rules! settings {
     };
 }
 
+/// Leaves out the flaws that a bench does not have.
+impl Serialize for Settings {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("geometry", &self.geometry)?;
+        map.serialize_entry("sensor", &self.sensor)?;
+        map.serialize_entry("region", &self.region)?;
+        let ideal = Self::default();
+        let mut is_flaw = false;
+        for setting in Self::NUMBERS {
+            is_flaw |= setting.name == FIRST_FLAW;
+            match setting.value(self) {
+                value if is_flaw && value == setting.value(&ideal) => {}
+                value if setting.whole => map.serialize_entry(setting.name, &(value as u64))?,
+                value => map.serialize_entry(setting.name, &value)?,
+            }
+        }
+        map.end()
+    }
+}
+
+/// This setting, and those after it, describe what the ideal bench lacks.
+const FIRST_FLAW: &str = "rig-seed";
+
 settings! {
     /// Thickness of the slab
     thickness_mm: f64 = 12.0 in 2..=60,
@@ -140,7 +165,7 @@ settings! {
     max_jump_mm: f64 = 6.0 in 0..=100,
     /// How far the target strays from the axis, in x and in y; 0 holds it still
     range_mm: f64 = 10.0 in 0..=100,
-    /// Transmission: stray light, as a share of a fully lit plane
+    /// Stray light, as a share of a fully lit plane
     stray_light: f64 = 0.005 in 0.0001..=1,
     /// Transmission: contrast of the laser speckle, which is new in each frame
     speckle_contrast: f64 = 0.12 in 0..=1,
@@ -178,6 +203,45 @@ settings! {
     hot_pixel_count: u32 = 40 in 0..=100_000,
     /// Events of each hot pixel
     hot_hz: f64 = 500.0 in 0..=100_000,
+
+    /// Fixes the beam's aim, the slab's faces and the keystone
+    rig_seed: u32 = 0 in 0..=4_294_967_295u32,
+    /// Radius at which the Gaussian beam or lamp has fallen to 1/e²; 0 is an even one
+    beam_mm: f64 = 0.0 in 0..=10_000,
+    /// The beam's aim is off by up to this, in x and in y
+    beam_offset_mm: f64 = 0.0 in 0..=100,
+    /// Relative spread of the transmission of each face of the slab, over some 5 mm
+    unevenness: f64 = 0.0 in 0..=0.5,
+    /// Barrel and keystone at the region's edge; pincushion if negative
+    lens_distortion: f64 = 0.0 in -0.2..=0.2,
+    /// Depth of the stray light's ripple
+    ripple: f64 = 0.0 in 0..=0.9,
+    /// Frequency of that ripple
+    ripple_hz: f64 = 120.0 in 1..=200,
+    /// Relative spread of the source's power from frame to frame
+    source_noise: f64 = 0.0 in 0..=0.25,
+    /// Reflection: E-ink's refresh flashes at the start of each target and gap
+    flashes: u32 = 0 in 0..=10,
+    /// Reflection: how far a flash takes the whole plane towards black
+    flash_depth: f64 = 1.0 in 0..=1,
+    /// Time constant of the photoreceptor at a light of 0.1; it goes as 1/light
+    lag_us: u32 = 0 in 0..=100_000,
+    /// Added to pixel-tau-us at a light of 0.1; it goes as 1/light
+    low_pass_us: u32 = 0 in 0..=100_000,
+    /// ON events of a pixel in steady light
+    leak_hz: f64 = 0.0 in 0..=100,
+    /// Noise events of a pixel in stray light alone; they go as 1/sqrt(light)
+    shot_hz: f64 = 0.0 in 0..=100,
+    /// Share of those events at which the pixel jumps to the present light
+    noise_reset: f64 = 0.0 in 0..=1,
+    /// Relative spread of a threshold that is drawn anew after each event
+    threshold_noise: f64 = 0.0 in 0..=0.28,
+    /// Standard deviation of the latency
+    latency_jitter_us: u32 = 0 in 0..=10_000,
+    /// Random walk of the log intensity in a second of stray light alone; it goes as 1/sqrt(light)
+    brownian_noise: f64 = 0.0 in 0..=2,
+    /// Millions of events a second, beyond which they queue and are stamped late; 0 is no limit
+    readout_mev_per_s: f64 = 0.0 in 0..=10_000,
 }
 
 impl Settings {
@@ -205,9 +269,12 @@ impl Settings {
     /// Checks each limit, and that the fields agree with each other.
     pub fn validate(&self) -> Result<(), SettingsError> {
         Self::NUMBERS.iter().try_for_each(|setting| setting.check(setting.value(self)))?;
-        let (sensor, region) = (self.sensor, self.region);
+        let Self { sensor, region, .. } = *self;
         let pixel_frames = u64::from(region.width) * u64::from(region.height) * u64::from(self.frames);
-        let noise_events = (self.sensor_background_hz() + self.all_hot_hz()) * self.period_us() as f64 / 1e6;
+        let pixel_hz = self.leak_hz + self.shot_hz + (self.brownian_noise / self.threshold).powi(2);
+        let region_hz = pixel_hz * f64::from(region.width) * f64::from(region.height);
+        let noise_events =
+            (self.sensor_background_hz() + self.all_hot_hz() + region_hz) * self.period_us() as f64 / 1e6;
         let rules = [
             (sensor.width.max(sensor.height) <= MAX_SENSOR_SIDE, "the sensor may be 2048x2048 at most"),
             (region.fits(sensor), "the region must hold a pixel and lie within the sensor"),
@@ -226,7 +293,12 @@ impl Settings {
             ),
             (
                 noise_events <= MAX_NOISE_EVENTS,
-                "a target may have 50 million noise events at most; lower background-hz or hot-hz",
+                "a target may have 50 million noise events at most; lower background-hz, hot-hz or the \
+                 pixels' noise",
+            ),
+            (
+                self.readout_mev_per_s == 0.0 || self.readout_mev_per_s >= 0.01,
+                "readout-mev-per-s must be at least 0.01, or 0 for no limit",
             ),
         ];
         rules

@@ -12,7 +12,6 @@ use goldeye_optics::{Bench, EdgeFault, Geometry, Settings, Targets};
 use rayon::prelude::*;
 
 use crate::bench_args::{BenchArgs, WiringArgs};
-use crate::output::{self, Output};
 use crate::progress::{self, Meter, say};
 
 const DEFAULT_COUNT: usize = 100;

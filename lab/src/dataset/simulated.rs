@@ -165,11 +165,8 @@ impl Simulated {
 
     fn record(&self, index: usize, draw: u64, settings: Settings) -> Result<Sample> {
         let (bench, target) = self.set_up(index, draw, settings)?;
-        let (shown, mut bins) = if self.is_plain() && bench.can_count() {
-            self.tally(bench, &target)
-        } else {
-            self.decode(bench, &target)?
-        };
+        let (shown, mut bins) =
+            if self.is_plain() { self.tally(bench, &target) } else { self.decode(bench, &target)? };
         bins.ends_us.truncate(self.steps);
         bins.counts.truncate(bins.ends_us.len() * self.recipe.bin_len());
 
@@ -223,7 +220,7 @@ mod tests {
             for index in 0..4 {
                 let set_up = || simulated.set_up(index, 1, settings.clone()).unwrap();
                 let ((bench, target), (twin, _)) = (set_up(), set_up());
-                assert!(simulated.is_plain() && bench.can_count());
+                assert!(simulated.is_plain());
                 let (counted, decoded) =
                     (simulated.tally(bench, &target), simulated.decode(twin, &target).unwrap());
                 assert!(counted.1.counts == decoded.1.counts && counted.1.counts.iter().sum::<f32>() > 1e4);

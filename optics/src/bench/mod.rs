@@ -1,17 +1,18 @@
 //! The whole bench: shows one target after another, and records each between two trigger edges.
 
+mod stage;
 mod tally;
 
 use goldeye_events::{Header, Region, evt2};
+use goldeye_numerics::padded;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::blur::{Blur, Patch};
-use crate::camera::{Camera, Lighting};
-use crate::math::Noise;
+use self::stage::{Programme, Stage};
+use crate::blur::Patch;
 use crate::readout::Readout;
 use crate::wiring::Transcoder;
-use crate::{EdgeFault, Geometry, Settings, SettingsError, StreamFormat, Target, Walk, Wiring, fade};
+use crate::{EdgeFault, LightPath, Settings, SettingsError, StreamFormat, Target, Thresholds, Walk, Wiring};
 
 /// The first rising edge, on the sensor's clock.
 const START_US: u64 = 64_000;
@@ -50,14 +51,10 @@ impl Shown {
 
 /// A display, a slab and an event camera.
 pub struct Bench {
-    settings: Settings,
-    blur: Blur,
-    camera: Camera,
+    stage: Stage,
     readout: Readout,
     /// Apart from the noise, so that a seed gives the same paths whatever the camera and the light.
     motion: SmallRng,
-    rng: SmallRng,
-    noise: Noise,
     shown: Shown,
     faults: Vec<EdgeFault>,
     wiring: Wiring,
@@ -69,17 +66,10 @@ impl Bench {
     pub fn new(settings: &Settings, camera_seed: u64, seed: u64) -> Result<Self, SettingsError> {
         settings.validate()?;
         let mut motion = SmallRng::seed_from_u64(seed);
-        let mut rng = SmallRng::seed_from_u64(motion.random());
-        let mut readout = Readout::default();
-        readout.now_us = START_US;
         Ok(Self {
-            settings: settings.clone(),
-            blur: Blur::new(settings)?,
-            camera: Camera::new(settings, camera_seed),
-            readout,
+            stage: Stage::new(settings, camera_seed, SmallRng::seed_from_u64(motion.random()))?,
+            readout: Readout::new(START_US, settings.readout_mev_per_s),
             motion,
-            noise: Noise::new(&mut rng),
-            rng,
             shown: Shown::default(),
             faults: Vec::new(),
             wiring: Wiring::default(),
@@ -89,18 +79,38 @@ impl Bench {
 
     /// The same bench with another trigger line or encoding than a gate in EVT2.
     pub fn wired(self, wiring: Wiring) -> Self {
-        let transcoder = (wiring.format == StreamFormat::Evt3).then(|| Transcoder::new(self.settings.sensor));
+        let transcoder =
+            (wiring.format == StreamFormat::Evt3).then(|| Transcoder::new(self.stage.settings.sensor));
         Self { wiring, transcoder, ..self }
     }
 
     /// What the bench was built with.
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        &self.stage.settings
+    }
+
+    /// The true beam, faces, blur and lens.
+    pub fn light_path(&self) -> &LightPath {
+        self.stage.projector.path()
+    }
+
+    /// The true thresholds of each pixel of the region, row by row.
+    pub fn thresholds(&self) -> Vec<Thresholds> {
+        self.stage.camera.thresholds()
+    }
+
+    /// The true light of a target on each pixel of the region, row by row, without speckle or stray light. Its
+    /// centre is from 0 to 1 across the region.
+    pub fn light(&mut self, target: &Target, centre: [f32; 2]) -> Vec<f32> {
+        let width = usize::from(self.stage.settings.region.width);
+        self.stage.projector.load(target);
+        let rows = self.stage.projector.picture(centre).chunks_exact(padded(width));
+        rows.flat_map(|row| &row[..width]).map(|light| light.max(0.0)).collect()
     }
 
     /// Puts another camera of the same kind on the bench. The clock runs on.
     pub fn change_camera(&mut self, camera_seed: u64) {
-        self.camera = Camera::new(&self.settings, camera_seed);
+        self.stage.change_camera(camera_seed);
     }
 
     /// Sets the time of the next rising edge.
@@ -110,12 +120,12 @@ impl Bench {
 
     /// The RAW header that goes before the first target. It says that the data is simulated.
     pub fn header(&self) -> Vec<u8> {
-        let mut header = Header::new(self.wiring.format.encoding(), self.settings.sensor);
+        let mut header = Header::new(self.wiring.format.encoding(), self.stage.settings.sensor);
         header.set("integrator_name", "simulated");
         header.set("plugin_name", "goldeye_virtual_bench");
-        header.set("medium", &self.settings.medium());
-        if self.settings.pixel_mm != Settings::default().pixel_mm {
-            header.set("pixel_mm", &self.settings.pixel_mm.to_string());
+        header.set("medium", &self.stage.settings.medium());
+        if self.stage.settings.pixel_mm != Settings::default().pixel_mm {
+            header.set("pixel_mm", &self.stage.settings.pixel_mm.to_string());
         }
         header.to_bytes()
     }
@@ -127,7 +137,7 @@ impl Bench {
 
     /// Appends the words of one target and of the dark gap after it.
     pub fn record(&mut self, target: &Target, out: &mut Vec<u8>) -> &Shown {
-        self.blur.load(target);
+        self.stage.projector.load(target);
         self.show(None, out);
         &self.shown
     }
@@ -139,11 +149,11 @@ impl Bench {
 
     fn show(&mut self, pictures: Option<&[Vec<Patch>]>, out: &mut Vec<u8>) {
         self.plan();
-        let Settings { lead_us, frames, gap_frames, frame_us, .. } = self.settings;
-        let start = out.len();
-        let mut edges =
-            self.wiring.trigger.edges(&self.settings, &self.shown, &self.faults).into_iter().peekable();
-        self.faults.clear();
+        let Self { stage, readout, shown, faults, wiring, transcoder, .. } = self;
+        let Settings { lead_us, frames, gap_frames, frame_us, .. } = stage.settings;
+        let programme = pictures.map_or(Programme::Path(&shown.centres), Programme::Pictures);
+        let mut edges = wiring.trigger.edges(&stage.settings, shown, faults).into_iter().peekable();
+        faults.clear();
         let mut push_edges = |readout: &mut Readout, window_us: u32| {
             while let Some(edge) = edges.next_if(|edge| edge.t_us < readout.now_us + u64::from(window_us)) {
                 readout.push(
@@ -152,36 +162,25 @@ impl Bench {
                 );
             }
         };
+        let start = out.len();
         if lead_us > 0 {
-            push_edges(&mut self.readout, lead_us);
-            self.write_window(lead_us, out);
+            push_edges(readout, lead_us);
+            stage.lead(readout);
+            readout.write_window(lead_us, out);
         }
         for frame in 0..frames + gap_frames {
-            push_edges(&mut self.readout, frame_us);
-            let Self { settings, blur, shown, .. } = self;
-            let lighting = match pictures {
-                None => (shown.centres.get(frame as usize))
-                    .map(|&centre| lighting(settings, fade(frame, frames), blur.picture(centre))),
-                Some(pictures) => {
-                    pictures.get(frame as usize).map(|patches| lighting(settings, 1.0, blur.spread(patches)))
-                }
-            };
-            self.camera.expose(lighting.unwrap_or(Lighting::Rest), &mut self.noise, &mut self.readout);
-            self.write_window(frame_us, out);
+            push_edges(readout, frame_us);
+            stage.frame(programme, frame, readout);
+            readout.write_window(frame_us, out);
         }
-        if let Some(transcoder) = &mut self.transcoder {
-            transcoder.rewrite(out, start, self.shown.start_us..self.shown.end_us);
+        if let Some(transcoder) = transcoder {
+            transcoder.rewrite(out, start, shown.start_us..shown.end_us);
         }
-    }
-
-    fn write_window(&mut self, length_us: u32, out: &mut Vec<u8>) {
-        self.camera.add_noise_events(length_us, &mut self.rng, &mut self.readout);
-        self.readout.write_window(length_us, out);
     }
 
     /// Draws the edges and the path.
     fn plan(&mut self) {
-        let Self { settings, shown, motion, rng, .. } = self;
+        let Self { stage: Stage { settings, rng, .. }, shown, motion, .. } = self;
         let lit_us = u64::from(settings.lead_us + settings.frames * settings.frame_us);
         let jitter_us = u64::from(settings.jitter_us);
         shown.start_us = self.readout.now_us;
@@ -196,17 +195,5 @@ impl Bench {
         let path = walk.path(motion).take(settings.frames as usize);
         shown.centres.clear();
         shown.centres.extend(path.map(|mm| [0, 1].map(|axis| (0.5 + mm[axis] / region_mm[axis]) as f32)));
-    }
-}
-
-/// In reflection, the target has appeared by the share `fade`.
-fn lighting<'a>(settings: &Settings, fade: f64, light: &'a [f32]) -> Lighting<'a> {
-    match settings.geometry {
-        Geometry::Transmission => Lighting::Laser {
-            light,
-            speckle_contrast: settings.speckle_contrast as f32,
-            stray_light: settings.stray_light as f32,
-        },
-        Geometry::Reflection => Lighting::Shadow { light, depth: (settings.depth * fade) as f32 },
     }
 }

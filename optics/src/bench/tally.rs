@@ -4,10 +4,11 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 use goldeye_events::{Region, Size};
 
-use super::{Bench, Shown, lighting};
-use crate::camera::{Catch, Fired, Lighting, settling_us};
+use super::stage::Programme;
+use super::{Bench, Shown};
+use crate::camera::{Catch, Fired};
 use crate::math::LANES;
-use crate::{Target, fade};
+use crate::{Settings, Target};
 
 /// After this many dark frames, a pixel's noise has shaken it as far as it will.
 const SETTLING_FRAMES: u32 = 7;
@@ -24,7 +25,8 @@ struct Tally {
 
 impl Tally {
     fn new(region: Region, grid: Size) -> Self {
-        let (row_vectors, height) = (usize::from(region.width).div_ceil(LANES), usize::from(region.height));
+        let row_vectors = usize::from(region.width).div_ceil(LANES);
+        let height = usize::from(region.height);
         let place = |vector: usize| {
             vector / row_vectors * usize::from(grid.height) / height * row_vectors + vector % row_vectors
         };
@@ -38,9 +40,16 @@ impl Tally {
         }
     }
 
+    /// Counts an EVT2 word of an event: the polarity is in bit 28, x in bits 21-11 and y in 10-0.
+    #[inline(always)]
+    fn add_word(&mut self, word: u32) {
+        self.stray(((word >> 11) as u16 & 0x7FF, word as u16 & 0x7FF), word >> 28 == 1, 0);
+    }
+
     /// Adds the columns up into cells, and starts again.
     fn drain_into(&mut self, cells: &mut [[f32; 2]]) {
-        let (width, cells_across) = (usize::from(self.region.width), usize::from(self.grid.width));
+        let width = usize::from(self.region.width);
+        let cells_across = usize::from(self.grid.width);
         let cell_of: Vec<usize> = (0..width).map(|x| x * cells_across / width).collect();
         for (row, cells) in
             self.columns.chunks_exact(self.row_vectors).zip(cells.chunks_exact_mut(cells_across))
@@ -59,15 +68,17 @@ impl Catch for Tally {
     #[inline(always)]
     fn fired<S: Simd>(&mut self, simd: S, Fired { vector, lanes, rises, .. }: Fired<S>, _: u32x16<S>) {
         let [off, on] = &mut self.columns[self.places[vector]];
-        let (none, one) =
-            (f32x16::splat(simd, 0.0), lanes.select(f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0)));
+        let none = f32x16::splat(simd, 0.0);
+        let one = lanes.select(f32x16::splat(simd, 1.0), none);
         (f32x16::load_array_ref(simd, off) + rises.select(none, one)).store_array(off);
         (f32x16::load_array_ref(simd, on) + rises.select(one, none)).store_array(on);
     }
 
+    #[inline(always)]
     fn stray(&mut self, (x, y): (u16, u16), on: bool, _: u32) {
         if self.region.contains(x, y) {
-            let (x, y) = (usize::from(x - self.region.x), usize::from(y - self.region.y));
+            let x = usize::from(x - self.region.x);
+            let y = usize::from(y - self.region.y);
             self.columns[self.places[y * self.row_vectors + x / LANES]][usize::from(on)][x % LANES] += 1.0;
         }
     }
@@ -87,37 +98,51 @@ impl Bench {
     /// Shows a target for a moment, unrecorded. That leaves its mark in the pixels, as in any longer recording.
     pub fn warm_up(&mut self, target: &Target) {
         self.plan();
-        self.blur.load(target);
-        let light = self.blur.picture(self.shown.centres[0]);
-        self.camera.expose(lighting(&self.settings, 1.0, light), &mut self.noise, &mut Nobody);
-        for _ in 0..self.settings.gap_frames.min(SETTLING_FRAMES) {
-            self.camera.expose(Lighting::Rest, &mut self.noise, &mut Nobody);
-        }
-    }
-
-    /// Whether every event comes within the frame that caused it, which [`count`](Self::count) assumes.
-    pub fn can_count(&self) -> bool {
-        settling_us(&self.settings) < self.settings.frame_us
+        let Self { stage, shown, .. } = self;
+        stage.projector.load(target);
+        stage.glimpse(shown.centres[0], stage.settings.gap_frames.min(SETTLING_FRAMES), &mut Nobody);
     }
 
     /// What [`record`](Self::record) would give in each frame of a target, as `[frame][y][x][OFF, ON]` on a grid
     /// over the region.
     pub fn count(mut self, target: &Target, grid: Size) -> (Shown, Vec<f32>) {
+        let counts = self.count_frames(target, grid);
+        (self.shown, counts)
+    }
+
+    /// As [`count`](Self::count), and then lets the gap pass, so that the next target follows as in a recording.
+    pub fn count_next(&mut self, target: &Target, grid: Size) -> (Shown, Vec<f32>) {
+        let counts = self.count_frames(target, grid);
+        let Self { stage, readout, shown, .. } = self;
+        let Settings { frames, gap_frames, frame_us, .. } = stage.settings;
+        for frame in frames..frames + gap_frames {
+            stage.frame(Programme::Path(&[]), frame, readout);
+            readout.drain_window(frame_us, |_| {});
+        }
+        (shown.clone(), counts)
+    }
+
+    fn count_frames(&mut self, target: &Target, grid: Size) -> Vec<f32> {
         self.plan();
-        self.blur.load(target);
-        let Self { settings, blur, camera, noise, rng, shown, .. } = &mut self;
-        let (mut tally, mut counts) =
-            (Tally::new(settings.region, grid), vec![[0.0; 2]; shown.centres.len() * grid.area()]);
-        camera.add_noise_events(settings.lead_us, rng, &mut Nobody);
-        for ((frame, &centre), cells) in (0..).zip(&shown.centres).zip(counts.chunks_exact_mut(grid.area())) {
-            camera.expose(
-                lighting(settings, fade(frame, settings.frames), blur.picture(centre)),
-                noise,
-                &mut tally,
-            );
-            camera.add_noise_events(settings.frame_us, rng, &mut tally);
+        let Self { stage, readout, shown, .. } = self;
+        let Settings { region, lead_us, frame_us, .. } = stage.settings;
+        stage.projector.load(target);
+        stage.lead(readout);
+        readout.drain_window(lead_us, |_| {});
+
+        // Only events that may be stamped in a later frame need their times.
+        let needs_times = readout.queues() || !stage.camera.settles_within_a_frame();
+        let mut tally = Tally::new(region, grid);
+        let mut counts = vec![[0.0; 2]; shown.centres.len() * grid.area()];
+        for (frame, cells) in (0..).zip(counts.chunks_exact_mut(grid.area())) {
+            if needs_times {
+                stage.frame(Programme::Path(&shown.centres), frame, readout);
+            } else {
+                stage.frame(Programme::Path(&shown.centres), frame, &mut tally);
+            }
+            readout.drain_window(frame_us, |word| tally.add_word(word));
             tally.drain_into(cells);
         }
-        (self.shown, counts.into_flattened())
+        counts.into_flattened()
     }
 }

@@ -3,7 +3,7 @@
 mod matrix;
 mod noise;
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16};
@@ -24,6 +24,18 @@ pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     // A Chebyshev fit of ln(1 + f) / f.
     let ratio = polynomial(f, [-0.14021623, 0.21965708, -0.25433356, 0.33265907, -0.4998948, 1.0000037]);
     exponent.to_float::<f32x16<S>>().mul_add(LN_2, f * ratio)
+}
+
+/// `exp(-x)` for `x` from 0 on, to about 1e-4. It stays above the slow, subnormal numbers.
+#[inline(always)]
+pub fn decay<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    // Adding 1.5 * 2^23 leaves the nearest integer in the low bits of the mantissa.
+    const ROUND: f32 = 12_582_912.0;
+    let x = x.min(30.0);
+    let shifted = x.mul_add(-LOG2_E, ROUND);
+    let rest = (shifted - ROUND).mul_add(-LN_2, -x);
+    let series = polynomial(rest, [1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]);
+    (series.bitcast::<i32x16<S>>() + (shifted.bitcast::<i32x16<S>>() << 23)).bitcast()
 }
 
 /// The cosine of an angle in whole turns, to about 1e-5.
@@ -49,6 +61,14 @@ mod tests {
     use fearless_simd::{Level, dispatch};
 
     use super::*;
+
+    #[test]
+    fn the_decay_matches_the_library() {
+        for x in (0..3000).map(|step| step as f32 / 100.0) {
+            let ours = dispatch!(Level::new(), simd => decay(f32x16::splat(simd, x))[0]);
+            assert!((ours * x.exp() - 1.0).abs() < 1e-4, "exp -{x} = {ours}");
+        }
+    }
 
     #[test]
     fn the_logarithm_matches_the_library() {

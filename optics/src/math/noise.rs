@@ -3,7 +3,8 @@
 use std::f32::consts::FRAC_PI_2;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16, u32x16};
+use fearless_simd::{dispatch, f32x16, i32x16, u32x16};
+use goldeye_numerics::level;
 use rand::Rng;
 
 use super::{LANES, ln, polynomial};
@@ -20,17 +21,55 @@ impl Noise {
 
     /// Fills `values`, whose length is a multiple of `2 * LANES`.
     pub fn fill(&mut self, values: &mut [f32]) {
-        dispatch!(Level::new(), simd => self.fill_with(simd, values));
+        dispatch!(level(), simd => self.fill_with(simd, values));
+    }
+
+    /// Above 0 and up to 1.
+    #[inline(always)]
+    pub fn uniform<S: Simd>(&mut self, simd: S) -> f32x16<S> {
+        unit(self.bits(simd))
+    }
+
+    /// Nearly standard normal, and much cheaper: the sum of four random bytes. It ends at 3.45 deviations.
+    #[inline(always)]
+    pub fn bell<S: Simd>(&mut self, simd: S) -> f32x16<S> {
+        const MEAN: f32 = 510.0;
+        const DEVIATION: f32 = 147.8;
+        let bits = self.bits(simd);
+        let pairs = (bits & 0x00FF_00FF) + ((bits >> 8) & 0x00FF_00FF);
+        let sum: i32x16<S> = ((pairs & 0xFFFF) + (pairs >> 16)).bitcast();
+        sum.to_float::<f32x16<S>>().mul_add(DEVIATION.recip(), -MEAN / DEVIATION)
+    }
+
+    #[inline(always)]
+    fn bits<S: Simd>(&mut self, simd: S) -> u32x16<S> {
+        let mut state = self.load(simd);
+        let bits = next(&mut state);
+        self.store(state);
+        bits
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> [u32x16<S>; 4] {
+        let [a, b, c, d] = &self.state;
+        let load = u32x16::load_array_ref;
+        [load(simd, a), load(simd, b), load(simd, c), load(simd, d)]
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(&mut self, state: [u32x16<S>; 4]) {
+        for (saved, lanes) in self.state.iter_mut().zip(state) {
+            lanes.store_array(saved);
+        }
     }
 
     /// The Box-Muller transform. The angle covers half a turn, and a spare bit mirrors it.
     #[inline(always)]
     fn fill_with<S: Simd>(&mut self, simd: S, values: &mut [f32]) {
-        let [a, b, c, d] = &self.state;
-        let load = u32x16::load_array_ref;
-        let mut state = [load(simd, a), load(simd, b), load(simd, c), load(simd, d)];
+        let mut state = self.load(simd);
         for pair in values.chunks_exact_mut(2 * LANES) {
-            let (first, second) = (next(&mut state), next(&mut state));
+            let first = next(&mut state);
+            let second = next(&mut state);
             let radius = (ln(unit(first)) * -2.0).max(0.0).sqrt();
             let angle = unit(second << 1).mul_add(2.0 * FRAC_PI_2, -FRAC_PI_2);
             let square = angle * angle;
@@ -40,15 +79,14 @@ impl Noise {
             (radius * sine).store_slice(&mut pair[..LANES]);
             (radius * mirrored).store_slice(&mut pair[LANES..]);
         }
-        for (saved, lanes) in self.state.iter_mut().zip(state) {
-            lanes.store_array(saved);
-        }
+        self.store(state);
     }
 }
 
 #[inline(always)]
 fn next<S: Simd>([a, b, c, d]: &mut [u32x16<S>; 4]) -> u32x16<S> {
-    let (result, shifted) = (*a + *d, *b << 9);
+    let result = *a + *d;
+    let shifted = *b << 9;
     *c ^= *a;
     *d ^= *b;
     *b ^= *c;

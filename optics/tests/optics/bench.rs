@@ -6,10 +6,10 @@ use goldeye_optics::{
 use proptest::prelude::*;
 
 #[derive(Default, PartialEq)]
-struct Run {
-    events: Vec<Event>,
-    edges: Vec<Trigger>,
-    shown: Vec<Shown>,
+pub struct Run {
+    pub events: Vec<Event>,
+    pub edges: Vec<Trigger>,
+    pub shown: Vec<Shown>,
 }
 
 impl Consumer for Run {
@@ -23,7 +23,7 @@ impl Consumer for Run {
 }
 
 impl Run {
-    fn of(mut bench: Bench, targets: &[Target]) -> Self {
+    pub fn of(mut bench: Bench, targets: &[Target]) -> Self {
         let (header, _) = Header::read(&mut bench.header().as_slice()).unwrap();
         let mut decoder = Decoder::new(header.stream().unwrap());
         let (mut run, mut bytes) = (Self::default(), Vec::new());
@@ -33,13 +33,13 @@ impl Run {
         run
     }
 
-    fn new(settings: &Settings, targets: &[Target]) -> Self {
+    pub fn new(settings: &Settings, targets: &[Target]) -> Self {
         Self::of(Bench::new(settings, 1, 1).unwrap(), targets)
     }
 }
 
 /// No noise of any kind, and equal pixels.
-fn ideal(geometry: Geometry) -> Settings {
+pub fn ideal(geometry: Geometry) -> Settings {
     let mut settings = Settings::new(geometry);
     for name in
         ["speckle-contrast", "threshold-spread", "polarity-spread", "pixel-noise", "background-hz", "hot-hz"]
@@ -49,7 +49,7 @@ fn ideal(geometry: Geometry) -> Settings {
     settings
 }
 
-fn near(value: f64, expected: f64, share: f64) {
+pub fn near(value: f64, expected: f64, share: f64) {
     assert!((value / expected - 1.0).abs() < share, "{value} is not within {share} of {expected}");
 }
 
