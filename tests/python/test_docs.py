@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conftest import GOLDEYE, ROOT, Serve, run
 from goldeye_client import Client
+from openapi_spec_validator import validate
 
 DEFAULT_URL = "http://127.0.0.1:8640"
 
@@ -41,6 +42,10 @@ def test_every_curl_line_succeeds(serve: Serve, other_weights: Callable[[str], P
 
     shown = set(re.findall(rf"{DEFAULT_URL}([\w/.]*)", "\n".join(lines)))
     assert shown >= client.call("GET", "/api/openapi.json")["paths"].keys() - {"/", "/ws"}
+
+
+def test_the_schema_is_valid_openapi(serve: Serve) -> None:
+    validate(Client(serve("--model", "none", "--source", "-")).call("GET", "/api/openapi.json"))
 
 
 def test_the_python_example_runs(serve: Serve) -> None:

@@ -31,15 +31,17 @@ async fn blocking<T: Send + 'static>(
 }
 
 /// Source, model, rates, latency and losses
-#[utoipa::path(get, path = "/api/status", responses((status = 200, body = Status)))]
+#[utoipa::path(get, path = "/api/status", responses(
+    (status = 200, description = "The status", body = Status),
+))]
 pub async fn status(State(app): State<App>) -> Json<Status> {
     Json(app.live.status())
 }
 
 /// Whether the pipeline is able to work
 #[utoipa::path(get, path = "/healthz", responses(
-    (status = 200, body = Health),
-    (status = 503, description = "The camera is missing or does not fit, or a thread is stuck", body = Error),
+    (status = 200, description = "It is able to", body = Health),
+    (status = 503, description = "The camera is missing or does not fit, the source has stalled, or a thread is stuck", body = Error),
 ))]
 pub async fn health(State(app): State<App>) -> ApiResult<Json<Health>> {
     app.live.health().map_err(|why| ApiError(StatusCode::SERVICE_UNAVAILABLE, why))?;
@@ -47,7 +49,9 @@ pub async fn health(State(app): State<App>) -> ApiResult<Json<Health>> {
 }
 
 /// Clear the network's state between two steps
-#[utoipa::path(post, path = "/api/reset", responses((status = 200, body = Reset)))]
+#[utoipa::path(post, path = "/api/reset", responses(
+    (status = 200, description = "The state is cleared", body = Reset),
+))]
 pub async fn reset(State(app): State<App>) -> ApiResult<Json<Reset>> {
     blocking(app.live, Live::reset).await
 }
@@ -70,7 +74,7 @@ pub struct ImageOptions {
 
 /// The latest reconstruction, 28x28 and grey
 #[utoipa::path(get, path = "/api/image.png", params(ImageOptions), responses(
-    (status = 200, content_type = "image/png"),
+    (status = 200, description = "The image", content_type = "image/png"),
     (status = 404, description = "Nothing has been reconstructed yet", body = Error),
 ))]
 pub async fn image(
@@ -99,7 +103,7 @@ pub async fn image(
 
 /// Download the running weights
 #[utoipa::path(get, path = "/api/weights", responses(
-    (status = 200, content_type = "application/octet-stream"),
+    (status = 200, description = "A .safetensors file", content_type = "application/octet-stream"),
     (status = 404, description = "No model is loaded", body = Error),
 ))]
 pub async fn get_weights(State(app): State<App>) -> ApiResult<impl IntoResponse> {
@@ -119,10 +123,11 @@ pub async fn get_weights(State(app): State<App>) -> ApiResult<impl IntoResponse>
 #[utoipa::path(put, path = "/api/weights",
     request_body(description = "A goldeye .safetensors file", content_type = "application/octet-stream"),
     responses(
-        (status = 200, body = Swap),
+        (status = 200, description = "The new model is running", body = Swap),
         (status = 409, description = "The open segment did not close in time", body = Error),
         (status = 413, description = "The file is too large", body = Error),
         (status = 422, description = "The file is damaged or foreign, or does not fit the source", body = Error),
+        (status = 500, description = "The state folder cannot take the file", body = Error),
     ),
 )]
 pub async fn put_weights(State(app): State<App>, body: Body) -> ApiResult<Json<Swap>> {
@@ -137,7 +142,7 @@ pub async fn put_weights(State(app): State<App>, body: Body) -> ApiResult<Json<S
 
 /// Go back to the weights before the last swap
 #[utoipa::path(post, path = "/api/weights/rollback", responses(
-    (status = 200, body = Swap),
+    (status = 200, description = "The earlier model is running", body = Swap),
     (status = 409, description = "There is nothing to go back to", body = Error),
 ))]
 pub async fn rollback(State(app): State<App>) -> ApiResult<Json<Swap>> {
@@ -146,7 +151,7 @@ pub async fn rollback(State(app): State<App>) -> ApiResult<Json<Swap>> {
 
 /// The camera's biases and hardware region
 #[utoipa::path(get, path = "/api/camera", responses(
-    (status = 200, body = Camera),
+    (status = 200, description = "The settings", body = Camera),
     (status = 409, description = "No camera is open", body = Error),
 ))]
 pub async fn get_camera(State(app): State<App>) -> ApiResult<Json<Camera>> {
@@ -157,7 +162,7 @@ pub async fn get_camera(State(app): State<App>) -> ApiResult<Json<Camera>> {
 ///
 /// Answers with the values read back from the camera.
 #[utoipa::path(put, path = "/api/camera", request_body = CameraChange, responses(
-    (status = 200, body = Camera),
+    (status = 200, description = "The settings, as read back", body = Camera),
     (status = 409, description = "No camera is open, or a recording is on", body = Error),
     (status = 422, description = "The camera refused a value", body = Error),
 ))]
@@ -167,15 +172,18 @@ pub async fn put_camera(State(app): State<App>, body: Body) -> ApiResult<Json<Ca
 }
 
 /// The recording in progress, or the last one
-#[utoipa::path(get, path = "/api/recording", responses((status = 200, body = Recording)))]
+#[utoipa::path(get, path = "/api/recording", responses(
+    (status = 200, description = "The recording", body = Recording),
+))]
 pub async fn get_recording(State(app): State<App>) -> Json<Recording> {
     Json(app.live.status().recording)
 }
 
 /// Start or stop recording
 #[utoipa::path(put, path = "/api/recording", request_body = RecordingChange, responses(
-    (status = 200, body = Recording),
+    (status = 200, description = "The file has been made, or closed", body = Recording),
     (status = 409, description = "The source is not running, or a recording is already on", body = Error),
+    (status = 500, description = "The recordings folder is full or cannot be written", body = Error),
 ))]
 pub async fn put_recording(State(app): State<App>, body: Body) -> ApiResult<Json<Recording>> {
     let change = read_json(body).await?;
@@ -184,7 +192,7 @@ pub async fn put_recording(State(app): State<App>, body: Body) -> ApiResult<Json
 
 /// Choose the region that `setup` messages describe
 #[utoipa::path(put, path = "/api/setup", request_body = SetupChange, responses(
-    (status = 200, body = SetupChange),
+    (status = 200, description = "The region is chosen", body = SetupChange),
     (status = 422, description = "The region is empty or leaves the sensor", body = Error),
 ))]
 pub async fn put_setup(State(app): State<App>, body: Body) -> ApiResult<Json<SetupChange>> {

@@ -13,7 +13,9 @@ use prometheus_client::registry::Registry;
 use super::App;
 
 /// Prometheus metrics
-#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "text/plain")))]
+#[utoipa::path(get, path = "/metrics", responses(
+    (status = 200, description = "OpenMetrics text", body = String, content_type = "text/plain"),
+))]
 pub async fn metrics(State(app): State<App>) -> impl IntoResponse {
     let mut registry = registry_of(&app.live.status());
     let [latency, step] = app.live.histograms();

@@ -45,7 +45,9 @@ struct App {
 struct Document;
 
 /// This document
-#[utoipa::path(get, path = "/api/openapi.json", responses((status = 200, body = Object)))]
+#[utoipa::path(get, path = "/api/openapi.json", responses(
+    (status = 200, description = "An OpenAPI 3.1 document", body = Object),
+))]
 async fn openapi() -> Json<utoipa::openapi::OpenApi> {
     let mut document = Document::openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
