@@ -6,7 +6,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::process::{Command, Stdio};
 
-use goldeye_proto::{Damage, Recording, Segment};
+use goldeye_proto::{Damage, Recording, Segment, SourceState, Status};
 use rustix::process::{Pid, Signal, kill_process};
 use tungstenite::Message;
 use tungstenite::protocol::CloseFrame;
@@ -109,6 +109,25 @@ fn a_folder_that_cannot_take_a_recording_leaves_the_daemon_running() {
 }
 
 #[test]
+fn a_stalled_pipe_is_unhealthy_until_it_flows_and_an_ended_file_is_not() {
+    let folder = Folder::default();
+    let ended = serve(&folder, &["--source", &folder.write("run.raw", recording(1))]);
+    ended.status_when(|status| status.source.state == SourceState::Ended);
+    let [unstarted, mut halted] = [(); 2].map(|()| Daemon::start(&["--model", "none", "--source", "-"]));
+    let mut pipe = halted.stdin();
+    pipe.write_all(&recording(1)).unwrap();
+    let stalled =
+        |status: &Status| status.warnings.iter().any(|warning| warning.contains("has sent nothing"));
+    for daemon in [&unstarted, &halted] {
+        daemon.status_when(stalled);
+        assert!(daemon.get("/healthz").error(503).contains("check the program that writes to it"));
+    }
+    pipe.write_all(&bins(1).concat()).unwrap();
+    halted.status_when(|status| !stalled(status));
+    assert_eq!([&halted, &ended].map(|daemon| daemon.get("/healthz").status), [200; 2]);
+}
+
+#[test]
 fn a_closed_terminal_is_a_clean_stop_unless_under_nohup() {
     let hung_up = |launcher: &[&str]| {
         let mut command = Command::new(launcher[0]);
@@ -121,7 +140,7 @@ fn a_closed_terminal_is_a_clean_stop_unless_under_nohup() {
     let spared = hung_up(&["nohup"]);
     let (status, log) = hung_up(&["env", "--default-signal=HUP"]).wait();
     assert!(status.success() && log.contains("stopped"), "{status}: {log}");
-    assert_eq!(spared.get("/healthz").status, 200);
+    assert_eq!(spared.get("/api/status").status, 200);
 }
 
 #[test]

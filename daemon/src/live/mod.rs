@@ -82,6 +82,8 @@ pub struct Live {
     kind: SourceKind,
 
     started: Instant,
+    /// Since when the source has been waiting for a file or pipe, while it does.
+    waiting_since: Mutex<Option<Instant>>,
     capture: Mutex<Option<JoinHandle<()>>>,
     stopping: AtomicBool,
     failure: Mutex<Option<anyhow::Error>>,
@@ -114,6 +116,7 @@ impl Live {
             camera_requests: ArrayQueue::new(8),
             kind,
             started: Instant::now(),
+            waiting_since: Mutex::new(None),
             capture: Mutex::new(None),
             stopping: AtomicBool::new(false),
             failure: Mutex::new(None),

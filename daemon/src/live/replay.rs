@@ -49,11 +49,11 @@ impl Source for Replay {
     fn run(self: Box<Self>, feed: &mut Feed) -> Result<()> {
         let mut block = vec![0; BLOCK_BYTES];
         loop {
-            let mut recording = Recording::open(&self.path, self.sensor)?;
+            let mut recording = feed.wait_for(|| Recording::open(&self.path, self.sensor))?;
             feed.start(&self.name, recording.header(), recording.stream())?;
             let mut pacer = Pacer::new(recording.stream(), self.speed);
             let mut is_empty = true;
-            while let bytes @ 1.. = recording.read(&mut block)?
+            while let bytes @ 1.. = feed.wait_for(|| recording.read(&mut block))?
                 && !feed.stopping()
             {
                 pacer.play(&block[..bytes], feed);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use goldeye_camera::CameraInfo;
@@ -105,6 +106,14 @@ impl Feed {
         drop(board);
         // Whoever waits for a change hears that the camera is gone.
         while self.camera_request().is_some() {}
+    }
+
+    /// Runs a call that blocks until a file or pipe has bytes. The status shows if that takes long.
+    pub fn wait_for<T>(&self, read: impl FnOnce() -> T) -> T {
+        *lock(&self.live.waiting_since) = Some(Instant::now());
+        let outcome = read();
+        *lock(&self.live.waiting_since) = None;
+        outcome
     }
 
     pub fn stopping(&self) -> bool {

@@ -21,7 +21,7 @@ use super::{Live, lock};
 
 /// Fewer segments in a row without a step may be glitches of the trigger.
 const SHORT_SEGMENTS: u64 = 3;
-/// A thread that has not moved for this long is stuck.
+/// A thread that has not moved for this long is stuck, and a source that has sent nothing has stalled.
 const STUCK: Duration = Duration::from_secs(10);
 
 /// Written by every thread but the inference thread, each for a moment at a time.
@@ -158,6 +158,7 @@ impl Live {
         let (counters, recording) = (&self.link.counters, self.tape.status());
         let board = lock(&self.board);
         let mut warnings = board.warnings(counters.segments.get());
+        warnings.extend(self.stall());
         warnings.extend(recording.error.iter().map(|error| format!("recording: {error}")));
         warnings.extend(self.results.as_ref().and_then(|log| log.error()));
         Status {
@@ -235,7 +236,7 @@ impl Live {
 
     /// The longest that a thread of the pipeline has gone without moving.
     pub fn stalled_for(&self) -> Duration {
-        // A recording may end, and a pipe may rightly be silent for ever.
+        // A recording may end, and a restart would not wake a silent pipe.
         let threads = if matches!(self.kind, SourceKind::File | SourceKind::Pipe) { 2 } else { 3 };
         let beats = lock(&self.board).trends.beats;
         beats[..threads]
@@ -250,7 +251,16 @@ impl Live {
         if self.stalled_for() > STUCK {
             return Err("a thread of the pipeline is stuck; restart the daemon".into());
         }
-        lock(&self.board).error.clone().map_or(Ok(()), Err)
+        let error = lock(&self.board).error.clone();
+        error.or_else(|| self.stall()).map_or(Ok(()), Err)
+    }
+
+    /// Says so if a file or pipe has stalled. A silent camera fails by itself, and is opened again.
+    fn stall(&self) -> Option<String> {
+        lock(&self.waiting_since).filter(|since| since.elapsed() > STUCK)?;
+        let suspect =
+            if self.kind == SourceKind::Pipe { "the program that writes to it" } else { "its disk" };
+        Some(format!("the source has sent nothing for over {} s; check {suspect}", STUCK.as_secs()))
     }
 }
 
