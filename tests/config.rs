@@ -34,6 +34,8 @@ fn each_fault_is_named_with_its_remedy() {
         ("[http]\nallowed_hosts = 'bench'", "square brackets"),
         ("[trigger]\nedge = 'Rising'", "expected `rising` or `falling`"),
         ("state_dir = ''", "a path in it is empty"),
+        ("state_dir = 'goldeye.toml/state'", "is a file"),
+        ("[recording]\ndir = 'goldeye.toml'", "is a file"),
         ("[trigger]\nchannel = 99", "trigger channel"),
         ("[http]\nlisten = '8640'", "an address and a port"),
         ("[http]\nallowed_hosts = ['http://bench']", "bare name"),

@@ -37,7 +37,7 @@ pub struct Swap {
     pub previous: Option<String>,
     /// The first segment that it runs on.
     pub first_segment: u64,
-    /// Whether it will still be the model after a restart.
+    /// Whether it will still be the model when the same command starts again.
     pub persisted: bool,
 }
 

@@ -26,7 +26,7 @@ use crate::live::{self, Live};
 use crate::model_args::ModelArgs;
 use crate::recipe_args::TriggerArgs;
 use crate::service::{self, Manager, StopSignals};
-use crate::threads;
+use crate::{recorder, threads};
 
 /// Runs the daemon: events in, tracks and images out, with a dashboard and an HTTP API.
 ///
@@ -124,15 +124,21 @@ impl Args {
         let store = config.state_dir().map(|folder| Store::open(&folder)).transpose()?;
         let configured = || Slot::load(&config.model.weights, true);
         let history = match (&self.model.model, &store) {
-            (Some(name), _) => History { current: Slot::load(name, false)?, previous: None },
+            (Some(name), _) => History { current: Slot::load(name, false)?, ..History::default() },
             (None, Some(store)) => store.load(configured)?,
-            (None, None) => History { current: configured()?, previous: None },
+            (None, None) => History { current: configured()?, ..History::default() },
         };
-        store.iter().for_each(Store::sweep);
+        if let Some(store) = &store {
+            store.sweep();
+            for path in store.unused() {
+                tracing::warn!("{} is not in use; swap it in again, or delete it", path.display());
+            }
+        }
         if let Some(slot) = &history.current {
             slot.weights.recipe(config.trigger.changes())?;
         }
         Ok(Models {
+            chosen: self.model.model.is_some().then(|| history.clone()),
             history,
             store,
             engine: config.model.engine,
@@ -174,6 +180,7 @@ pub fn run(args: Args) -> Result<()> {
     let (address, token) = config.http.access()?;
     service::start_logging();
     service::abort_on_panic();
+    recorder::survive_file_size_limit();
     // candle takes every thread of rayon's pool.
     threads::start(Some(config.model.threads))?;
     let models = args.models(&config)?;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::body::Bytes;
 use goldeye_events::{Binner, Pipeline, Recipe, Size, Stream};
+use goldeye_io::output::Output;
 use goldeye_lab::provenance::Provenance;
 use goldeye_lab::weights::Weights;
 use goldeye_model::{Engine, Runner};
@@ -24,13 +25,39 @@ const SWAP_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Models {
     pub history: History,
     pub store: Option<Store>,
+    /// What `--model` chose. It runs again after a restart, whatever the store holds.
+    pub chosen: Option<History>,
     pub engine: Engine,
     pub threads: u16,
     /// The bench's wiring, which outranks the trigger rule of any model.
     pub trigger: TriggerArgs,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Swap,
+    /// Goes ahead even if it cannot be saved.
+    Rollback,
+}
+
 impl Models {
+    /// Makes the running history the saved one, and says why a restart would undo it, if it would.
+    fn save(&self, store: &Store, staged: Option<Output>) -> Option<String> {
+        let saved = match staged {
+            Some(staged) => staged.commit().map_err(Into::into),
+            None => store.overwrite(&self.history),
+        };
+        let running = self.history.current.as_ref().map(Slot::id);
+        let outranked =
+            self.chosen.as_ref().is_some_and(|chosen| chosen.current.as_ref().map(Slot::id) != running);
+        let reason = match saved {
+            Err(error) => format!("{error:#}; free some space, and swap it in again"),
+            Ok(()) if outranked => "--model outranks it; start without that option".into(),
+            Ok(()) => return None,
+        };
+        Some(format!("the running model will not outlive a restart: {reason}"))
+    }
+
     /// Without weights, the recipe is just enough to find segments.
     fn prepare(
         &self,
@@ -95,7 +122,8 @@ impl Live {
     /// Returns once the new model is running. If it fails, nothing has changed.
     pub fn swap(&self, bytes: Bytes) -> Result<Swap, Refusal> {
         let weights = Weights::from_bytes(bytes).map_err(|error| Refusal::Invalid(error.to_string()))?;
-        self.change_to(&mut lock(&self.models), Slot { weights: Arc::new(weights), configured: false })
+        let slot = Slot { weights: Arc::new(weights), configured: false };
+        self.change_to(&mut lock(&self.models), slot, Change::Swap)
     }
 
     /// Exchanges the running model and the one before it.
@@ -104,12 +132,18 @@ impl Live {
         let nothing =
             || Refusal::NotNow("there is nothing to roll back to; no other weights have run".into());
         let previous = models.history.previous.clone().ok_or_else(nothing)?;
-        self.change_to(&mut models, previous)
+        self.change_to(&mut models, previous, Change::Rollback)
     }
 
-    fn change_to(&self, models: &mut Models, slot: Slot) -> Result<Swap, Refusal> {
-        let id_of = |slot: &Slot| slot.weights.model.id().to_owned();
-        let (id, replaced) = (id_of(&slot), models.history.current.as_ref().map(id_of));
+    fn change_to(&self, models: &mut Models, slot: Slot, change: Change) -> Result<Swap, Refusal> {
+        let outcome = self.run_and_save(models, slot, change);
+        models.store.iter().for_each(Store::sweep);
+        outcome
+    }
+
+    fn run_and_save(&self, models: &mut Models, slot: Slot, change: Change) -> Result<Swap, Refusal> {
+        let id = slot.id().to_owned();
+        let replaced = models.history.current.as_ref().map(|slot| slot.id().to_owned());
         let (sensor, simulated) = {
             let board = lock(&self.board);
             (board.sensor, board.simulated)
@@ -121,14 +155,18 @@ impl Live {
         let binner = Binner::new(&label.recipe).map_err(|error| invalid(error.into()))?;
 
         // An upload that is sent twice must not push out the model to roll back to.
-        let History { current, previous } = models.history.clone();
+        let History { current, previous, .. } = models.history.clone();
         let history = History {
             current: Some(slot),
             previous: if replaced == Some(id.clone()) { previous } else { current },
+            warning: None,
         };
-        let staged = models.store.as_ref().map(|store| store.stage(&history)).transpose();
-        let staged =
-            staged.map_err(|error| Refusal::Failed(format!("the weights are unchanged: {error:#}")))?;
+        let staged = match models.store.as_ref().map(|store| store.stage(&models.history, &history)) {
+            Some(Err(error)) if change == Change::Swap => {
+                return Err(Refusal::Failed(format!("the weights are unchanged: {error:#}")));
+            }
+            staged => staged.and_then(Result::ok),
+        };
 
         // Before the first stream there is no pipeline yet, and it will be made from the history.
         let first_segment = match runner.filter(|_| sensor.is_some()) {
@@ -144,10 +182,11 @@ impl Live {
         drop(board);
         models.history = history;
 
-        let saved = staged.map(|state| state.commit().inspect_err(|error| tracing::error!("{error:#}")));
-        models.store.iter().for_each(Store::sweep);
+        let warning = models.store.as_ref().and_then(|store| models.save(store, staged));
+        let persisted = models.store.is_some() && warning.is_none();
+        lock(&self.board).history.warning = warning;
         tracing::info!("model {id} runs from segment {first_segment}");
-        Ok(Swap { id, previous: replaced, first_segment, persisted: matches!(saved, Some(Ok(()))) })
+        Ok(Swap { id, previous: replaced, first_segment, persisted })
     }
 
     fn swap_between_segments(

@@ -14,6 +14,7 @@ use goldeye_proto::Segment;
 use serde::Serialize;
 
 use super::{Counter, lock};
+use crate::recorder::Room;
 
 const QUEUE: usize = 256;
 const VERSION: u32 = 1;
@@ -66,6 +67,8 @@ struct ResultLog {
     files: VecDeque<(u64, u64)>,
     /// The newest file, once this run has written to it.
     open: Option<File>,
+    /// A second daemon would cut and delete the files of the first.
+    _lock: File,
 }
 
 impl Record {
@@ -117,13 +120,14 @@ impl Logger {
 impl ResultLog {
     /// Takes over the files of earlier runs, and drops a last line that a kill cut short.
     fn open(folder: &Path, cap_bytes: u64) -> Result<Self> {
-        let mut log = Self { folder: folder.into(), cap_bytes, files: VecDeque::new(), open: None };
-        log.take_over().with_context(|| format!("cannot log results in {}", folder.display()))?;
+        let unusable = || format!("cannot log results in {}", folder.display());
+        let _lock = super::store::claim(folder).with_context(unusable)?;
+        let mut log = Self { folder: folder.into(), cap_bytes, files: VecDeque::new(), open: None, _lock };
+        log.take_over().with_context(unusable)?;
         Ok(log)
     }
 
     fn take_over(&mut self) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
         tempfile::tempfile_in(&self.folder)?;
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
@@ -170,7 +174,11 @@ impl ResultLog {
             // The operator may have moved it away already.
             let _ = fs::remove_file(self.path_of(oldest));
         }
-        let written = file.write_all(&line);
+        let written = if Room::of(&file).is_some_and(|room| room.for_results() < bytes) {
+            Err(io::Error::other("the disk is nearly full; free some space"))
+        } else {
+            file.write_all(&line)
+        };
         match (&written, self.files.back_mut()) {
             (Ok(()), Some(newest)) => newest.1 += bytes,
             _ => file.set_len(size)?,
@@ -206,6 +214,14 @@ mod tests {
         }
         let kept: Vec<u32> = contents(folder.path()).lines().map(|line| line.parse().unwrap()).collect();
         assert_eq!(kept, (1220..1300).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn two_logs_cannot_share_a_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let _first = ResultLog::open(folder.path(), 400).unwrap();
+        let refusal = ResultLog::open(folder.path(), 400).err().unwrap();
+        assert!(format!("{refusal:#}").contains("another goldeye has it"));
     }
 
     #[test]

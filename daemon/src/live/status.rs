@@ -159,6 +159,7 @@ impl Live {
         let board = lock(&self.board);
         let mut warnings = board.warnings(counters.segments.get());
         warnings.extend(self.stall());
+        warnings.extend(board.history.warning.clone());
         warnings.extend(recording.error.iter().map(|error| format!("recording: {error}")));
         warnings.extend(self.results.as_ref().and_then(|log| log.error()));
         Status {

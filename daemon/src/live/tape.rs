@@ -85,9 +85,12 @@ impl Tape {
     pub(super) fn end_stream(&self, last: bool) {
         let mut deck = lock(&self.deck);
         (deck.stream, deck.ended) = (None, deck.ended || last);
-        let goes_on = self.status().on && !deck.ended;
-        lock(&self.head).armed = goes_on;
+        let was_on = self.status().on;
+        lock(&self.head).armed = was_on && !deck.ended;
         if let Some(progress) = deck.recorder.take().map(Recorder::finish) {
+            if let Some(error) = progress.error.filter(|_| was_on) {
+                tracing::warn!("recording: {error}");
+            }
             deck.max_segments = deck.max_segments.map(|max| max.saturating_sub(progress.segments));
             lock(&self.head).armed &= deck.max_segments != Some(0);
         }

@@ -1,9 +1,10 @@
 //! Writes a live stream to a RAW file, without ever making its source wait.
 //!
 //! The file appears with its whole header and then only grows, so it is readable after a crash at any
-//! moment. It never has a hole: if the disk fills or falls behind, the recording ends there.
+//! moment. It never has a hole: if the disk is nearly full or falls behind, the recording ends there.
 
 mod notes;
+mod room;
 mod writer;
 
 use std::fs::File;
@@ -17,6 +18,7 @@ use goldeye_events::{Header, Stream, TriggerRule};
 use goldeye_io::output;
 
 pub use self::notes::check_free;
+pub use self::room::Room;
 use self::writer::Writer;
 use crate::sync::lock;
 
@@ -112,9 +114,10 @@ impl Recorder {
         survive_file_size_limit();
         let tally = writer::Tally::new(plan)?;
         check_free(path, plan.overwrite)?;
-        notes::write(path, plan)?;
         let header = plan.header.to_bytes();
-        output::write(path, &header, plan.overwrite)?;
+        let room = File::open(output::folder_of(path)).ok().and_then(Room::of);
+        writer::check_room(room, header.len()).with_context(|| format!("cannot write {}", path.display()))?;
+        notes::write_with_header(path, &header, plan)?;
         let file = File::options().append(true).open(path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
 
@@ -148,7 +151,7 @@ impl Drop for Recorder {
 }
 
 /// A write past `ulimit -f` kills the process unless SIGXFSZ is handled. Then it fails as on a full disk.
-fn survive_file_size_limit() {
+pub fn survive_file_size_limit() {
     static HANDLED: Once = Once::new();
     HANDLED.call_once(|| drop(signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())));
 }

@@ -1,11 +1,12 @@
 //! The files beside a recording: `NAME.json` with its settings, and `NAME.bias` for Metavision.
 
+use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use goldeye_camera::{CameraInfo, bias_file};
 use goldeye_events::TriggerRule;
-use goldeye_io::output;
+use goldeye_io::output::{self, Output};
 use serde::Serialize;
 
 use super::Plan;
@@ -32,18 +33,29 @@ pub fn check_free(recording: &Path, overwrite: bool) -> Result<()> {
     Ok(paths.iter().try_for_each(|path| output::check_free(path, overwrite))?)
 }
 
-pub fn write(recording: &Path, plan: &Plan) -> Result<()> {
-    let &Plan { header, camera, trigger, overwrite, .. } = plan;
+/// Starts the recording with `header`, and writes the files beside it. None replaces a file before all are complete.
+pub fn write_with_header(recording: &Path, header: &[u8], plan: &Plan) -> Result<()> {
+    let &Plan { camera, trigger, overwrite, .. } = plan;
     let goldeye_version = env!("CARGO_PKG_VERSION");
-    let notes = Notes { version: VERSION, goldeye_version, simulated: header.simulated(), camera, trigger };
+    let notes =
+        Notes { version: VERSION, goldeye_version, simulated: plan.header.simulated(), camera, trigger };
+    let stage = |path: &Path, bytes: &[u8]| -> Result<Output> {
+        let mut file = Output::create(path, overwrite)?;
+        file.write_all(bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(file)
+    };
     let json = serde_json::to_string_pretty(&notes)? + "\n";
-    output::write(&recording.with_extension("json"), json.as_bytes(), overwrite)?;
-    if let Some(camera) = camera.filter(|camera| !camera.biases.is_empty()) {
-        output::write(
-            &recording.with_extension("bias"),
-            bias_file::to_text(&camera.biases).as_bytes(),
-            overwrite,
-        )?;
+    let mut files = vec![stage(&recording.with_extension("json"), json.as_bytes())?];
+    let bias_path = recording.with_extension("bias");
+    let biases = camera.map(|camera| &camera.biases).filter(|biases| !biases.is_empty());
+    if let Some(biases) = biases {
+        files.push(stage(&bias_path, bias_file::to_text(biases).as_bytes())?);
+    }
+    files.push(stage(recording, header)?);
+    output::commit_all(files)?;
+    // The biases of the recording that this one replaces would pass for its own.
+    if biases.is_none() && overwrite {
+        output::remove(&bias_path)?;
     }
     Ok(())
 }

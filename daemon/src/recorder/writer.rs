@@ -6,10 +6,10 @@ use std::mem;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use goldeye_events::{Bin, Pipeline, Recipe, Segment, Sink};
 
-use super::{Plan, Shared};
+use super::{Plan, Room, Shared};
 use crate::sync::lock;
 
 /// A crash loses this much of the stream.
@@ -78,6 +78,17 @@ impl Tally {
     }
 }
 
+/// Fails if a recording may not take this many bytes more.
+pub fn check_room(room: Option<Room>, bytes: usize) -> Result<()> {
+    match room.filter(|room| room.for_recording() < bytes as u64) {
+        Some(room) => bail!(
+            "the disk is full, but for the {:.0} MB that a recording leaves free; free some space",
+            room.reserve_bytes as f64 / 1e6
+        ),
+        None => Ok(()),
+    }
+}
+
 pub struct Writer {
     pub file: File,
     pub header_bytes: u64,
@@ -105,10 +116,12 @@ impl Writer {
                 (queue.closed, queue.overflowed)
             };
             for piece in bytes.chunks(PIECE_BYTES) {
+                let room = Room::of(&self.file);
+                check_room(room, piece.len())?;
                 let piece = self.tally.take(piece);
                 self.file.write_all(piece).context("the disk is full or failed; free some space")?;
                 written += piece.len() as u64;
-                self.report(shared, written, start.elapsed());
+                self.report(shared, written, start.elapsed(), room);
                 if self.tally.is_complete() {
                     return Ok(());
                 }
@@ -124,10 +137,8 @@ impl Writer {
         }
     }
 
-    fn report(&self, shared: &Shared, written: u64, elapsed: Duration) {
+    fn report(&self, shared: &Shared, written: u64, elapsed: Duration, room: Option<Room>) {
         let Tally { pipeline, segments, first_us, .. } = &self.tally;
-        let free_bytes =
-            rustix::fs::fstatvfs(&self.file).map(|disk| disk.f_bavail as f64 * disk.f_frsize as f64);
         let counters = pipeline.counters();
         *lock(&shared.progress) = super::Progress {
             bytes: self.header_bytes + written,
@@ -139,7 +150,8 @@ impl Writer {
                 .time_us()
                 .zip(*first_us)
                 .map_or(0, |(now, first)| now.saturating_sub(first)),
-            disk_left_s: free_bytes.ok().map(|free| free / written as f64 * elapsed.as_secs_f64()),
+            disk_left_s: room
+                .map(|room| room.for_recording() as f64 / written as f64 * elapsed.as_secs_f64()),
             done: false,
             error: None,
         };
