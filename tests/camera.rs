@@ -1,9 +1,10 @@
-//! `goldeye camera`, `record` and `serve --source camera`, against the stand-in for the shim.
+//! `goldeye camera`, `record` and `serve --source camera`, against a stand-in for the shim or for OpenEB.
 
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
+use goldeye_camera::{SHIM_HEADER, SHIM_SOURCE};
 use goldeye_events::Segment;
 use goldeye_proto::{Camera, Recording, SourceState, Step};
 use rustix::process::{Pid, Signal, kill_process};
@@ -13,6 +14,7 @@ use crate::common::{Daemon, eventually, fails, goldeye, succeeds};
 use crate::simulate::read_raw;
 
 const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../ffi/openeb-sys/stand-in/stand_in.c");
+const MOCK_OPENEB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../ffi/openeb-sys/mock/openeb_3_1.h");
 
 /// A folder with the stand-in library, and a scene for its camera.
 struct Lab(TempDir);
@@ -24,6 +26,28 @@ impl Lab {
         let mut compile = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
         succeeds(compile.args(["-O1", "-shared", "-fPIC", STAND_IN, "-o"]).arg(lab.path("shim.so")));
         succeeds(&mut lab.goldeye(&format!("simulate --out scene.raw {scene}")));
+        lab.plug_in();
+        lab
+    }
+
+    /// The real shim, over a mock of OpenEB 3.1 whose camera is plugged in.
+    fn with_real_shim() -> Self {
+        let lab = Self(tempfile::tempdir().unwrap());
+        for (name, text) in [SHIM_HEADER, SHIM_SOURCE] {
+            fs::write(lab.path(name), text).unwrap();
+        }
+        let includes =
+            SHIM_SOURCE.1.lines().filter_map(|line| line.strip_prefix("#include <")?.strip_suffix('>'));
+        for header in
+            includes.filter(|header| header.starts_with("metavision/")).map(|header| lab.path(header))
+        {
+            fs::create_dir_all(header.parent().unwrap()).unwrap();
+            fs::write(header, "").unwrap();
+        }
+        let mut compile = Command::new(std::env::var_os("CXX").unwrap_or("c++".into()));
+        compile.args(["-std=c++17", "-shared", "-fPIC", "-I.", "-include", MOCK_OPENEB, SHIM_SOURCE.0]);
+        succeeds(compile.args(["-o", "shim.so"]).current_dir(lab.0.path()));
+        fs::write(lab.path("scene.raw"), "").unwrap();
         lab.plug_in();
         lab
     }
@@ -115,6 +139,67 @@ fn biases_are_set_in_an_order_that_works_and_read_back() {
     let expected =
         "350  % bias_diff\n280  % bias_diff_off\n440  % bias_diff_on\n1800 % bias_fo\n1499 % bias_hpf\n";
     assert!(lab.text("read.bias").starts_with(expected), "{}", lab.text("read.bias"));
+}
+
+#[test]
+fn a_bias_that_reads_back_out_of_range_is_saved_as_it_was_accepted() {
+    let lab = Lab::new(SHORT);
+    let log = log_of(&mut lab.goldeye("camera biases --bias bias_diff_on=375 --out lab.bias"));
+    assert_eq!(log, "warning: bias_diff_on was set to 375, and reads back as 370\n");
+    log_of(&mut lab.goldeye("record --out run.raw --count 1 --bias-file lab.bias"));
+    assert!(lab.text("run.bias").contains("375  % bias_diff_on\n"));
+
+    // Metavision saves the value that was read back.
+    fs::write(lab.path("read.bias"), "370 % bias_diff_on\n").unwrap();
+    let args = "--source camera --model none --bias-file read.bias";
+    let daemon = Daemon::spawn(&mut lab.within(Daemon::command(), args));
+    let before = daemon.status_when(|status| status.source.state == SourceState::Running).camera.unwrap();
+    assert_eq!((before.biases["bias_diff_on"], before.usb_mbit_per_s), (370, Some(5000)));
+    daemon.put("/api/camera", r#"{"biases": {"bias_diff_on": 450, "bias_diff_off": 290}}"#).error(422);
+    assert_eq!(daemon.get("/api/camera").json::<Camera>(), before);
+}
+
+#[test]
+fn a_shim_of_an_earlier_release_is_refused_with_the_remedy() {
+    let lab = Lab::new(SHORT);
+    let mut compile = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
+    let earlier = "#include STAND_IN\n#undef goldeye_abi\nunsigned goldeye_abi(void) { return 1; }\n";
+    fs::write(lab.path("earlier.c"), earlier).unwrap();
+    compile.args(["-shared", "-fPIC", "-Dgoldeye_abi=present_abi", &format!("-DSTAND_IN={STAND_IN:?}")]);
+    succeeds(compile.args(["earlier.c", "-o", "shim.so"]).current_dir(lab.0.path()));
+    let message = fails(&mut lab.goldeye("camera list"));
+    assert!(message.contains("is version 1") && message.contains("build-shim --force"), "{message}");
+}
+
+#[test]
+fn the_real_shim_sets_a_camera_up_and_outlives_an_unplug() {
+    let lab = Lab::with_real_shim();
+    let log = log_of(&mut lab.goldeye("record --out aux.raw --duration-s 0.1 --trigger-input aux"));
+    assert!(log.contains("rate control is off") && log.contains("runs at 480 Mbit/s"), "{log}");
+    let header = read_raw(&lab.path("aux.raw")).0;
+    let fields = ["plugin_name", "sensor_generation", "usb_mbit_per_s"].map(|key| header.get(key));
+    assert_eq!(fields, [Some("mock"), Some("3.1"), None]);
+    assert!(fails(&mut lab.goldeye("camera self-test")).contains("only from system version 3.0.0"));
+
+    let child = lab.record_the_scene();
+    lab.unplug();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("unplugged"));
+
+    // This camera is unplugged as a bias is set, which is before its start.
+    lab.plug_in();
+    assert!(fails(&mut lab.goldeye("camera biases --bias bias_fo=1400")).contains("NO_DEVICE"));
+
+    let daemon = Daemon::spawn(&mut lab.within(Daemon::command(), "--source camera --model none"));
+    for _ in 0..2 {
+        lab.plug_in();
+        let status = daemon.status_when(|status| status.source.state == SourceState::Running);
+        assert!(status.warnings.iter().any(|warning| warning.contains("use a USB 3 port")));
+        lab.unplug();
+        daemon.status_when(|status| status.source.state == SourceState::Retrying);
+    }
+    assert!(daemon.stop().0.success());
 }
 
 #[test]

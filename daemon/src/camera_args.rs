@@ -59,11 +59,12 @@ impl CameraArgs {
     }
 }
 
-/// Opens a camera for a command, and warns of each bias that it did not take as given.
+/// Opens a camera for a command, and warns of a slow link and of each bias that it did not take as given.
 pub fn open(serial: Option<&str>, settings: &CameraSettings) -> Result<Camera> {
     let camera = Camera::open(Driver::load(settings.shim.as_deref())?, serial, settings)?;
-    for difference in camera.info().bias_differences(&settings.biases) {
-        say!("warning: {difference}");
+    let info = camera.info();
+    for warning in info.slow_link().into_iter().chain(info.bias_differences(&settings.biases)) {
+        say!("warning: {warning}");
     }
     Ok(camera)
 }

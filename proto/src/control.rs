@@ -45,6 +45,9 @@ pub struct Swap {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Camera {
     pub serial: String,
+    /// The speed of its link: 480 on USB 2, and 5000 or more on USB 3. Null if OpenEB does not tell.
+    #[serde(default)]
+    pub usb_mbit_per_s: Option<u32>,
     pub biases: BTreeMap<String, i32>,
     /// The biases that differ from those that the model was trained with.
     pub biases_unlike_model: Vec<String>,

@@ -65,9 +65,9 @@ pub fn run(args: Args) -> Result<()> {
     let stopping =
         || progress::check().is_err() || args.duration_s.is_some_and(|limit| start.elapsed() >= limit);
     let captured = capture(&mut camera, recorder.tap(), &mut edges, stopping);
-    // OpenEB would go on queueing events while the file is flushed.
-    drop(camera);
+    // The file comes first: closing a camera that has failed can hang, or end the process.
     let progress = recorder.finish();
+    drop(camera);
     say!("{}: {}", args.out.display(), describe(&Progress { disk_left_s: None, ..progress.clone() }));
     edges.check(&progress, 0);
     // The camera may fail after the last segment, while that still waits to be counted.

@@ -37,17 +37,19 @@ struct CameraSource {
 impl Source for CameraSource {
     fn run(mut self: Box<Self>, feed: &mut Feed) -> Result<()> {
         while !feed.stopping() {
-            let outcome = match self.open() {
-                Ok(camera) => {
+            match self.open() {
+                Ok(mut camera) => {
                     let info = camera.info();
                     feed.camera_settings(info.clone());
                     feed.start(&name(&info.serial), &info.header, info.stream)?;
-                    self.stream(camera, feed)
+                    // The recording ends before the camera is closed, which can hang or end the process.
+                    match self.stream(&mut camera, feed) {
+                        Ok(()) => feed.end_recording(),
+                        Err(fault) => feed.retrying(fault.to_string()),
+                    }
                 }
-                Err(fault) => Err(fault),
-            };
-            let Err(fault) = outcome else { break };
-            feed.retrying(fault.to_string());
+                Err(fault) => feed.retrying(fault.to_string()),
+            }
             for _ in 0..RETRY_WAITS {
                 if !feed.stopping() {
                     thread::sleep(WAIT);
@@ -72,15 +74,15 @@ impl CameraSource {
         Ok(camera)
     }
 
-    /// Returns when the daemon stops or the camera fails, and closes the camera.
-    fn stream(&mut self, mut camera: Camera, feed: &mut Feed) -> Result<(), CameraError> {
+    /// Returns when the daemon stops or the camera fails.
+    fn stream(&mut self, camera: &mut Camera, feed: &mut Feed) -> Result<(), CameraError> {
         while !feed.stopping() {
             match camera.read()? {
                 [] => feed.idle(),
                 bytes => feed.send(bytes),
             }
             if let Some(request) = feed.camera_request() {
-                let outcome = self.change(&mut camera, &request.change);
+                let outcome = self.change(camera, &request.change);
                 feed.camera_settings(camera.info().clone());
                 request.answer(outcome.map_err(|refusal| refusal.to_string()));
             }
@@ -99,7 +101,7 @@ impl CameraSource {
         }
         log_differences(camera, &change.biases);
         self.settings.region = region;
-        self.settings.biases.extend(change.biases.clone());
+        self.settings.biases = camera.info().accepted_biases.clone();
         Ok(())
     }
 }

@@ -108,6 +108,11 @@ impl Feed {
         while self.camera_request().is_some() {}
     }
 
+    /// Closes the recording, when the daemon stops.
+    pub fn end_recording(&self) {
+        self.live.tape.end_stream(true);
+    }
+
     /// Runs a call that blocks until a file or pipe has bytes. The status shows if that takes long.
     pub fn wait_for<T>(&self, read: impl FnOnce() -> T) -> T {
         *lock(&self.live.waiting_since) = Some(Instant::now());

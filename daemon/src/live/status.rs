@@ -84,9 +84,10 @@ impl Board {
     pub fn camera(&self) -> Option<Camera> {
         let camera = self.camera.as_ref()?;
         let trained = self.weights().into_iter().flat_map(|weights| &weights.model.card().origin.biases);
-        let unlike = trained.filter(|&(name, value)| camera.biases.get(name).is_some_and(|now| now != value));
+        let unlike = trained.filter(|&(name, value)| camera.bias_differs(name, *value));
         Some(Camera {
             serial: camera.serial.clone(),
+            usb_mbit_per_s: camera.usb_mbit_per_s,
             biases: camera.biases.clone(),
             biases_unlike_model: unlike.map(|(name, _)| name.clone()).collect(),
             region: camera.region.map(region_to_proto),
@@ -159,6 +160,7 @@ impl Live {
         let board = lock(&self.board);
         let mut warnings = board.warnings(counters.segments.get());
         warnings.extend(self.stall());
+        warnings.extend(board.camera.as_ref().and_then(CameraInfo::slow_link));
         warnings.extend(board.history.warning.clone());
         warnings.extend(recording.error.iter().map(|error| format!("recording: {error}")));
         warnings.extend(self.results.as_ref().and_then(|log| log.error()));

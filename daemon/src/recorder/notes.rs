@@ -47,7 +47,7 @@ pub fn write_with_header(recording: &Path, header: &[u8], plan: &Plan) -> Result
     let json = serde_json::to_string_pretty(&notes)? + "\n";
     let mut files = vec![stage(&recording.with_extension("json"), json.as_bytes())?];
     let bias_path = recording.with_extension("bias");
-    let biases = camera.map(|camera| &camera.biases).filter(|biases| !biases.is_empty());
+    let biases = camera.map(|camera| &camera.accepted_biases).filter(|biases| !biases.is_empty());
     if let Some(biases) = biases {
         files.push(stage(&bias_path, bias_file::to_text(biases).as_bytes())?);
     }

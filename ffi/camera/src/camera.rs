@@ -7,13 +7,15 @@ use goldeye_events::{Header, Region, Size, Stream};
 use openeb_sys::{GOLDEYE_TRIGGER_AUX, GOLDEYE_TRIGGER_LOOPBACK, GOLDEYE_TRIGGER_MAIN};
 use serde::Serialize;
 
-use crate::shim::Device;
+use crate::biases::{Sensor, Tuner};
+use crate::shim::{Answer, Device};
 use crate::{Biases, CameraError, CameraSettings, Driver, TriggerInput, usb};
 
 /// The longest that a read waits, so that its caller stays responsive.
 const READ_TIMEOUT_MS: u32 = 20;
 /// A camera sends time words even in the dark, so one that is silent for this long has hung.
 const MAX_SILENCE: Duration = Duration::from_secs(10);
+const USB_3_MBIT_PER_S: u32 = 5000;
 
 /// A camera that is connected and free.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -32,7 +34,7 @@ pub fn list(driver: Driver) -> Result<Vec<Listed>, CameraError> {
         Ok(names) => Ok(names.lines().map(listed).collect()),
         Err(reason) => Err(match usb::diagnose(&driver.version()) {
             denied @ (CameraError::NoPermission(_) | CameraError::Busy(_)) => denied,
-            _ => failed("list the cameras")(reason),
+            _ => CameraError::failed("list the cameras")(reason),
         }),
     }
 }
@@ -51,12 +53,30 @@ pub struct CameraInfo {
     /// How to decode its bytes. The main channel is that of `trigger_input`.
     #[serde(skip)]
     pub stream: Stream,
+    /// The speed of its USB link, if its plugin tells.
+    pub usb_mbit_per_s: Option<u32>,
     pub biases: Biases,
+    /// The values that set `biases` again. They differ where the sensor refuses what it reads back.
+    #[serde(skip)]
+    pub accepted_biases: Biases,
     pub region: Option<Region>,
     pub trigger_input: TriggerInput,
 }
 
 impl CameraInfo {
+    /// Whether the sensor has this bias, and has it at another value.
+    pub fn bias_differs(&self, name: &str, value: i32) -> bool {
+        [&self.biases, &self.accepted_biases].iter().all(|now| now.get(name).is_some_and(|&now| now != value))
+    }
+
+    /// The warning for a link that is slower than USB 3.
+    pub fn slow_link(&self) -> Option<String> {
+        let speed = self.usb_mbit_per_s.filter(|&speed| speed < USB_3_MBIT_PER_S)?;
+        Some(format!(
+            "the camera's link runs at {speed} Mbit/s, too slow for a busy scene; use a USB 3 port and cable"
+        ))
+    }
+
     /// One sentence for each of the `wanted` biases that the sensor has rounded or clamped.
     pub fn bias_differences(&self, wanted: &Biases) -> Vec<String> {
         let difference = |(name, wanted)| {
@@ -71,6 +91,7 @@ impl CameraInfo {
 pub struct Camera {
     device: Device,
     info: CameraInfo,
+    tuner: Tuner,
     silent_since: Option<Instant>,
 }
 
@@ -91,11 +112,11 @@ impl Camera {
             serial: serial.unwrap_or_default().into(),
             found: cameras.iter().map(|it| it.serial.clone()).collect(),
         })?;
-        let mut device = driver.open(&listed.name).map_err(failed("open the camera"))?;
+        let mut device = driver.open(&listed.name).map_err(CameraError::failed("open the camera"))?;
         let info = device.describe().and_then(|text| describe(&text, listed, driver));
-        let mut camera =
-            Self { device, info: info.map_err(failed("identify the camera"))?, silent_since: None };
-        camera.read_biases()?;
+        let info = info.map_err(CameraError::failed("identify the camera"))?;
+        let tuner = Tuner::new(&mut device)?;
+        let mut camera = Self { device, info, tuner, silent_since: None };
         camera.set_biases(&settings.biases)?;
         camera.set_region(settings.region)?;
         camera.enable_trigger(settings.trigger_input)?;
@@ -109,45 +130,10 @@ impl Camera {
 
     /// Sets all of `wanted` or none, and reads every bias back.
     pub fn set_biases(&mut self, wanted: &Biases) -> Result<(), CameraError> {
-        let before = self.info.biases.clone();
-        if let Some(name) = wanted.keys().find(|&name| !before.contains_key(name)) {
-            return Err(CameraError::UnknownBias { name: name.clone(), known: before.into_keys().collect() });
-        }
-        let written = self.write_biases(wanted);
-        if written.is_err() {
-            self.write_biases(&before)?;
-        }
-        written
-    }
-
-    /// A sensor refuses a bias that is too close to another, which may be about to move. So refused
-    /// values are tried again for as long as others are taken.
-    fn write_biases(&mut self, wanted: &Biases) -> Result<(), CameraError> {
-        // A fixed bias is refused even at its own value, and `.bias` files list those too.
-        let mut left: Vec<_> =
-            wanted.iter().filter(|&(name, value)| self.info.biases.get(name) != Some(value)).collect();
-        // Gen3.0 silently clamps the thresholds against bias_diff, and Gen3.1's ranges depend on bias_fo.
-        left.sort_by_key(|(name, _)| !matches!(name.as_str(), "bias_diff" | "bias_fo"));
-        let refusal = loop {
-            let (count, mut refusal) = (left.len(), None);
-            left.retain(|&(name, &value)| {
-                let Err(reason) = self.device.set_bias(name, value) else { return false };
-                refusal.get_or_insert(CameraError::BiasRefused { name: name.clone(), value, reason });
-                true
-            });
-            if left.is_empty() || left.len() == count {
-                break refusal;
-            }
-        };
-        self.read_biases()?;
-        refusal.map_or(Ok(()), Err)
-    }
-
-    fn read_biases(&mut self) -> Result<(), CameraError> {
-        let text = self.device.biases().map_err(failed("read the biases"))?;
-        self.info.biases =
-            pairs(&text).filter_map(|(name, value)| Some((name, value.parse().ok()?))).collect();
-        Ok(())
+        let outcome = self.tuner.set(&mut self.device, wanted);
+        self.info.biases = self.tuner.read_back.clone();
+        self.info.accepted_biases = self.tuner.accepted.clone();
+        outcome
     }
 
     /// Turns off the pixels outside `region`, or with `None` turns all of them on.
@@ -177,12 +163,12 @@ impl Camera {
 
     /// Sends a square wave to the trigger output and the loopback input, until the camera is closed.
     pub fn send_pulses(&mut self, period_us: u32) -> Result<(), CameraError> {
-        self.device.send_pulses(period_us).map_err(failed("start the trigger output"))
+        self.device.send_pulses(period_us).map_err(CameraError::NoPulses)
     }
 
     /// Starts the stream. The sensor's clock starts anew.
     pub fn start(&mut self) -> Result<(), CameraError> {
-        self.device.start().map_err(failed("start the camera"))
+        self.device.start().map_err(CameraError::failed("start the camera"))
     }
 
     /// The next raw bytes, or none after 20 ms. After an error the camera must be opened again.
@@ -196,8 +182,14 @@ impl Camera {
     }
 }
 
-fn failed(action: &'static str) -> impl Fn(String) -> CameraError {
-    move |reason| CameraError::OpenEb { action, reason }
+impl Sensor for Device {
+    fn read_biases(&mut self) -> Answer<Biases> {
+        Ok(pairs(&self.biases()?).filter_map(|(name, value)| Some((name, value.parse().ok()?))).collect())
+    }
+
+    fn write_bias(&mut self, name: &str, value: i32) -> Answer<()> {
+        self.set_bias(name, value)
+    }
 }
 
 fn pairs(text: &str) -> impl Iterator<Item = (String, String)> {
@@ -209,6 +201,7 @@ fn describe(text: &str, listed: &Listed, driver: Driver) -> Result<CameraInfo, S
     let mut fields: BTreeMap<_, _> = pairs(text).collect();
     let mut take = |key| fields.remove(key).unwrap_or_default();
     let (format, geometry) = (take("encoding"), format!("{}x{}", take("width"), take("height")));
+    let usb_mbit_per_s = take("usb_mbit_per_s").parse().ok().filter(|&speed| speed > 0);
     let mut header = Header::default();
     fields.iter().for_each(|(key, value)| header.set(key, value));
     header.set("serial_number", &listed.serial);
@@ -226,7 +219,9 @@ fn describe(text: &str, listed: &Listed, driver: Driver) -> Result<CameraInfo, S
         sensor: stream.sensor,
         header,
         stream,
+        usb_mbit_per_s,
         biases: Biases::new(),
+        accepted_biases: Biases::new(),
         region: None,
         trigger_input: TriggerInput::Off,
     })

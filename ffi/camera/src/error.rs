@@ -37,6 +37,11 @@ pub enum CameraError {
          `goldeye camera build-shim --force`"
     )]
     WrongOpenEb { version: String, usb_id: String, needs: &'static str },
+    #[error(
+        "OpenEB {version} does not list this EVK3 or EVK4, as happens when its firmware is below 3.8.0; update \
+         the firmware with Prophesee's tool. If it is newer, install OpenEB's plugins"
+    )]
+    OldFirmware { version: String },
     #[error("no free camera has the serial {serial:?}; those found are {}", found.join(", "))]
     NoSuchSerial { serial: String, found: Vec<String> },
     #[error("OpenEB cannot {action} ({reason}); replug the camera, or set MV_LOG_LEVEL=TRACE to see more")]
@@ -45,6 +50,11 @@ pub enum CameraError {
     Unplugged(String),
     #[error("cannot turn on the {input} trigger input ({reason}); choose another with --trigger-input")]
     Trigger { input: TriggerInput, reason: String },
+    #[error(
+        "the camera cannot send pulses ({0}), and an EVK1 can only from system version 3.0.0; test its input \
+         with your display's pulses instead: `goldeye record` a few seconds, and `goldeye info` lists the edges"
+    )]
+    NoPulses(String),
     #[error("this camera has no bias {name:?}; it has [{}]", known.join(", "))]
     UnknownBias { name: String, known: Vec<String> },
     #[error("the camera refused {name} = {value} ({reason}); see its manual for the range")]
@@ -55,4 +65,11 @@ pub enum CameraError {
     RegionRefused(String),
     #[error(transparent)]
     BiasFile(#[from] BiasFileError),
+}
+
+impl CameraError {
+    /// Makes an error of OpenEB's reason for not doing `action`.
+    pub(crate) fn failed(action: &'static str) -> impl Fn(String) -> Self {
+        move |reason| Self::OpenEb { action, reason }
+    }
 }

@@ -10,6 +10,7 @@
 //! ```
 
 pub mod bias_file;
+mod biases;
 mod camera;
 mod error;
 mod settings;

@@ -12,15 +12,22 @@ const NODES: &str = "/dev/bus/usb";
 
 const EVK1: &str = "a Gen3 EVK1 needs OpenEB 3.1.2 with its plugins";
 
+const MAKERS_PLUGIN: &str = "it needs its maker's plugin, and the OpenEB which that was built for";
+/// The subclass of the USB interface of an EVK3 or EVK4. An EVK1 with the same id has another.
+const TREUZELL_SUBCLASS: &str = "19";
+
 /// The USB ids of event cameras, and the OpenEB that each needs.
-const CAMERAS: [(&str, &str); 7] = [
+const CAMERAS: [(&str, &str); 10] = [
     ("04b4:00bc", EVK1),
     ("04b4:00f1", EVK1),
     ("04b4:00f4", "a Gen3 EVK1 needs OpenEB 3.1.2 with its plugins, and an EVK3 works with 3.1, 4.6 or 5.x"),
     ("04b4:00f5", "for an EVK4, install OpenEB 4.6 or 5.x with its plugins"),
     ("03fd:5832", "for an EVK2, install OpenEB 3.1 or 4.6 with its plugins"),
     ("1fc9:5838", "install OpenEB 5.x with its plugins"),
-    ("31f7:0002", "a SilkyEvCam needs its maker's plugin, and the OpenEB which that was built for"),
+    ("31f7:0002", MAKERS_PLUGIN),
+    ("31f7:0003", MAKERS_PLUGIN),
+    ("31f7:0004", MAKERS_PLUGIN),
+    ("1409:8e00", MAKERS_PLUGIN),
 ];
 
 /// The reason that OpenEB `version` lists no camera.
@@ -41,6 +48,8 @@ fn diagnose_in(devices: &Path, nodes: &Path, version: &str) -> CameraError {
             CameraError::NoPermission(node)
         } else if is_claimed(folder) {
             CameraError::Busy(node)
+        } else if usb_id.starts_with("04b4:") && is_evk3_or_4(folder) && !version.starts_with("3.") {
+            CameraError::OldFirmware { version: version.into() }
         } else {
             CameraError::WrongOpenEb { version: version.into(), usb_id, needs }
         })
@@ -50,9 +59,17 @@ fn diagnose_in(devices: &Path, nodes: &Path, version: &str) -> CameraError {
 
 /// An interface that a program has claimed through libusb is bound to the driver `usbfs`.
 fn is_claimed(device: &Path) -> bool {
-    let mut interfaces = fs::read_dir(device).into_iter().flatten().flatten();
-    interfaces
-        .any(|entry| fs::read_link(entry.path().join("driver")).is_ok_and(|link| link.ends_with("usbfs")))
+    interface_files(device, "driver")
+        .any(|path| fs::read_link(path).is_ok_and(|link| link.ends_with("usbfs")))
+}
+
+fn is_evk3_or_4(device: &Path) -> bool {
+    interface_files(device, "bInterfaceSubClass")
+        .any(|path| fs::read_to_string(path).is_ok_and(|subclass| subclass.trim() == TREUZELL_SUBCLASS))
+}
+
+fn interface_files(device: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(device).into_iter().flatten().flatten().map(move |entry| entry.path().join(name))
 }
 
 #[cfg(test)]
@@ -83,6 +100,11 @@ mod tests {
         fs::write(nodes.join("002/017"), "").unwrap();
         assert!(remedy().starts_with("OpenEB 5.1.1 does not drive the camera with USB id 04b4:00f1"));
         assert!(remedy().contains("needs OpenEB 3.1.2"));
+
+        plug_in("2-1", "04b4", "00f4");
+        assert!(remedy().contains("needs OpenEB 3.1.2"));
+        fs::write(devices.join("2-1/interface/bInterfaceSubClass"), "19\n").unwrap();
+        assert!(remedy().contains("firmware is below 3.8.0"), "{}", remedy());
 
         std::os::unix::fs::symlink("../drivers/usbfs", devices.join("2-1/interface/driver")).unwrap();
         assert!(remedy().starts_with("another program holds the camera"));

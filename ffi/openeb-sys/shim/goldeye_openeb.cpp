@@ -32,7 +32,10 @@
 #include <metavision/hal/facilities/i_trigger_out.h>
 #if OPENEB_3
 #include <metavision/hal/facilities/i_device_control.h>
+#include <metavision/hal/facilities/i_erc.h>
 #include <metavision/hal/utils/device_roi.h>
+#else
+#include <metavision/hal/facilities/i_erc_module.h>
 #endif
 
 namespace mv = Metavision;
@@ -121,6 +124,38 @@ std::string encoding_of(const mv::I_HW_Identification &identity) {
 #endif
 }
 
+// The generation tells how a sensor starts up. Only Prophesee's own plugins put it in their header.
+std::string generation_line(const mv::I_HW_Identification &identity) {
+    const auto sensor = identity.get_sensor_info();
+    const std::string generation =
+        std::to_string(sensor.major_version_) + '.' + std::to_string(sensor.minor_version_);
+    return sensor.major_version_ > 0 ? line("sensor_generation " + generation) : "";
+}
+
+// OpenEB names this entry after the board, as in "FX3 Speed".
+std::string link_line(const mv::I_HW_Identification &identity) {
+    const std::string ending = " Speed";
+    for (const auto &[key, value] : identity.get_system_info()) {
+        if (key.size() > ending.size() && key.substr(key.size() - ending.size()) == ending) {
+            return line("usb_mbit_per_s " + value);
+        }
+    }
+    return "";
+}
+
+// OpenEB turns it on in some sensors, which then drop the events beyond a rate.
+void stop_rate_control(goldeye_camera *camera) {
+#if OPENEB_3
+    auto *control = camera->device->get_facility<mv::I_Erc>();
+#else
+    auto *control = camera->device->get_facility<mv::I_ErcModule>();
+#endif
+    if (control != nullptr) {
+        control->enable(false);
+        require(!control->is_enabled(), "its event rate control cannot be turned off");
+    }
+}
+
 long take_buffer(goldeye_camera *camera, mv::I_EventsStream &stream, const unsigned char **bytes) {
 #if OPENEB_3
     static_cast<void>(camera);
@@ -174,27 +209,34 @@ const char *goldeye_list() {
 goldeye_camera *goldeye_open(const char *name) {
     return guard<goldeye_camera *>(nullptr, [&] {
         const std::lock_guard<std::mutex> lock(discovery);
-        auto camera = std::make_unique<goldeye_camera>();
-        camera->device = mv::DeviceDiscovery::open(name);
-        require(camera->device != nullptr, "OpenEB gave no reason");
+        auto device = mv::DeviceDiscovery::open(name);
+        require(device != nullptr, "OpenEB gave no reason");
+        std::unique_ptr<goldeye_camera, decltype(&goldeye_close)> camera(new goldeye_camera, goldeye_close);
+        camera->device = std::move(device);
+        stop_rate_control(camera.get());
         return camera.release();
     });
 }
 
 void goldeye_close(goldeye_camera *camera) {
     camera->buffer = {};
+    bool answers = true;
+    const auto attempt = [&](auto call) { answers = status_of(call) == 0 && answers; };
     if (camera->pulsing) {
-        status_of([&] { need<mv::I_TriggerOut>(camera, "trigger output").disable(); });
+        attempt([&] { need<mv::I_TriggerOut>(camera, "trigger output").disable(); });
     }
     if (camera->started) {
 #if OPENEB_3
-        status_of([&] { need<mv::I_DeviceControl>(camera, "device control").stop(); });
+        attempt([&] { need<mv::I_DeviceControl>(camera, "device control").stop(); });
 #endif
-        if (status_of([&] { stream_of(camera).stop(); }) != 0) {
-            // If an unplugged device cannot be told to stop, OpenEB leaves its transfer thread
-            // unjoined, and destroying it would end the process. Leaking it is the only safe way out.
-            static_cast<void>(camera->device.release()); // NOLINT(bugprone-unused-return-value)
-        }
+        attempt([&] { stream_of(camera).stop(); });
+    }
+    // This asks the board, and so also finds an unplug that came before the start.
+    attempt([&] { need<mv::I_HW_Identification>(camera, "identification").get_serial(); });
+    if (!answers) {
+        // OpenEB's destructors talk to the device, and throw if it is gone or leave a thread unjoined.
+        // Either would end the process, so leaking it is the only safe way out.
+        static_cast<void>(camera->device.release()); // NOLINT(bugprone-unused-return-value)
     }
     delete camera;
 }
@@ -208,6 +250,10 @@ const char *goldeye_describe(goldeye_camera *camera) {
         for (const auto &[key, value] : header.get_header_map()) {
             text += line(std::string(key).append(" ").append(value));
         }
+        if (header.get_field("sensor_generation").empty()) {
+            status_of([&] { text += generation_line(identity); });
+        }
+        status_of([&] { text += link_line(identity); });
         return text + line("encoding " + encoding_of(identity)) +
                line("width " + std::to_string(geometry.get_width())) +
                line("height " + std::to_string(geometry.get_height()));
@@ -249,8 +295,9 @@ int goldeye_enable_trigger(goldeye_camera *camera, unsigned input) {
     return guard(-1, [&]() -> int {
         auto &inputs = need<mv::I_TriggerIn>(camera, "trigger input");
 #if OPENEB_3
-        // This version knows inputs only by their ids. An EVK2 has the second of each pair.
-        const std::vector<std::vector<int>> ids{{0, 1}, {}, {6, 3}};
+        // This version knows inputs only by their ids. An EVK2 has the second of each pair, and
+        // only an EVK1 has an auxiliary input.
+        const std::vector<std::vector<int>> ids{{0, 1}, {7}, {6, 3}};
         for (const int id : ids.at(input)) {
             if (inputs.enable(id)) {
                 return id;

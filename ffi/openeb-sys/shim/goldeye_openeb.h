@@ -13,8 +13,8 @@
 #define GOLDEYE_API
 #endif
 
-// Grows with each change to this file.
-#define GOLDEYE_ABI 1
+// Grows with each change to this file, and with each change to the shim that goldeye relies on.
+#define GOLDEYE_ABI 2
 
 #define GOLDEYE_TRIGGER_MAIN 0
 #define GOLDEYE_TRIGGER_AUX 1
@@ -34,13 +34,14 @@ GOLDEYE_API const char *goldeye_error(void);
 /// One line for each free camera: `integrator:plugin:serial`.
 GOLDEYE_API const char *goldeye_list(void);
 
-/// Opens the camera that goldeye_list() calls `name`, with its trigger inputs off.
+/// Opens the camera that goldeye_list() calls `name`, with its trigger inputs and rate control off.
 GOLDEYE_API goldeye_camera *goldeye_open(const char *name);
 
 /// Stops and frees the camera, also after a failure.
 GOLDEYE_API void goldeye_close(goldeye_camera *camera);
 
-/// Lines of `key value`: the camera's own RAW header, then `encoding`, `width` and `height`.
+/// Lines of `key value`: the camera's own RAW header with its `sensor_generation`, then
+/// `usb_mbit_per_s` if that is known, `encoding`, `width` and `height`.
 GOLDEYE_API const char *goldeye_describe(goldeye_camera *camera);
 
 /// Lines of `name value`, read from the sensor. Empty if it has no biases.

@@ -15,7 +15,7 @@
 
 #define NAME "goldeye:stand_in:00001234"
 
-enum { WIDTH = 640, HEIGHT = 480, WORDS = 1 << 14, TICK_US = 64, LOOPBACK_ID = 6 };
+enum { WIDTH = 640, HEIGHT = 480, WORDS = 1 << 14, TICK_US = 64, LOOPBACK_ID = 6, STEP_MV = 7 };
 enum { TIME_HIGH = 0x8, TRIGGER = 0xA };
 enum { DIFF, DIFF_OFF, DIFF_ON, FO, HPF, PR, REFR, BIASES };
 
@@ -99,7 +99,7 @@ void goldeye_close(goldeye_camera *camera) {
 
 const char *goldeye_describe(goldeye_camera *camera) {
     (void)camera;
-    return "integrator_name goldeye\nplugin_name stand_in\nsensor_generation 3.1\n"
+    return "integrator_name goldeye\nplugin_name stand_in\nusb_mbit_per_s 5000\n"
            "encoding EVT2\nwidth 640\nheight 480\n";
 }
 
@@ -112,7 +112,7 @@ const char *goldeye_biases(goldeye_camera *camera) {
     return last_text;
 }
 
-// Clamps silently, as Gen3.0 does, and keeps the thresholds apart, as Gen3.1 does.
+// Clamps silently, as Gen3.0 does, and keeps the thresholds apart and rounds one down, as Gen3.1 does.
 int goldeye_set_bias(goldeye_camera *camera, const char *name, int value) {
     int next[BIASES];
     memcpy(next, camera->biases, sizeof next);
@@ -123,8 +123,12 @@ int goldeye_set_bias(goldeye_camera *camera, const char *name, int value) {
                                                    : value;
         }
     }
-    if (next[DIFF_ON] < next[DIFF] + 75 || next[DIFF_OFF] > next[DIFF] - 65) {
+    const bool moves_on = strcmp(name, BIAS[DIFF].name) == 0 || strcmp(name, BIAS[DIFF_ON].name) == 0;
+    if ((moves_on && next[DIFF_ON] < next[DIFF] + 75) || next[DIFF_OFF] > next[DIFF] - 65) {
         return fail("it is too close to another bias");
+    }
+    if (next[DIFF_ON] < BIAS[DIFF_ON].usual) {
+        next[DIFF_ON] -= (next[DIFF_ON] + 1) % STEP_MV;
     }
     memcpy(camera->biases, next, sizeof next);
     return 0;

@@ -29,7 +29,7 @@ enum Command {
         #[command(flatten)]
         shim: ShimArg,
     },
-    /// Applies the given biases, and prints what the sensor reads back as a .bias file.
+    /// Applies the given biases, and prints how the sensor is then set as a .bias file.
     ///
     /// A camera forgets its biases when it is closed: give the file to `record` and `serve`.
     Biases {
@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<()> {
         }
         Command::Biases { serial, out, force, camera } => {
             let camera = camera_args::open(serial.as_deref(), &camera.settings()?)?;
-            let text = bias_file::to_text(&camera.info().biases);
+            let text = bias_file::to_text(&camera.info().accepted_biases);
             out.map_or_else(|| stdout::print(&text), |path| Ok(output::write(&path, text.as_bytes(), force)?))
         }
         Command::SelfTest(args) => self_test::run(args),
