@@ -30,14 +30,14 @@ impl Counter {
     }
 }
 
-/// Wakes the one thread that waits on it. Ringing is a futex call at most.
+/// Wakes the one thread that waits on it. Waking is a futex call at most.
 #[derive(Default)]
-pub struct Bell(OnceLock<Thread>);
+pub struct Waker(OnceLock<Thread>);
 
-impl Bell {
-    /// Returns after a ring or a heartbeat, or for no reason: the caller must look again.
+impl Waker {
+    /// Returns after a wake-up or a heartbeat, or for no reason: the caller must look again.
     pub fn wait(&self) {
-        // A ring just before the first wait found nobody, so that wait returns at once.
+        // A wake-up just before the first wait found nobody, so that wait returns at once.
         if self.0.get().is_some() {
             thread::park_timeout(HEARTBEAT);
         } else {
@@ -45,7 +45,7 @@ impl Bell {
         }
     }
 
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         if let Some(thread) = self.0.get() {
             thread.unpark();
         }

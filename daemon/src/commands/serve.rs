@@ -18,15 +18,16 @@ use crate::camera_args::CameraArgs;
 use crate::config::{Config, Input};
 use crate::http::{self, Guard};
 use crate::live::models::Models;
+use crate::live::recorder::LiveRecorder;
 use crate::live::result_log::Logger;
 use crate::live::source::Plan;
 use crate::live::store::{History, Slot, Store};
-use crate::live::tape::Tape;
 use crate::live::{self, Live};
 use crate::model_args::ModelArgs;
 use crate::recipe_args::TriggerArgs;
+use crate::recorder::survive_file_size_limit;
 use crate::service::{self, Manager, StopSignals};
-use crate::{recorder, threads};
+use crate::threads;
 
 /// Runs the daemon: events in, tracks and images out, with a dashboard and an HTTP API.
 ///
@@ -180,7 +181,7 @@ pub fn run(args: Args) -> Result<()> {
     let (address, token) = config.http.access()?;
     service::start_logging();
     service::abort_on_panic();
-    recorder::survive_file_size_limit();
+    survive_file_size_limit();
     // candle takes every thread of rayon's pool.
     threads::start(Some(config.model.threads))?;
     let models = args.models(&config)?;
@@ -195,9 +196,9 @@ pub fn run(args: Args) -> Result<()> {
         runtime.block_on(async { anyhow::Ok((bind(address).await?, StopSignals::listen()?)) })?;
     let cap_bytes = u64::from(config.results.max_mb) * 1_000_000;
     let results = config.results_dir().map(|folder| Logger::start(&folder, cap_bytes)).transpose()?;
-    let tape = Tape::new(config.recordings_dir(), args.record);
+    let recorder = LiveRecorder::new(config.recordings_dir(), args.record);
     let live =
-        Live::start(plan, models, Duration::from_millis(config.source.max_lag_ms.into()), tape, results)?;
+        Live::start(plan, models, Duration::from_millis(config.source.max_lag_ms.into()), recorder, results)?;
 
     tracing::info!("listening on http://{} with {}", listener.local_addr()?, describe(&live.status()));
     let guard = Guard { token, allowed_hosts: config.http.allowed_hosts };

@@ -1,7 +1,7 @@
 //! All that the inference thread shares with the others. Nothing in it has a lock.
 //!
-//! Orders go in and reports come out. Whatever owns memory is moved through, never dropped, so that
-//! it is freed by whoever gave the order.
+//! Commands go in and reports come out. Whatever owns memory is moved through, never dropped, so that
+//! it is freed by whoever sent the command.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -16,9 +16,9 @@ use goldeye_model::inference::{SegmentResult, StepResult};
 use goldeye_model::{Engine, ModelError, Runner};
 
 use super::ring::Ring;
-use crate::sync::{Bell, Counter};
+use crate::sync::{Counter, Waker};
 
-const ORDERS: usize = 16;
+const COMMANDS: usize = 16;
 const REPORTS: usize = 256;
 const RETRY: Duration = Duration::from_micros(200);
 
@@ -48,15 +48,15 @@ pub enum Action {
     Survey(Option<Box<Survey>>),
 }
 
-pub struct Order {
+pub struct Command {
     pub action: Action,
-    pub ticket: Ticket,
+    pub reply: Reply,
 }
 
-/// Travels with an order and comes back with its outcome.
-pub struct Ticket {
-    pub reply: Sender<Outcome>,
-    /// Describes the results that follow, unless the order is refused.
+/// Travels with a command and comes back with its outcome.
+pub struct Reply {
+    pub sender: Sender<Outcome>,
+    /// Describes the results that follow, unless the command is refused.
     pub label: Option<Box<Label>>,
 }
 
@@ -90,7 +90,7 @@ pub enum Report {
     Segment(SegmentResult, Option<Tile>),
     Edge(Trigger),
     End,
-    Answer(Ticket, Outcome),
+    Answer(Reply, Outcome),
     Failed(ModelError),
 }
 
@@ -124,9 +124,9 @@ pub struct Counters {
 
 pub struct Link {
     pub ring: Arc<Ring>,
-    pub orders: ArrayQueue<Order>,
+    pub commands: ArrayQueue<Command>,
     pub reports: ArrayQueue<Report>,
-    pub publisher: Bell,
+    pub publisher: Waker,
     pub counters: Counters,
     /// Whether any client wants to hear of each edge.
     pub edges_watched: AtomicBool,
@@ -136,31 +136,31 @@ impl Link {
     pub fn new(waits: bool) -> Self {
         Self {
             ring: Ring::new(waits),
-            orders: ArrayQueue::new(ORDERS),
+            commands: ArrayQueue::new(COMMANDS),
             reports: ArrayQueue::new(REPORTS),
-            publisher: Bell::default(),
+            publisher: Waker::default(),
             counters: Counters::default(),
             edges_watched: AtomicBool::new(false),
         }
     }
 
-    /// Gives an order. Its outcome arrives after every earlier result has been published.
-    pub fn order(&self, action: Action, label: Option<Label>) -> Receiver<Outcome> {
-        let (reply, outcome) = mpsc::channel();
-        push(&self.orders, Order { action, ticket: Ticket { reply, label: label.map(Box::new) } });
-        self.ring.consumer.ring();
+    /// Sends a command. Its outcome arrives after every earlier result has been published.
+    pub fn send(&self, action: Action, label: Option<Label>) -> Receiver<Outcome> {
+        let (sender, outcome) = mpsc::channel();
+        push(&self.commands, Command { action, reply: Reply { sender, label: label.map(Box::new) } });
+        self.ring.consumer.wake();
         outcome
     }
 
-    /// Gives an order and waits for it.
+    /// Sends a command and waits for it.
     pub fn call(&self, action: Action, label: Option<Label>) -> Outcome {
-        self.order(action, label).recv().expect("every order is answered")
+        self.send(action, label).recv().expect("every command is answered")
     }
 
     /// No result is dropped here. If the publisher lags, so does the ring, which counts what it sheds.
     pub fn report(&self, report: Report) {
         push(&self.reports, report);
-        self.publisher.ring();
+        self.publisher.wake();
     }
 }
 

@@ -16,13 +16,13 @@ mod monitor;
 mod pace;
 mod publisher;
 mod queue;
+pub mod recorder;
 pub mod replay;
 pub mod result_log;
 mod ring;
 pub mod source;
 mod status;
 pub mod store;
-pub mod tape;
 mod timing;
 mod trends;
 mod worker;
@@ -43,11 +43,11 @@ use self::hub::Hub;
 use self::link::{Action, Link};
 use self::models::Models;
 use self::publisher::{Image, Publisher};
+use self::recorder::{Conditions, LiveRecorder};
 use self::result_log::Logger;
 use self::source::{CameraRequest, Feed, Plan};
 use self::status::Board;
 use self::status::region_from_proto;
-use self::tape::{Conditions, Tape};
 pub use self::trends::TICK;
 use self::worker::{SkipRule, Worker};
 use crate::sync::{Counter, lock};
@@ -75,7 +75,7 @@ pub struct Live {
     board: Mutex<Board>,
     /// Held for the whole of a swap, and before the board if both are.
     models: Mutex<Models>,
-    tape: Tape,
+    recorder: LiveRecorder,
     results: Option<Logger>,
     truths: Truths,
     camera_requests: ArrayQueue<CameraRequest>,
@@ -100,7 +100,7 @@ impl Live {
         plan: Plan,
         models: Models,
         max_lag: Duration,
-        tape: Tape,
+        recorder: LiveRecorder,
         results: Option<Logger>,
     ) -> Result<Arc<Self>> {
         let Plan { source, kind, name, simulated, waits, speed } = plan;
@@ -110,7 +110,7 @@ impl Live {
             board: Mutex::new(Board::new(name, simulated, &models)),
 
             models: Mutex::new(models),
-            tape,
+            recorder,
             results,
             truths: Truths::default(),
             camera_requests: ArrayQueue::new(8),
@@ -138,8 +138,8 @@ impl Live {
         if let Some(capture) = lock(&self.capture).take().filter(|_| self.kind != SourceKind::Pipe) {
             wait_until(ANSWER_TIMEOUT, || capture.is_finished());
         }
-        self.tape.end_stream(true);
-        let _ = self.link.order(Action::Finish { last: false }, None).recv_timeout(ANSWER_TIMEOUT);
+        self.recorder.end_stream(true);
+        let _ = self.link.send(Action::Finish { last: false }, None).recv_timeout(ANSWER_TIMEOUT);
         self.results.iter().for_each(Logger::close);
         self.hub.close();
         wait_until(Duration::from_millis(250), || self.hub.clients() == 0);
@@ -190,7 +190,7 @@ impl Live {
 
     pub fn change_camera(&self, change: CameraChange) -> Result<Camera, Refusal> {
         self.camera()?;
-        if self.tape.status().on {
+        if self.recorder.status().on {
             return Err(Refusal::NotNow(
                 "a recording keeps one set of camera settings; stop it first".into(),
             ));
@@ -204,8 +204,8 @@ impl Live {
     }
 
     pub fn change_recording(&self, change: RecordingChange) -> Result<Recording, Refusal> {
-        self.tape.change(change, &self.conditions())?;
-        Ok(self.tape.status())
+        self.recorder.change(change, &self.conditions())?;
+        Ok(self.recorder.status())
     }
 
     fn conditions(&self) -> Conditions {

@@ -195,7 +195,7 @@ impl Live {
         runner: Runner,
         label: Label,
     ) -> Result<u64, Refusal> {
-        let answer = self.link.order(Action::Swap(binner, runner), Some(label));
+        let answer = self.link.send(Action::Swap(binner, runner), Some(label));
         let outcome = answer.recv_timeout(SWAP_TIMEOUT).or_else(|_| {
             self.link.call(Action::CancelSwap, None);
             answer.recv()

@@ -80,14 +80,14 @@ impl Publisher {
                 lock(&self.live.board).state = goldeye_proto::SourceState::Ended;
                 self.live.hub.push(&Message::End);
             }
-            Report::Answer(ticket, outcome) => {
-                if let Some(label) = ticket.label.filter(|_| !outcome.refused) {
+            Report::Answer(reply, outcome) => {
+                if let Some(label) = reply.label.filter(|_| !outcome.refused) {
                     let mut board = lock(&self.live.board);
                     (board.engine, board.trigger) = (label.engine, label.recipe.trigger);
                     (board.activity, board.drift) = (Activity::default(), None);
                     self.label = Some(label);
                 }
-                let _ = ticket.reply.send(outcome);
+                let _ = reply.sender.send(outcome);
             }
             Report::Failed(error) => self.live.fail(anyhow!(error).context("the network failed")),
         }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use crossbeam::queue::ArrayQueue;
 use goldeye_events::{Gap, Scanner, Stream};
 
-use crate::sync::Bell;
+use crate::sync::Waker;
 
 pub const BLOCK_BYTES: usize = 64 << 10;
 /// For a source that never waits: 64 MiB, a third of a second at 50 million events a second.
@@ -26,8 +26,8 @@ pub struct Ring {
     free: ArrayQueue<Block>,
     pub waits: bool,
     /// The inference thread's.
-    pub consumer: Bell,
-    producer: Bell,
+    pub consumer: Waker,
+    producer: Waker,
 }
 
 /// What one call dropped.
@@ -52,7 +52,7 @@ impl Ring {
     pub fn new(waits: bool) -> Arc<Self> {
         let blocks = if waits { WAITING_BLOCKS } else { LIVE_BLOCKS };
         let (full, free) = (ArrayQueue::new(blocks), ArrayQueue::new(blocks));
-        Arc::new(Self { full, free, waits, consumer: Bell::default(), producer: Bell::default() })
+        Arc::new(Self { full, free, waits, consumer: Waker::default(), producer: Waker::default() })
     }
 
     pub fn pop(&self) -> Option<Block> {
@@ -62,7 +62,7 @@ impl Ring {
     pub fn recycle(&self, block: Block) {
         // There is room for every block that exists.
         self.free.force_push(block);
-        self.producer.ring();
+        self.producer.wake();
     }
 }
 
@@ -143,7 +143,7 @@ impl Producer {
         block.arrived = arrived;
         self.in_flight += 1;
         self.ring.full.force_push(block);
-        self.ring.consumer.ring();
+        self.ring.consumer.wake();
     }
 }
 

@@ -73,7 +73,7 @@ impl Feed {
         self.finish(false);
         let simulated = header.simulated() || self.live.kind == SourceKind::Bench;
         self.live.start_stream(name, stream, simulated).with_context(|| format!("cannot use {name}"))?;
-        self.live.tape.start_stream(header, stream, &self.live.conditions());
+        self.live.recorder.start_stream(header, stream, &self.live.conditions());
         self.producer.start(stream);
         self.streaming = true;
         Ok(())
@@ -82,7 +82,7 @@ impl Feed {
     /// Passes bytes on. For a source that never waits, neither does this.
     pub fn send(&mut self, bytes: &[u8]) {
         // In this order, whatever a client has seen is in the recording when it stops it.
-        self.live.tape.write(bytes);
+        self.live.recorder.write(bytes);
         let shed = self.producer.send(bytes);
         let counters = &self.live.link.counters;
         counters.bytes.add(bytes.len() as u64);
@@ -110,7 +110,7 @@ impl Feed {
 
     /// Closes the recording, when the daemon stops.
     pub fn end_recording(&self) {
-        self.live.tape.end_stream(true);
+        self.live.recorder.end_stream(true);
     }
 
     /// Runs a call that blocks until a file or pipe has bytes. The status shows if that takes long.
@@ -142,7 +142,7 @@ impl Feed {
     fn finish(&mut self, last: bool) {
         if std::mem::take(&mut self.streaming) {
             self.producer.drain();
-            self.live.tape.end_stream(last);
+            self.live.recorder.end_stream(last);
             self.live.link.call(Action::Finish { last }, None);
         }
     }

@@ -156,7 +156,7 @@ impl Board {
 
 impl Live {
     pub fn status(&self) -> Status {
-        let (counters, recording) = (&self.link.counters, self.tape.status());
+        let (counters, recording) = (&self.link.counters, self.recorder.status());
         let board = lock(&self.board);
         let mut warnings = board.warnings(counters.segments.get());
         warnings.extend(self.stall());

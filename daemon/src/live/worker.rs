@@ -8,7 +8,7 @@ use goldeye_events::{Binner, Counters, Pipeline, Trigger};
 use goldeye_model::Runner;
 use goldeye_model::inference::{Inference, Observer, SegmentResult, StepResult};
 
-use super::link::{Action, Link, Order, Outcome, Report, Retired, Ticket, Tile};
+use super::link::{Action, Command, Link, Outcome, Reply, Report, Retired, Tile};
 use super::ring::Block;
 
 /// When a source that never waits may have steps left out.
@@ -35,7 +35,7 @@ struct Reporter {
     arrived: Instant,
     step_started: Instant,
     usual_step: Duration,
-    waiting_swap: Option<Ticket>,
+    waiting_swap: Option<Reply>,
 }
 
 impl SkipRule {
@@ -75,10 +75,10 @@ impl Worker {
         }
     }
 
-    /// Takes one order and one block. Says whether there was either.
+    /// Takes one command and one block. Says whether there was either.
     pub fn work(&mut self) -> bool {
         self.link.counters.inference_beats.add(1);
-        let obeyed = self.link.orders.pop().map(|order| self.obey(order)).is_some();
+        let obeyed = self.link.commands.pop().map(|command| self.obey(command)).is_some();
         let Some(block) = self.link.ring.pop() else { return obeyed };
         let start = Instant::now();
         self.link.counters.lag_us.set((start - block.arrived).as_micros() as u64);
@@ -97,7 +97,7 @@ impl Worker {
         self.publish_counters();
     }
 
-    fn obey(&mut self, Order { action, ticket }: Order) {
+    fn obey(&mut self, Command { action, reply }: Command) {
         let (inference, mut outcome) = (&mut self.inference, Outcome::default());
         inference.observer.arrived = Instant::now();
         match (action, &mut self.pipeline) {
@@ -117,7 +117,7 @@ impl Worker {
             }
             (Action::Swap(binner, runner), Some(pipeline)) => {
                 inference.staged = Some(runner);
-                inference.observer.waiting_swap = Some(ticket);
+                inference.observer.waiting_swap = Some(reply);
                 if let Err(binner) = pipeline.swap(binner, inference) {
                     refuse_swap(inference, binner);
                 }
@@ -136,7 +136,7 @@ impl Worker {
             (_, None) => outcome.refused = true,
         }
         self.publish_counters();
-        self.link.report(Report::Answer(ticket, outcome));
+        self.link.report(Report::Answer(reply, outcome));
     }
 
     fn publish_counters(&mut self) {
@@ -167,8 +167,8 @@ fn refuse_swap(inference: &mut Inference<Reporter>, binner: Box<Binner>) {
 
 impl Reporter {
     fn answer_swap(&mut self, outcome: Outcome) {
-        if let Some(ticket) = self.waiting_swap.take() {
-            self.link.report(Report::Answer(ticket, outcome));
+        if let Some(reply) = self.waiting_swap.take() {
+            self.link.report(Report::Answer(reply, outcome));
         }
     }
 }
@@ -250,10 +250,7 @@ mod tests {
                 (Arc::new(Link::new(false)), Stream::new(Encoding::Evt2, SENSOR), rig(1));
             let (mut producer, worker) = (Producer::new(link.ring.clone()), Worker::new(link.clone(), None));
             producer.start(stream);
-            link.order(
-                Action::Install(Box::new(Pipeline::new(stream, &recipe).unwrap()), Some(runner)),
-                None,
-            );
+            link.send(Action::Install(Box::new(Pipeline::new(stream, &recipe).unwrap()), Some(runner)), None);
             Self { link, producer, worker }
         }
 
@@ -272,14 +269,14 @@ mod tests {
     #[test]
     fn a_swap_waits_for_the_close_and_nothing_is_allocated_or_freed() {
         let (mut test, (recipe, runner)) = (Rig::new(), rig(2));
-        test.link.order(Action::Survey(Some(Survey::new(SENSOR, 1000, 10))), None);
+        test.link.send(Action::Survey(Some(Survey::new(SENSOR, 1000, 10))), None);
         test.work();
         test.producer.send(&[piece(0), piece(1)].concat());
         test.work();
-        test.link.order(Action::Swap(Binner::new(&recipe).unwrap(), rig(3).1), None);
-        test.link.order(Action::CancelSwap, None);
-        test.link.order(Action::Swap(Binner::new(&recipe).unwrap(), runner), None);
-        test.link.order(Action::Reset, None);
+        test.link.send(Action::Swap(Binner::new(&recipe).unwrap(), rig(3).1), None);
+        test.link.send(Action::CancelSwap, None);
+        test.link.send(Action::Swap(Binner::new(&recipe).unwrap(), runner), None);
+        test.link.send(Action::Reset, None);
         let mut reports = test.work();
         test.producer.send(&(2..6).flat_map(piece).collect::<Vec<_>>());
         reports.extend(test.work());

@@ -11,12 +11,12 @@ use goldeye_proto::{Recording, RecordingChange};
 use super::{Refusal, lock};
 use crate::recorder::{self, Plan, Recorder, Tap};
 
-pub struct Tape {
+pub struct LiveRecorder {
     folder: PathBuf,
-    /// Held while a file is made or closed, and before `head` if both are.
-    deck: Mutex<Deck>,
+    /// Held while a file is made or closed, and before `input` if both are.
+    state: Mutex<State>,
     /// Never held during I/O, so that the capture thread can take it.
-    head: Mutex<Head>,
+    input: Mutex<Input>,
 }
 
 /// How the bench is set up when a file starts.
@@ -26,7 +26,7 @@ pub struct Conditions {
 }
 
 #[derive(Default)]
-struct Deck {
+struct State {
     stream: Option<(Header, Stream)>,
     recorder: Option<Recorder>,
     max_segments: Option<u64>,
@@ -34,8 +34,9 @@ struct Deck {
     ended: bool,
 }
 
+/// The way from the source into the file.
 #[derive(Default)]
-struct Head {
+struct Input {
     /// The name of the present or the last file, and the way into it.
     file: Option<(String, Tap)>,
     /// A file is to start with the next stream.
@@ -46,27 +47,28 @@ struct Head {
     partial: Vec<u8>,
 }
 
-impl Tape {
+impl LiveRecorder {
     /// With `armed`, recording starts with the first stream.
     pub fn new(folder: PathBuf, armed: bool) -> Self {
-        Self { folder, deck: Mutex::default(), head: Mutex::new(Head { armed, ..Head::default() }) }
+        Self { folder, state: Mutex::default(), input: Mutex::new(Input { armed, ..Input::default() }) }
     }
 
     pub(super) fn start_stream(&self, header: &Header, stream: Stream, conditions: &Conditions) {
-        let mut deck = lock(&self.deck);
-        deck.stream = Some((header.clone(), stream));
-        let mut head = lock(&self.head);
-        (head.word_bytes, head.partial) = (stream.encoding.word_bytes(), Vec::new());
-        let armed = head.armed;
-        drop(head);
-        if armed && let Err(error) = self.start_file(&mut deck, conditions) {
-            let mut head = lock(&self.head);
-            (head.armed, head.error) = (false, Some(format!("{error:#}")));
+        let mut state = lock(&self.state);
+        state.stream = Some((header.clone(), stream));
+        let mut input = lock(&self.input);
+        input.word_bytes = stream.encoding.word_bytes();
+        input.partial.clear();
+        let armed = input.armed;
+        drop(input);
+        if armed && let Err(error) = self.start_file(&mut state, conditions) {
+            let mut input = lock(&self.input);
+            (input.armed, input.error) = (false, Some(format!("{error:#}")));
         }
     }
 
     pub(super) fn write(&self, mut bytes: &[u8]) {
-        let Head { file, word_bytes, partial, .. } = &mut *lock(&self.head);
+        let Input { file, word_bytes, partial, .. } = &mut *lock(&self.input);
         let push = |bytes: &[u8]| file.iter().for_each(|(_, tap)| tap.push(bytes));
         if !partial.is_empty() {
             let rest;
@@ -83,55 +85,55 @@ impl Tape {
 
     /// A file holds one clock, so a recording that an unplug interrupts goes on in a new one.
     pub(super) fn end_stream(&self, last: bool) {
-        let mut deck = lock(&self.deck);
-        (deck.stream, deck.ended) = (None, deck.ended || last);
+        let mut state = lock(&self.state);
+        (state.stream, state.ended) = (None, state.ended || last);
         let was_on = self.status().on;
-        lock(&self.head).armed = was_on && !deck.ended;
-        if let Some(progress) = deck.recorder.take().map(Recorder::finish) {
+        lock(&self.input).armed = was_on && !state.ended;
+        if let Some(progress) = state.recorder.take().map(Recorder::finish) {
             if let Some(error) = progress.error.filter(|_| was_on) {
                 tracing::warn!("recording: {error}");
             }
-            deck.max_segments = deck.max_segments.map(|max| max.saturating_sub(progress.segments));
-            lock(&self.head).armed &= deck.max_segments != Some(0);
+            state.max_segments = state.max_segments.map(|max| max.saturating_sub(progress.segments));
+            lock(&self.input).armed &= state.max_segments != Some(0);
         }
     }
 
     /// Returns when the file has been made, or closed.
     pub(super) fn change(&self, change: RecordingChange, conditions: &Conditions) -> Result<(), Refusal> {
-        let mut deck = lock(&self.deck);
+        let mut state = lock(&self.state);
         if !change.on {
-            lock(&self.head).armed = false;
-            deck.recorder = None;
+            lock(&self.input).armed = false;
+            state.recorder = None;
             return Ok(());
         }
         if change.segments == Some(0) {
             return Err(Refusal::Invalid("segments must be at least 1; leave it out for no limit".into()));
         }
-        if deck.ended {
+        if state.ended {
             return Err(Refusal::NotNow("the source has ended, so there is nothing to record".into()));
         }
         if self.status().on {
             return Err(Refusal::NotNow("a recording is already on; turn it off first".into()));
         }
-        deck.max_segments = change.segments;
-        self.start_file(&mut deck, conditions).map_err(|error| Refusal::Failed(format!("{error:#}")))
+        state.max_segments = change.segments;
+        self.start_file(&mut state, conditions).map_err(|error| Refusal::Failed(format!("{error:#}")))
     }
 
-    fn start_file(&self, deck: &mut Deck, conditions: &Conditions) -> Result<()> {
-        let Some((header, stream)) = &deck.stream else {
-            lock(&self.head).armed = true;
+    fn start_file(&self, state: &mut State, conditions: &Conditions) -> Result<()> {
+        let Some((header, stream)) = &state.stream else {
+            lock(&self.input).armed = true;
             return Ok(());
         };
         let name = self.free_name().with_context(|| format!("cannot record in {}", self.folder.display()))?;
         let Conditions { camera, trigger } = conditions;
-        let (camera, max_segments) = (camera.as_ref(), deck.max_segments);
+        let (camera, max_segments) = (camera.as_ref(), state.max_segments);
         let plan =
             Plan { header, stream: *stream, camera, trigger: *trigger, max_segments, overwrite: false };
         let path = self.folder.join(&name);
-        let tap = deck.recorder.insert(Recorder::start(&path, &plan)?).tap().clone();
-        let mut head = lock(&self.head);
-        (head.file, head.armed, head.error) = (Some((name, tap)), false, None);
-        drop(head);
+        let tap = state.recorder.insert(Recorder::start(&path, &plan)?).tap().clone();
+        let mut input = lock(&self.input);
+        (input.file, input.armed, input.error) = (Some((name, tap)), false, None);
+        drop(input);
         tracing::info!("recording to {}", path.display());
         Ok(())
     }
@@ -146,12 +148,12 @@ impl Tape {
     }
 
     pub(super) fn status(&self) -> Recording {
-        let head = lock(&self.head);
-        let progress = head.file.as_ref().map(|(_, tap)| tap.progress());
-        let on = head.armed || progress.as_ref().is_some_and(|progress| !progress.done);
+        let input = lock(&self.input);
+        let progress = input.file.as_ref().map(|(_, tap)| tap.progress());
+        let on = input.armed || progress.as_ref().is_some_and(|progress| !progress.done);
         let recorder::Progress { bytes, segments, empty_segments, disk_left_s, error, .. } =
             progress.unwrap_or_default();
-        let file = head.file.as_ref().map(|(name, _)| name.clone());
+        let file = input.file.as_ref().map(|(name, _)| name.clone());
         Recording {
             on,
             file,
@@ -159,7 +161,7 @@ impl Tape {
             segments,
             empty_segments,
             disk_left_s,
-            error: head.error.clone().or(error),
+            error: input.error.clone().or(error),
         }
     }
 }
