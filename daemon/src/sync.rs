@@ -2,11 +2,19 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
+
+use anyhow::{Context, Result};
 
 /// An idle thread still wakes this often, to show the watchdog that it is not stuck.
 pub const HEARTBEAT: Duration = Duration::from_millis(50);
+
+/// Starts a thread under a name that `top` and a debugger show.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    let thread = thread::Builder::new().name(name.into()).spawn(body);
+    thread.with_context(|| format!("cannot start the {name} thread"))
+}
 
 /// Ignores poison: a panic aborts the daemon, and elsewhere no lock is held while its data is half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,8 +1,7 @@
 //! TOML's errors, in words that name the cause and the remedy.
 
 use anyhow::anyhow;
-
-use super::Config;
+use serde_json::Value;
 
 /// serde's names for types, and ours.
 const TYPES: [(&[&str], &str); 4] = [
@@ -24,9 +23,9 @@ pub fn syntax(text: &str, error: &toml::de::Error) -> anyhow::Error {
     at_line(text, error, |line| Some(format!("{}; {}", error.message(), habit(line)?)))
 }
 
-/// For TOML that is not a configuration.
-pub fn setting(text: &str, error: &toml::de::Error) -> anyhow::Error {
-    at_line(text, error, |_| name_nearest(error.message()).or_else(|| name_type(error.message())))
+/// For TOML that is not a configuration. `defaults` has every valid key.
+pub fn setting(text: &str, error: &toml::de::Error, defaults: &Value) -> anyhow::Error {
+    at_line(text, error, |_| name_nearest(error.message(), defaults).or_else(|| name_type(error.message())))
 }
 
 /// The remedy for a habit from another format or from a word processor, if the line shows one.
@@ -58,12 +57,11 @@ fn name_type(message: &str) -> Option<String> {
 }
 
 /// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest valid key.
-fn name_nearest(message: &str) -> Option<String> {
+fn name_nearest(message: &str, defaults: &Value) -> Option<String> {
     let (unknown, expected) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected")?;
     let siblings: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
     let mut keys: Vec<_> = siblings.iter().map(|key| (key.to_string(), format!("`{key}`"))).collect();
     // The key may be a good one that stands in the wrong section.
-    let defaults = serde_json::to_value(Config::default()).ok()?;
     for (name, value) in defaults.as_object()? {
         match value.as_object() {
             Some(section) => {

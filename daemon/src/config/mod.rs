@@ -171,7 +171,8 @@ impl Config {
         if let Some(version) = table.get("version").and_then(toml::Value::as_integer) {
             ensure!(version == VERSION, "it has version {version}, and this goldeye reads version {VERSION}");
         }
-        toml::from_str(text).map_err(|error| explain::setting(text, &error))
+        let defaults = serde_json::to_value(Self::default())?;
+        toml::from_str(text).map_err(|error| explain::setting(text, &error, &defaults))
     }
 
     /// Checks what the types cannot.

@@ -16,7 +16,7 @@ use goldeye_report::picture;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::App;
+use super::app::App;
 use super::body::{read_body, read_json};
 use super::error::{ApiError, ApiResult};
 use crate::live::{Live, Refusal};

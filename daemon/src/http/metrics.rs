@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use super::App;
+use super::app::App;
 
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", responses(

@@ -1,6 +1,7 @@
 //! The HTTP API, the websocket and the dashboard.
 
 mod api;
+mod app;
 pub mod assets;
 mod body;
 mod connections;
@@ -19,18 +20,11 @@ use tokio::sync::Semaphore;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
+use self::app::App;
 pub use self::connections::accept;
 use self::error::ApiError;
 pub use self::guard::Guard;
 use crate::live::Live;
-
-#[derive(Clone)]
-struct App {
-    live: Arc<Live>,
-    sockets: Arc<Semaphore>,
-    /// Uploads take turns, so that only one is in memory.
-    upload: Arc<Semaphore>,
-}
 
 #[derive(OpenApi)]
 #[openapi(

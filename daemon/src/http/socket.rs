@@ -15,7 +15,7 @@ use serde::de::{IntoDeserializer, value};
 use tokio::time::{sleep, timeout};
 use utoipa::IntoParams;
 
-use super::App;
+use super::app::App;
 use super::error::{ApiError, ApiResult};
 use crate::live::hub::{self, Backlog, Subscription};
 

@@ -8,7 +8,7 @@ use goldeye_camera::{Biases, Camera, CameraError, CameraInfo, CameraSettings, Dr
 use goldeye_events::Region;
 use goldeye_proto::{CameraChange, SourceKind};
 
-use super::region_from_proto;
+use super::board::region_from_proto;
 use super::source::{Feed, Plan, Source};
 
 /// Between two tries there are this many short waits, after each of which a stop is noticed.

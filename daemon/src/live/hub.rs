@@ -10,7 +10,7 @@ use goldeye_proto::{Message, Topic};
 use tokio::sync::watch;
 
 use super::queue::{Cursor, Queue};
-use super::{Counter, lock};
+use crate::sync::{Counter, lock};
 
 /// The topics that a slow client skips, and how many messages of each are kept. The others are
 /// results, which are queued.

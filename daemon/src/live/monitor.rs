@@ -10,9 +10,10 @@ use goldeye_events::{HotPixelRule, Region, Size, Survey};
 use goldeye_proto::binary::{Flags, Header, Kind, Pixel};
 use goldeye_proto::{Histogram, HotPixel, Message, PolarityRates, Setup, Topic};
 
+use super::board::region_to_proto;
+use super::handle::Live;
 use super::link::Action;
-use super::status::region_to_proto;
-use super::{Live, lock};
+use crate::sync::lock;
 
 const FRAME: Duration = Duration::from_millis(40);
 const FRAMES_PER_SETUP: u32 = 25;

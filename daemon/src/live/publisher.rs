@@ -12,25 +12,17 @@ use goldeye_proto::binary::{Flags, Header, Kind};
 use goldeye_proto::{Activity, Edge, Layer, Message, Score, Topic};
 use goldeye_report::picture;
 
-use super::bench::Truth;
+use super::board::Image;
+use super::handle::Live;
 use super::link::{Label, Report, Tile};
 use super::result_log::{Record, TrackPoint};
-use super::{Live, lock};
+use super::truth::Truth;
+use crate::sync::lock;
 
 /// The result log keeps this much of a segment's track.
 const MAX_LOGGED_STEPS: usize = 4096;
 /// Clients are woken after this many reports at the latest.
 const BATCH: usize = 32;
-
-/// A reconstruction and where it belongs.
-#[derive(Clone)]
-pub struct Image {
-    pub header: Header,
-    pub tile: Tile,
-    pub present: bool,
-    /// As of the latest segment that had a drift score.
-    pub drifted: bool,
-}
 
 pub struct Publisher {
     live: Arc<Live>,

@@ -8,8 +8,9 @@ use goldeye_camera::CameraInfo;
 use goldeye_events::{Header, Stream, TriggerRule};
 use goldeye_proto::{Recording, RecordingChange};
 
-use super::{Refusal, lock};
+use super::refusal::Refusal;
 use crate::recorder::{self, Plan, Recorder, Tap};
+use crate::sync::lock;
 
 pub struct LiveRecorder {
     folder: PathBuf,

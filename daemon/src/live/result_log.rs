@@ -13,8 +13,9 @@ use anyhow::{Context, Result};
 use goldeye_proto::Segment;
 use serde::Serialize;
 
-use super::{Counter, lock};
+use super::store::claim;
 use crate::recorder::Room;
+use crate::sync::{Counter, lock, spawn};
 
 const QUEUE: usize = 256;
 const VERSION: u32 = 1;
@@ -84,7 +85,7 @@ impl Logger {
         let (queue, records) = mpsc::sync_channel(QUEUE);
         let faults = Arc::new(Faults::default());
         let shared = faults.clone();
-        let thread = super::spawn("results", move || {
+        let thread = spawn("results", move || {
             while let Ok(Some(record)) = records.recv() {
                 let error = log.append(&record).err();
                 shared.dropped.add(error.is_some().into());
@@ -121,7 +122,7 @@ impl ResultLog {
     /// Takes over the files of earlier runs, and drops a last line that a kill cut short.
     fn open(folder: &Path, cap_bytes: u64) -> Result<Self> {
         let unusable = || format!("cannot log results in {}", folder.display());
-        let _lock = super::store::claim(folder).with_context(unusable)?;
+        let _lock = claim(folder).with_context(unusable)?;
         let mut log = Self { folder: folder.into(), cap_bytes, files: VecDeque::new(), open: None, _lock };
         log.take_over().with_context(unusable)?;
         Ok(log)

@@ -1,18 +1,18 @@
 //! Where the bytes come from, and what a source tells the daemon.
 
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Header, Stream};
-use goldeye_proto::{CameraChange, SourceKind, SourceState};
+use goldeye_proto::{SourceKind, SourceState};
 
-use super::bench::Truth;
+use super::handle::{CameraRequest, Live};
 use super::link::Action;
 use super::ring::Producer;
-use super::{Live, lock};
+use super::truth::Truth;
+use crate::sync::lock;
 
 /// Runs on the capture thread.
 pub trait Source: Send {
@@ -31,18 +31,6 @@ pub struct Plan {
     pub waits: bool,
     /// Sensor seconds in a wall second; 1 where that is up to the source.
     pub speed: f64,
-}
-
-/// A change of settings, for the camera source to apply between two reads.
-pub struct CameraRequest {
-    pub change: CameraChange,
-    pub(super) reply: Sender<Result<(), String>>,
-}
-
-impl CameraRequest {
-    pub fn answer(self, outcome: Result<(), String>) {
-        let _ = self.reply.send(outcome);
-    }
 }
 
 /// The daemon, as a source sees it.

@@ -1,109 +1,25 @@
 //! What the daemon knows about itself: the status, its warnings and its health.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use goldeye_camera::CameraInfo;
-use goldeye_events::{Region, Size, TriggerRule};
+use goldeye_events::Size;
 use goldeye_lab::provenance::{DRIFTED, Provenance};
 use goldeye_lab::weights::Weights;
 use goldeye_model::inference::TOO_SHORT;
-use goldeye_model::{Drift, Engine};
 use goldeye_proto as proto;
-use goldeye_proto::{Activity, Camera, Losses, Message, SourceKind, SourceState, Status, Topic, Totals};
+use goldeye_proto::{Losses, Message, SourceKind, SourceState, Status, Topic, Totals};
 
-use super::models::Models;
-use super::publisher::Image;
-use super::store::History;
-use super::timing::Timer;
-use super::trends::Trends;
-use super::{Live, lock};
+use super::board::{Board, region_to_proto};
+use super::handle::Live;
+use crate::sync::lock;
 
 /// Fewer segments in a row without a step may be glitches of the trigger.
 const SHORT_SEGMENTS: u64 = 3;
 /// A thread that has not moved for this long is stuck, and a source that has sent nothing has stalled.
 const STUCK: Duration = Duration::from_secs(10);
 
-/// Written by every thread but the inference thread, each for a moment at a time.
-pub struct Board {
-    pub name: String,
-    pub state: SourceState,
-    pub error: Option<String>,
-    pub simulated: bool,
-    pub sensor: Option<Size>,
-    pub camera: Option<CameraInfo>,
-    /// The engine and the trigger rule in use.
-    pub engine: Engine,
-    pub trigger: TriggerRule,
-    pub history: History,
-    /// The region of the set-up view, if the user has chosen one.
-    pub studied: Option<Region>,
-    pub activity: Activity,
-    /// The latest that the running model gave.
-    pub drift: Option<Drift>,
-    /// How many segments in a row were too short for a step.
-    short_segments: u64,
-    pub step_image: Option<Arc<Image>>,
-    pub segment_image: Option<Arc<Image>>,
-    pub latency: Timer,
-    pub step_time: Timer,
-    trends: Trends,
-    /// The warnings that have been logged, and still hold.
-    logged: Vec<String>,
-}
-
 impl Board {
-    pub fn new(name: String, simulated: bool, models: &Models) -> Self {
-        Self {
-            name,
-            state: SourceState::Starting,
-            error: None,
-            simulated,
-            sensor: None,
-            camera: None,
-            engine: models.engine,
-            trigger: TriggerRule::default(),
-            history: models.history.clone(),
-            studied: None,
-            activity: Activity::default(),
-            drift: None,
-            short_segments: 0,
-            step_image: None,
-            segment_image: None,
-            latency: Timer::default(),
-            step_time: Timer::default(),
-            trends: Trends::default(),
-            logged: Vec::new(),
-        }
-    }
-
-    pub fn weights(&self) -> Option<&Arc<Weights>> {
-        self.history.current.as_ref().map(|slot| &slot.weights)
-    }
-
-    pub fn camera(&self) -> Option<Camera> {
-        let camera = self.camera.as_ref()?;
-        let trained = self.weights().into_iter().flat_map(|weights| &weights.model.card().origin.biases);
-        let unlike = trained.filter(|&(name, value)| camera.bias_differs(name, *value));
-        Some(Camera {
-            serial: camera.serial.clone(),
-            usb_mbit_per_s: camera.usb_mbit_per_s,
-            biases: camera.biases.clone(),
-            biases_unlike_model: unlike.map(|(name, _)| name.clone()).collect(),
-            region: camera.region.map(region_to_proto),
-        })
-    }
-
-    pub fn drifted(&self) -> bool {
-        self.drift.is_some_and(|drift| drift.drifted)
-    }
-
-    /// Notes whether a closed segment had a bin. With no model, or one that does not fit, none has.
-    pub fn see_segment(&mut self, had_bin: bool) {
-        let short = !had_bin && self.weights().is_some() && self.error.is_none();
-        self.short_segments = if short { self.short_segments + 1 } else { 0 };
-    }
-
     fn unvalidated(&self) -> bool {
         // A pipe has not yet said whether it is simulated, and nothing has run on it.
         self.sensor.is_some()
@@ -156,7 +72,8 @@ impl Board {
 
 impl Live {
     pub fn status(&self) -> Status {
-        let (counters, recording) = (&self.link.counters, self.recorder.status());
+        let counters = &self.link.counters;
+        let recording = self.recorder.status();
         let board = lock(&self.board);
         let mut warnings = board.warnings(counters.segments.get());
         warnings.extend(self.stall());
@@ -290,12 +207,4 @@ fn describe(weights: &Weights, engine: &str) -> proto::Model {
 
 fn size_to_proto(Size { width, height }: Size) -> proto::Size {
     proto::Size { width, height }
-}
-
-pub fn region_to_proto(Region { x, y, width, height }: Region) -> proto::Region {
-    proto::Region { x, y, width, height }
-}
-
-pub fn region_from_proto(proto::Region { x, y, width, height }: proto::Region) -> Region {
-    Region { x, y, width, height }
 }

@@ -9,7 +9,7 @@ use goldeye_events::TriggerRule;
 use goldeye_io::output::{self, Output};
 use serde::Serialize;
 
-use super::Plan;
+use super::plan::Plan;
 
 const VERSION: u32 = 1;
 

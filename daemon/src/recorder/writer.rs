@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use goldeye_events::{Bin, Pipeline, Recipe, Segment, Sink};
 
-use super::{Plan, Room, Shared};
+use super::plan::Plan;
+use super::room::Room;
+use super::tap::{Progress, Queue, Shared};
 use crate::sync::lock;
 
 /// A crash loses this much of the stream.
@@ -21,7 +23,7 @@ const PIECE_BYTES: usize = 1 << 18;
 const FINE_PIECE_BYTES: usize = 128;
 
 /// Counts segments by the same rules as the network's pipeline.
-pub struct Tally {
+pub struct SegmentCounter {
     pipeline: Pipeline,
     segments: Segments,
     max_segments: u64,
@@ -44,7 +46,7 @@ impl Sink for Segments {
     }
 }
 
-impl Tally {
+impl SegmentCounter {
     pub fn new(plan: &Plan) -> Result<Self> {
         ensure!(plan.max_segments != Some(0), "a recording must have room for at least one segment");
         // Short bins, since the events of a last partial bin may go uncounted.
@@ -92,13 +94,13 @@ pub fn check_room(room: Option<Room>, bytes: usize) -> Result<()> {
 pub struct Writer {
     pub file: File,
     pub header_bytes: u64,
-    pub tally: Tally,
+    pub counter: SegmentCounter,
 }
 
 impl Writer {
     pub fn run(mut self, shared: &Shared) {
         let copied = self.copy(shared);
-        *lock(&shared.queue) = super::Queue { closed: true, ..Default::default() };
+        *lock(&shared.queue) = Queue { closed: true, ..Default::default() };
         let closed = self.close();
         let mut progress = lock(&shared.progress);
         progress.bytes = *closed.as_ref().unwrap_or(&progress.bytes);
@@ -118,11 +120,11 @@ impl Writer {
             for piece in bytes.chunks(PIECE_BYTES) {
                 let room = Room::of(&self.file);
                 check_room(room, piece.len())?;
-                let piece = self.tally.take(piece);
+                let piece = self.counter.take(piece);
                 self.file.write_all(piece).context("the disk is full or failed; free some space")?;
                 written += piece.len() as u64;
                 self.report(shared, written, start.elapsed(), room);
-                if self.tally.is_complete() {
+                if self.counter.is_complete() {
                     return Ok(());
                 }
             }
@@ -138,9 +140,9 @@ impl Writer {
     }
 
     fn report(&self, shared: &Shared, written: u64, elapsed: Duration, room: Option<Room>) {
-        let Tally { pipeline, segments, first_us, .. } = &self.tally;
+        let SegmentCounter { pipeline, segments, first_us, .. } = &self.counter;
         let counters = pipeline.counters();
-        *lock(&shared.progress) = super::Progress {
+        *lock(&shared.progress) = Progress {
             bytes: self.header_bytes + written,
             events: counters.events,
             edges: counters.edges,
@@ -160,7 +162,7 @@ impl Writer {
     /// Cuts off a word that was written in part, and returns the file's length.
     fn close(&self) -> io::Result<u64> {
         let length = self.file.metadata()?.len();
-        let length = length - length.saturating_sub(self.header_bytes) % self.tally.word_bytes;
+        let length = length - length.saturating_sub(self.header_bytes) % self.counter.word_bytes;
         self.file.set_len(length)?;
         self.file.sync_all()?;
         Ok(length)

@@ -1,0 +1,15 @@
+//! What every handler is given.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use crate::live::Live;
+
+#[derive(Clone)]
+pub struct App {
+    pub live: Arc<Live>,
+    pub sockets: Arc<Semaphore>,
+    /// Uploads take turns, so that only one is in memory.
+    pub upload: Arc<Semaphore>,
+}

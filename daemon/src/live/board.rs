@@ -1,0 +1,115 @@
+//! The latest of everything that the status and the API show.
+
+use std::sync::Arc;
+
+use goldeye_camera::CameraInfo;
+use goldeye_events::{Region, Size, TriggerRule};
+use goldeye_lab::weights::Weights;
+use goldeye_model::{Drift, Engine};
+use goldeye_proto as proto;
+use goldeye_proto::binary::Header;
+use goldeye_proto::{Activity, Camera, SourceState};
+
+use super::link::Tile;
+use super::store::History;
+use super::timing::Timer;
+use super::trends::Trends;
+
+/// A reconstruction and where it belongs.
+#[derive(Clone)]
+pub struct Image {
+    pub header: Header,
+    pub tile: Tile,
+    pub present: bool,
+    /// As of the latest segment that had a drift score.
+    pub drifted: bool,
+}
+
+/// Written by every thread but the inference thread, each for a moment at a time.
+pub struct Board {
+    pub name: String,
+    pub state: SourceState,
+    pub error: Option<String>,
+    pub simulated: bool,
+    pub sensor: Option<Size>,
+    pub camera: Option<CameraInfo>,
+    /// The engine and the trigger rule in use.
+    pub engine: Engine,
+    pub trigger: TriggerRule,
+    pub history: History,
+    /// The region of the set-up view, if the user has chosen one.
+    pub studied: Option<Region>,
+    pub activity: Activity,
+    /// The latest that the running model gave.
+    pub drift: Option<Drift>,
+    /// How many segments in a row were too short for a step.
+    pub short_segments: u64,
+    pub step_image: Option<Arc<Image>>,
+    pub segment_image: Option<Arc<Image>>,
+    pub latency: Timer,
+    pub step_time: Timer,
+    pub trends: Trends,
+    /// The warnings that have been logged, and still hold.
+    pub logged: Vec<String>,
+}
+
+impl Board {
+    pub fn new(name: String, simulated: bool, engine: Engine, history: History) -> Self {
+        Self {
+            name,
+            state: SourceState::Starting,
+            error: None,
+            simulated,
+            sensor: None,
+            camera: None,
+            engine,
+            trigger: TriggerRule::default(),
+            history,
+            studied: None,
+            activity: Activity::default(),
+            drift: None,
+            short_segments: 0,
+            step_image: None,
+            segment_image: None,
+            latency: Timer::default(),
+            step_time: Timer::default(),
+            trends: Trends::default(),
+            logged: Vec::new(),
+        }
+    }
+
+    pub fn weights(&self) -> Option<&Arc<Weights>> {
+        self.history.current.as_ref().map(|slot| &slot.weights)
+    }
+
+    pub fn camera(&self) -> Option<Camera> {
+        let camera = self.camera.as_ref()?;
+        let trained = self.weights().into_iter().flat_map(|weights| &weights.model.card().origin.biases);
+        let unlike = trained.filter(|&(name, value)| camera.bias_differs(name, *value));
+        Some(Camera {
+            serial: camera.serial.clone(),
+            usb_mbit_per_s: camera.usb_mbit_per_s,
+            biases: camera.biases.clone(),
+            biases_unlike_model: unlike.map(|(name, _)| name.clone()).collect(),
+            region: camera.region.map(region_to_proto),
+        })
+    }
+
+    pub fn drifted(&self) -> bool {
+        self.drift.is_some_and(|drift| drift.drifted)
+    }
+
+    /// Notes whether a closed segment had a bin. With no model, or one that does not fit, none has.
+    pub fn see_segment(&mut self, had_bin: bool) {
+        let short = !had_bin && self.weights().is_some() && self.error.is_none();
+        self.short_segments = if short { self.short_segments + 1 } else { 0 };
+    }
+}
+
+pub fn region_to_proto(Region { x, y, width, height }: Region) -> proto::Region {
+    proto::Region { x, y, width, height }
+}
+
+pub fn region_from_proto(proto::Region { x, y, width, height }: proto::Region) -> Region {
+    Region { x, y, width, height }
+}
