@@ -23,7 +23,8 @@ pub fn memory() {
             .args(["infer", "-", "--out", &folder.path("out")])
             .stdin(Stdio::piped())
             .stdout(Stdio::null());
-        let (mut infer, mut daemon) = (command.spawn().unwrap(), Daemon::start(&["--source", "-"]));
+        let mut infer = command.spawn().unwrap();
+        let mut daemon = Daemon::start(&["--source", "-"]);
         let mut pipes = [infer.stdin.take().unwrap(), daemon.stdin()];
         for bytes in simulated(segments) {
             pipes.iter_mut().for_each(|pipe| pipe.write_all(&bytes).unwrap());
@@ -43,7 +44,9 @@ pub fn soak() {
     const WINDOW: usize = 1000;
     let daemon = Daemon::start(&["--speed", "inf"]);
     let mut socket = daemon.socket("?topics=segments&backlog=all");
-    let (mut scores, mut memory, mut last_us) = (Vec::new(), Vec::new(), 0);
+    let mut scores = Vec::new();
+    let mut memory = Vec::new();
+    let mut last_us = 0;
     while last_us < 5 * HOUR_US {
         let Message::Segment(Segment { segment, end_us, steps, damaged, score, .. }) = socket.message()
         else {
@@ -76,9 +79,11 @@ pub fn soak() {
 /// Kills the daemon at random moments while it swaps, records and logs, and restarts it.
 pub fn kills() {
     const KILLS: usize = 100;
-    let (folder, mut rng) = (Folder::default(), SmallRng::seed_from_u64(1));
+    let folder = Folder::default();
+    let mut rng = SmallRng::seed_from_u64(1);
     let files: Vec<_> = (0..3).map(relabelled).collect();
-    let (mut restored, mut recordings) = (0, 0);
+    let mut restored = 0;
+    let mut recordings = 0;
     for _ in 0..KILLS {
         // Short segments, so that swaps spend their time on the disk rather than waiting.
         let daemon = Daemon::start(&[

@@ -20,7 +20,8 @@ pub fn latency() {
     for (swaps, segments) in [(0, 60), (100, 104)] {
         let folder = Folder::default();
         let mut daemon = Daemon::start(&["--source", "-", "--live", "--state-dir", &folder.path("state")]);
-        let (mut socket, pipe) = (daemon.socket(""), daemon.stdin());
+        let mut socket = daemon.socket("");
+        let pipe = daemon.stdin();
         let (recording, files): (Vec<_>, Vec<_>) =
             (simulated(segments).collect(), (0..swaps).map(relabelled).collect());
         let (sent, received) = thread::scope(|scope| {
@@ -52,12 +53,14 @@ pub fn latency() {
 /// Writes a millisecond of events at a time, by the sensor's clock. Says when each bin's last write began.
 fn play(recording: &[Vec<u8>], mut pipe: impl Write) -> Vec<Instant> {
     let settings = Settings::default();
-    let (bin_us, period_us) = (u64::from(settings.frame_us), settings.period_us());
+    let bin_us = u64::from(settings.frame_us);
+    let period_us = settings.period_us();
     pipe.write_all(&recording[0]).unwrap();
     let bytes = recording[1..].concat();
-    let (mut rest, mut scanner) =
-        (bytes.as_slice(), Scanner::new(Stream::new(Encoding::Evt2, settings.sensor)));
-    let (start, mut sent) = (Instant::now(), Vec::new());
+    let mut rest = bytes.as_slice();
+    let mut scanner = Scanner::new(Stream::new(Encoding::Evt2, settings.sensor));
+    let start = Instant::now();
+    let mut sent = Vec::new();
     for elapsed_us in (0..).step_by(1000) {
         // A bin closes with the first word at or past its end, and time words are 64 us apart.
         let (due, _) = scanner.pass_until(rest, Some(FIRST_EDGE_US + elapsed_us + 128));

@@ -49,8 +49,11 @@ fn filtered_model(folder: &Folder) -> String {
 
 /// Writes a segment for each rate, of events at random pixels of the model's region.
 fn write_recording(folder: &Folder, events_per_us: &[u64]) -> String {
-    let (recipe, mut rng, mut writer) = (card().recipe, SmallRng::seed_from_u64(1), Evt2Writer::new());
-    let (mut file, region) = (File::create(folder.path("load.raw")).unwrap(), recipe.region);
+    let recipe = card().recipe;
+    let mut rng = SmallRng::seed_from_u64(1);
+    let mut writer = Evt2Writer::new();
+    let mut file = File::create(folder.path("load.raw")).unwrap();
+    let region = recipe.region;
     let mut bytes = Header::new(Encoding::Evt2, recipe.sensor).to_bytes();
     for (segment, &rate) in (0..).zip(events_per_us) {
         for t_us in segment * PERIOD_US..(segment + 1) * PERIOD_US {
@@ -59,7 +62,8 @@ fn write_recording(folder: &Folder, events_per_us: &[u64]) -> String {
             }
             for _ in 0..rate {
                 let [x, y, polarity, _] = bytemuck::cast::<u64, [u16; 4]>(rng.random());
-                let (x, y) = (region.x + x % region.width, region.y + y % region.height);
+                let x = region.x + x % region.width;
+                let y = region.y + y % region.height;
                 writer.event(&mut bytes, Event { t_us, x, y, on: polarity & 1 == 1 });
             }
         }
@@ -73,8 +77,10 @@ fn write_recording(folder: &Folder, events_per_us: &[u64]) -> String {
 
 fn serve(file: &str, model: &str, args: &[&str]) -> Run {
     let daemon = Daemon::start(&[&["--source", file, "--model", model], args].concat());
-    let (mut socket, start) = (daemon.socket(""), Instant::now());
-    let (mut segments, mut steps) = (Vec::new(), Vec::new());
+    let mut socket = daemon.socket("");
+    let start = Instant::now();
+    let mut segments = Vec::new();
+    let mut steps = Vec::new();
     loop {
         match socket.message() {
             Message::Step(step) => steps.push((start.elapsed().as_secs_f64(), step.t_us as f64 / 1e6)),
@@ -89,7 +95,8 @@ fn serve(file: &str, model: &str, args: &[&str]) -> Run {
 /// Millions of events a second from a source that waits.
 fn capacity(file: &str, model: &str, saturated_segments: usize) -> f64 {
     let steps = serve(file, model, &["--speed", "inf"]).steps;
-    let (first, last) = (steps[18], steps[saturated_segments * 18 - 1]);
+    let first = steps[18];
+    let last = steps[saturated_segments * 18 - 1];
     EVENTS_PER_US as f64 * (last.1 - first.1) / (last.0 - first.0)
 }
 
@@ -120,7 +127,8 @@ pub fn overload() {
     const HEAVY: usize = 40;
     let (folder, rates) = (Folder::default(), [[EVENTS_PER_US; HEAVY], [1; HEAVY]].concat());
     // The filters lower the rate that it holds, so that two cores can also offer twice as much.
-    let (file, model) = (write_recording(&folder, &rates), filtered_model(&folder));
+    let file = write_recording(&folder, &rates);
+    let model = filtered_model(&folder);
     let holds = capacity(&file, &model, HEAVY);
     let speed = 2.0 * holds / EVENTS_PER_US as f64;
     let Run { status, segments, peak_mb, steps } =
@@ -147,7 +155,8 @@ pub fn overload() {
         "a damaged segment is not marked"
     );
     let last_damaged = segments.iter().rposition(|segment| segment.damaged).expect("nothing was shed");
-    let (first, last) = (steps[0], steps[steps.len() - 1]);
+    let first = steps[0];
+    let last = steps[steps.len() - 1];
     println!(
         "  holds {holds:.0} M events/s, offered {:.0} M: all {} edges kept, {} of {} events shed, {} steps skipped, \
          {} of {HEAVY} segments marked, the last of them number {last_damaged}; peak {peak_mb:.0} MB; \

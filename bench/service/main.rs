@@ -41,7 +41,8 @@ fn builtin() -> &'static [u8] {
 
 /// The built-in weights under another id, so that the daemon has to check and store them afresh.
 fn relabelled(number: usize) -> Vec<u8> {
-    let (mut bytes, command) = (builtin().to_vec(), b"goldeye train");
+    let mut bytes = builtin().to_vec();
+    let command = b"goldeye train";
     let at = bytes.windows(command.len()).position(|window| window == command).unwrap();
     bytes[at..at + 7].copy_from_slice(format!("{number:07}").as_bytes());
     bytes
@@ -49,7 +50,8 @@ fn relabelled(number: usize) -> Vec<u8> {
 
 /// The virtual bench's header, and then each segment's bytes.
 fn simulated(segments: usize) -> impl Iterator<Item = Vec<u8>> {
-    let (mut bench, targets) = (Bench::new(&Settings::default(), 1, 1).unwrap(), Targets::demo());
+    let mut bench = Bench::new(&Settings::default(), 1, 1).unwrap();
+    let targets = Targets::demo();
     std::iter::once(bench.header()).chain((0..segments).map(move |index| {
         let mut bytes = Vec::new();
         bench.record(&targets[index % targets.len()], &mut bytes);

@@ -45,7 +45,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     recorder::check_free(&args.out, args.force)?;
     let mut camera = camera_args::open(args.serial.as_deref(), &args.camera.settings()?)?;
-    let (info, trigger) = (camera.info().clone(), args.trigger.apply(TriggerRule::default()));
+    let info = camera.info().clone();
+    let trigger = args.trigger.apply(TriggerRule::default());
     let needs_edges = trigger.segments.needs_edges();
     let gets_edges = info.trigger_input != TriggerInput::Off;
     if args.count.is_some() && needs_edges && !gets_edges {
@@ -53,11 +54,15 @@ pub fn run(args: Args) -> Result<()> {
     }
     progress::catch_signals()?;
     camera.start()?;
-    let (header, stream, max_segments, overwrite) = (&info.header, info.stream, args.count, args.force);
-    let recorder = Recorder::start(
-        &args.out,
-        &Plan { header, stream, camera: Some(&info), trigger, max_segments, overwrite },
-    )?;
+    let plan = Plan {
+        header: &info.header,
+        stream: info.stream,
+        camera: Some(&info),
+        trigger,
+        max_segments: args.count,
+        overwrite: args.force,
+    };
+    let recorder = Recorder::start(&args.out, &plan)?;
 
     let mut edges = EdgeWatch { may_warn: needs_edges && gets_edges };
     say!("recording camera {} to {}; Ctrl-C stops", info.serial.escape_debug(), args.out.display());
@@ -121,7 +126,8 @@ fn describe(progress: &Progress) -> String {
         Some(left_s) if left_s < 7200.0 => format!(", disk lasts {:.0} min", left_s / 60.0),
         Some(left_s) => format!(", disk lasts {:.0} h", left_s / 3600.0),
     };
-    let (seconds, megabytes) = (progress.duration_us as f64 / 1e6, progress.bytes as f64 / 1e6);
+    let seconds = progress.duration_us as f64 / 1e6;
+    let megabytes = progress.bytes as f64 / 1e6;
     format!(
         "{segments} segments ({empty_segments} empty), {events} events, {seconds:.1} s, {megabytes:.1} MB{disk}"
     )

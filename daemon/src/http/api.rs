@@ -86,7 +86,8 @@ pub async fn image(
         let why = "there is no image yet; one comes with the first trigger segment";
         ApiError(StatusCode::NOT_FOUND, why.into())
     })?;
-    let (header, mut png) = (latest.header, Cursor::new(Vec::new()));
+    let header = latest.header;
+    let mut png = Cursor::new(Vec::new());
     let facts = [
         ("goldeye-segment", header.segment.to_string()),
         ("goldeye-step", header.step.to_string()),

@@ -70,7 +70,8 @@ pub async fn stream(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> ApiResult<Response> {
     let Query(options) = options.map_err(|error| ApiError(error.status(), error.body_text()))?;
-    let (topics, backlog) = (options.topics()?, options.backlog()?);
+    let topics = options.topics()?;
+    let backlog = options.backlog()?;
     let upgrade = upgrade.map_err(|error| {
         ApiError(error.status(), format!("{}; open /ws with a websocket client", error.body_text()))
     })?;

@@ -60,7 +60,8 @@ impl Source for VirtualBench {
         let (recycle, used) = mpsc::channel();
         spawn("bench", move || {
             let settings = bench.settings();
-            let (region, mm_per_pixel) = (settings.region, settings.pixel_mm);
+            let region = settings.region;
+            let mm_per_pixel = settings.pixel_mm;
             for &target in targets.iter().cycle() {
                 let mut bytes: Vec<u8> = used.try_recv().unwrap_or_default();
                 bytes.clear();

@@ -70,7 +70,8 @@ fn watch(live: &Live, current: View) {
     };
     let exchange = |survey| live.link.call(Action::Survey(survey), None);
     let mut last_us = exchange(Some(new_survey())).t_us;
-    let (mut spare, mut sums) = (new_survey(), Sums::new(live, current));
+    let mut spare = new_survey();
+    let mut sums = Sums::new(live, current);
     loop {
         std::thread::sleep(FRAME);
         if view(live) != Some(current) {
@@ -82,7 +83,8 @@ fn watch(live: &Live, current: View) {
         if let Some((from_us, t_us)) = last_us.zip(outcome.t_us).filter(|(from_us, t_us)| from_us < t_us) {
             publish(live, current, &survey, &mut sums, t_us, t_us - from_us);
         }
-        (last_us, spare) = (outcome.t_us, survey);
+        last_us = outcome.t_us;
+        spare = survey;
         spare.clear();
     }
     exchange(None);
@@ -154,7 +156,8 @@ impl Sums {
     }
 
     fn setup(&self, live: &Live, view: View, t_us: u64) -> Setup {
-        let (mut sensor_rates, mut region_rates) = (PolarityRates::default(), PolarityRates::default());
+        let mut sensor_rates = PolarityRates::default();
+        let mut region_rates = PolarityRates::default();
         let per_s = 1e6 / self.span_us as f64;
         for (x, y, [off, on]) in fired(view.sensor, &self.counts) {
             let in_region = view.region.contains(x, y).then_some(&mut region_rates);

@@ -74,13 +74,18 @@ mod tests {
 
     /// The millisecond of a made-up wall clock at which each event is released.
     fn release_times(events_us: &[u64], speed: f64) -> Vec<u128> {
-        let (mut writer, mut bytes, mut ends) = (Evt2Writer::new(), Vec::new(), Vec::new());
+        let mut writer = Evt2Writer::new();
+        let mut bytes = Vec::new();
+        let mut ends = Vec::new();
         for &t_us in events_us {
             writer.event(&mut bytes, Event { t_us, x: 1, y: 1, on: true });
             ends.push(bytes.len());
         }
         let mut pacer = Pacer::new(Stream::new(Encoding::Evt2, Size { width: 8, height: 8 }), speed);
-        let (start, mut elapsed, mut sent, mut times) = (Instant::now(), Duration::ZERO, 0, Vec::new());
+        let start = Instant::now();
+        let mut elapsed = Duration::ZERO;
+        let mut sent = 0;
+        let mut times = Vec::new();
         while sent < bytes.len() {
             let (due, wait) = pacer.split(&bytes[sent..], start + elapsed);
             sent += due;

@@ -43,8 +43,8 @@ fn claimed<T: Clone>(filler: T, capacity: usize) -> VecDeque<T> {
 
 impl Queue {
     pub fn new() -> Self {
-        let (entries, bytes) =
-            (claimed(Entry { len: 1, ..Entry::default() }, QUEUE_MESSAGES), claimed(1, QUEUE_BYTES));
+        let entries = claimed(Entry { len: 1, ..Entry::default() }, QUEUE_MESSAGES);
+        let bytes = claimed(1, QUEUE_BYTES);
         Self { entries, bytes, bytes_forgotten: 0, end: Cursor::default() }
     }
 
@@ -55,7 +55,8 @@ impl Queue {
             self.bytes.drain(..oldest.len as usize);
             self.bytes_forgotten += u64::from(oldest.len);
         }
-        let (at, len) = (self.bytes_forgotten + self.bytes.len() as u64, message.len() as u32);
+        let at = self.bytes_forgotten + self.bytes.len() as u64;
+        let len = message.len() as u32;
         self.entries.push_back(Entry { topic, is_text, len, at, steps_before: self.end.steps });
         self.bytes.extend(message);
         self.end.messages += 1;

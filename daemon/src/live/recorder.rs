@@ -64,7 +64,8 @@ impl LiveRecorder {
         drop(input);
         if armed && let Err(error) = self.start_file(&mut state, conditions) {
             let mut input = lock(&self.input);
-            (input.armed, input.error) = (false, Some(format!("{error:#}")));
+            input.armed = false;
+            input.error = Some(format!("{error:#}"));
         }
     }
 
@@ -87,7 +88,8 @@ impl LiveRecorder {
     /// A file holds one clock, so a recording that an unplug interrupts goes on in a new one.
     pub(super) fn end_stream(&self, last: bool) {
         let mut state = lock(&self.state);
-        (state.stream, state.ended) = (None, state.ended || last);
+        state.stream = None;
+        state.ended = state.ended || last;
         let was_on = self.status().on;
         lock(&self.input).armed = was_on && !state.ended;
         if let Some(progress) = state.recorder.take().map(Recorder::finish) {
@@ -127,13 +129,16 @@ impl LiveRecorder {
         };
         let name = self.free_name().with_context(|| format!("cannot record in {}", self.folder.display()))?;
         let Conditions { camera, trigger } = conditions;
-        let (camera, max_segments) = (camera.as_ref(), state.max_segments);
+        let camera = camera.as_ref();
+        let max_segments = state.max_segments;
         let plan =
             Plan { header, stream: *stream, camera, trigger: *trigger, max_segments, overwrite: false };
         let path = self.folder.join(&name);
         let tap = state.recorder.insert(Recorder::start(&path, &plan)?).tap().clone();
         let mut input = lock(&self.input);
-        (input.file, input.armed, input.error) = (Some((name, tap)), false, None);
+        input.file = Some((name, tap));
+        input.armed = false;
+        input.error = None;
         drop(input);
         tracing::info!("recording to {}", path.display());
         Ok(())

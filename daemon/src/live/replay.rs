@@ -26,7 +26,8 @@ struct Replay {
 pub fn plan(path: &Path, config: &SourceConfig, recipe: Option<&goldeye_events::Recipe>) -> Result<Plan> {
     let (kind, usual_speed) =
         if is_pipe(path) { (SourceKind::Pipe, f64::INFINITY) } else { (SourceKind::File, 1.0) };
-    let (sensor, mut simulated) = (recipe.map(|recipe| recipe.sensor), false);
+    let sensor = recipe.map(|recipe| recipe.sensor);
+    let mut simulated = false;
     if kind == SourceKind::File {
         ensure!(
             path.try_exists().unwrap_or(true),

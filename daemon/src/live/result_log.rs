@@ -163,7 +163,8 @@ impl ResultLog {
         let mut file = match self.open.take() {
             Some(file) if size + bytes <= self.cap_bytes / FILES => file,
             _ => {
-                (number, size) = (number + 1, 0);
+                number += 1;
+                size = 0;
                 let file = File::options().append(true).create(true).open(self.path_of(number))?;
                 self.files.push_back((number, size));
                 file

@@ -51,7 +51,8 @@ pub struct Producer {
 impl Ring {
     pub fn new(waits: bool) -> Arc<Self> {
         let blocks = if waits { WAITING_BLOCKS } else { LIVE_BLOCKS };
-        let (full, free) = (ArrayQueue::new(blocks), ArrayQueue::new(blocks));
+        let full = ArrayQueue::new(blocks);
+        let free = ArrayQueue::new(blocks);
         Arc::new(Self { full, free, waits, consumer: Waker::default(), producer: Waker::default() })
     }
 
@@ -78,7 +79,8 @@ impl Producer {
 
     /// Queues bytes. When the ring is full it waits, or sheds them if the source never waits.
     pub fn send(&mut self, bytes: &[u8]) -> Shed {
-        let (arrived, mut shed) = (Instant::now(), Shed::default());
+        let arrived = Instant::now();
+        let mut shed = Shed::default();
         for bytes in bytes.chunks(BLOCK_BYTES) {
             let has_room = self.has_room();
             match &mut self.scanner {

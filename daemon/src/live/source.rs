@@ -90,7 +90,9 @@ impl Feed {
         self.live.link.counters.disconnects.add(self.streaming.into());
         self.finish(false);
         let mut board = lock(&self.live.board);
-        (board.state, board.error, board.camera) = (SourceState::Retrying, Some(reason), None);
+        board.state = SourceState::Retrying;
+        board.error = Some(reason);
+        board.camera = None;
         drop(board);
         // Whoever waits for a change hears that the camera is gone.
         while self.camera_request().is_some() {}

@@ -54,7 +54,9 @@ impl Live {
             self.link.call(Action::Install(pipeline, runner), Some(label));
         }
         let mut board = lock(&self.board);
-        (board.name, board.sensor, board.simulated) = (name.into(), Some(stream.sensor), simulated);
+        board.name = name.into();
+        board.sensor = Some(stream.sensor);
+        board.simulated = simulated;
         board.state = if misfit.is_some() { SourceState::Failed } else { SourceState::Running };
         board.error = misfit.map(|misfit| misfit.to_string());
         Ok(())
@@ -118,7 +120,8 @@ impl Live {
         let mut board = lock(&self.board);
         board.history = history.clone();
         if board.state == SourceState::Failed {
-            (board.state, board.error) = (SourceState::Running, None);
+            board.state = SourceState::Running;
+            board.error = None;
         }
         drop(board);
         models.history = history;

@@ -67,7 +67,8 @@ impl Drop for Recorder {
         self.tap.close();
         if self.thread.take().is_some_and(|thread| thread.join().is_err()) {
             let mut progress = lock(&self.tap.0.progress);
-            (progress.done, progress.error) = (true, Some("the recorder crashed".into()));
+            progress.done = true;
+            progress.error = Some("the recorder crashed".into());
         }
     }
 }

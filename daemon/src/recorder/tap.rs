@@ -55,7 +55,8 @@ impl Tap {
             return;
         }
         if queue.bytes.len() + bytes.len() > MAX_WAITING_BYTES {
-            (queue.closed, queue.overflowed) = (true, true);
+            queue.closed = true;
+            queue.overflowed = true;
         } else {
             queue.bytes.extend_from_slice(bytes);
         }

@@ -110,7 +110,9 @@ impl Writer {
     }
 
     fn copy(&mut self, shared: &Shared) -> Result<()> {
-        let (start, mut bytes, mut written) = (Instant::now(), Vec::new(), 0);
+        let start = Instant::now();
+        let mut bytes = Vec::new();
+        let mut written = 0;
         loop {
             let (closed, overflowed) = {
                 let mut queue = lock(&shared.queue);

@@ -157,7 +157,8 @@ impl Camera {
             TriggerInput::Off => return Ok(()),
         };
         let id = self.device.enable_trigger(code).map_err(|reason| CameraError::Trigger { input, reason })?;
-        (self.info.trigger_input, self.info.stream.main_channel) = (input, Some(id));
+        self.info.trigger_input = input;
+        self.info.stream.main_channel = Some(id);
         Ok(())
     }
 

@@ -79,7 +79,8 @@ mod tests {
     #[test]
     fn each_state_of_the_bus_has_its_own_remedy() {
         let root = tempfile::tempdir().unwrap();
-        let (devices, nodes) = (root.path().join("devices"), root.path().join("nodes"));
+        let devices = root.path().join("devices");
+        let nodes = root.path().join("nodes");
         let remedy = || diagnose_in(&devices, &nodes, "5.1.1").to_string();
         let plug_in = |port: &str, vendor, product| {
             fs::create_dir_all(devices.join(port).join("interface")).unwrap();

@@ -52,8 +52,9 @@ pub fn run(args: Args) -> Result<()> {
         stream.main_channel.context("the self-test needs a trigger input; leave out --trigger-input")?;
     camera.send_pulses(PERIOD_US)?;
     camera.start()?;
-    let (start, mut decoder, mut edges) =
-        (Instant::now(), Decoder::new(stream), Edges { channel, seen: Vec::new() });
+    let start = Instant::now();
+    let mut decoder = Decoder::new(stream);
+    let mut edges = Edges { channel, seen: Vec::new() };
     while edges.seen.len() < SETTLING_EDGES + EDGES && start.elapsed() < PATIENCE {
         decoder.feed(camera.read()?, &mut edges);
     }
