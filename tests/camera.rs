@@ -8,6 +8,7 @@ use goldeye_camera::{SHIM_HEADER, SHIM_SOURCE};
 use goldeye_events::Segment;
 use goldeye_proto::{Camera, Recording, SourceState, Step};
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::common::{Daemon, eventually, fails, goldeye, succeeds};
@@ -219,8 +220,31 @@ fn a_recording_stops_after_its_segments_and_keeps_the_settings() {
     let fields = ["format", "evt", "geometry", "serial_number"].map(|key| header.get(key).unwrap());
     assert_eq!(fields, ["EVT2", "2.0", "640x480", "00001234"]);
     assert!(lab.text("run.bias").contains("1300 % bias_pr\n"));
-    let notes: serde_json::Value = serde_json::from_str(&lab.text("run.json")).unwrap();
+    let notes: Value = serde_json::from_str(&lab.text("run.json")).unwrap();
     assert_eq!((&notes["version"], &notes["camera"]["biases"]["bias_pr"]), (&1.into(), &1300.into()));
+}
+
+#[test]
+fn the_notes_of_a_released_recording_set_the_camera_up_again_and_keep_their_fields() {
+    let lab = Lab::new(SHORT);
+    let bias_file = include_str!("data/released/recording/run.bias");
+    fs::write(lab.path("released.bias"), bias_file).unwrap();
+    let options = "--bias-file released.bias --hardware-region 256,176,128,128";
+    log_of(&mut lab.goldeye(&format!("record --out run.raw --count 1 {options}")));
+    assert_eq!(lab.text("run.bias"), bias_file);
+
+    let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    let mut released = parse(include_str!("data/released/recording/run.json"));
+    released["goldeye_version"] = env!("CARGO_PKG_VERSION").into();
+    assert_holds(&parse(&lab.text("run.json")), &released);
+}
+
+/// Objects may have gained fields.
+fn assert_holds(now: &Value, released: &Value) {
+    match released.as_object() {
+        Some(fields) => fields.iter().for_each(|(name, value)| assert_holds(&now[name], value)),
+        None => assert_eq!(now, released),
+    }
 }
 
 #[test]
