@@ -19,7 +19,7 @@ export function pushBounded(list, item, limit) {
 }
 
 export class History {
-  /** @type {Segment[]} In order of number. */
+  /** @type {HeardSegment[]} In order of number. */
   segments = [];
   /** @type {Edge[]} */
   edges = [];
@@ -36,7 +36,7 @@ export class History {
     return this.segments.filter((segment) => segment.summary);
   }
 
-  /** @param {Message} message */
+  /** @param {StreamMessage} message */
   add(message) {
     switch (message.type) {
       case "hello":
@@ -85,7 +85,7 @@ export class History {
    * The frames from a segment's first bin up to one of its steps. Their sum is the blob.
    * There are none if the sum would mislead: a frame is missing, or one reaches into a neighbouring segment's
    * burst of events.
-   * @param {Segment} segment
+   * @param {HeardSegment} segment
    * @param {number} index Of the step.
    * @param {number} bin_us
    */

@@ -42,7 +42,7 @@ let view = "live";
 let changed = true;
 let nextDrawAt = 0;
 
-/** @param {Message} message */
+/** @param {StreamMessage} message */
 function receive(message) {
   changed = true;
   past.add(message);

@@ -11,7 +11,7 @@ const SLOW_HOLD_MS = 900;
  * @typedef {object} Moment
  * @property {Mode} mode
  * @property {History} history
- * @property {Segment | undefined} segment
+ * @property {HeardSegment | undefined} segment
  * @property {number} index Into the segment's steps.
  */
 
@@ -66,7 +66,7 @@ export class Playback {
     this.#startedAt = performance.now();
   }
 
-  /** @param {Segment | undefined} segment */
+  /** @param {HeardSegment | undefined} segment */
   #select(segment) {
     this.#moment.segment = segment;
     this.#moment.index = (segment?.steps.length ?? 0) - 1;

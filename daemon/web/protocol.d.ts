@@ -1,181 +1,224 @@
-// The parts of the daemon's messages that the dashboard reads. The crate in proto/ defines them.
+// Generated from proto/ by `GOLDEYE_UPDATE=1 cargo test --workspace typescript`.
 
-interface Size {
-  width: number;
-  height: number;
-}
+/** The mean of a step, over the last segment. */
+type Activity = { layers: Array<Layer>, accumulates: number, multiply_accumulates: number, energy_j: number, };
 
-interface Point {
-  x: number;
-  y: number;
-}
+/** The open camera's settings, as read back from it. */
+type Camera = { serial: string,
+/** The speed of its link: 480 on USB 2, and 5000 or more on USB 3. Null if OpenEB does not tell. */
+usb_mbit_per_s: number | null, biases: { [key in string]: number },
+/** The biases that differ from those that the model was trained with. */
+biases_unlike_model: Array<string>,
+/** The hardware region. Null is the whole sensor. */
+region: Region | null, };
 
-interface Region extends Point, Size {}
+/** A reason not to trust a segment. */
+type Damage = "shed" | "skipped" | "reset" | "clock" | "trigger" | "cut";
 
-type Biases = Record<string, number>;
+/** A change on a trigger input. */
+type Edge = { t_us: number,
+/** The id in the camera's stream. The main input is usually 0. */
+channel: number, rising: boolean, };
 
-interface Step extends Point {
-  segment: number;
-  step: number;
-  t_us: number;
-  x_mm?: number;
-  y_mm?: number;
-  present: boolean;
-  damaged: boolean;
-  truth?: Point;
-}
+/** Events in the region under study, by their time since the last opening edge. */
+type Histogram = { bin_us: number,
+/** How many opening edges the counts are summed over. */
+edges: number, on: Array<number>, off: Array<number>, };
 
-interface Score {
-  iou: number;
-  scene_ssim: number;
-  track_mm: number;
-}
+type HotPixel = { x: number, y: number, events_per_s: number, };
 
-interface Summary {
-  segment: number;
-  start_us: number;
-  end_us: number;
-  steps: number;
-  events: number;
-  energy_j: number;
-  present: boolean;
-  drift: number | null;
-  drifted: boolean;
-  damaged: boolean;
-  damage: string[];
-  score?: Score;
-}
+type Layer = { name: string,
+/** The share of its neurons that fire in a step. */
+rate: number, };
 
-interface Edge {
-  t_us: number;
-  channel: number;
-  rising: boolean;
-}
+/** Since the daemon started. */
+type Losses = {
+/** Events that were dropped because the ring was full. Their trigger edges were kept. */
+shed_events: number, shed_bytes: number,
+/** Steps left out because the network was too slow. */
+skipped_steps: number, damaged_segments: number,
+/** Edges that did not alternate, or that bounced. */
+trigger_faults: number,
+/** Times that the sensor's clock ran backwards or jumped. */
+clock_faults: number,
+/** Segments that are missing from the result log. */
+dropped_results: number,
+/** Steps dropped for websocket clients that fell too far behind. */
+client_missed_steps: number,
+/** Times that the camera was lost. */
+disconnects: number, };
 
-interface PolarityRates {
-  on_per_s: number;
-  off_per_s: number;
-}
+/** A text message. `hello`, `lagged` and `end` are sent whatever the topics. */
+type Message = { "type": "hello", protocol: number, topics: Array<Topic>, } | { "type": "step" } & Step | { "type": "segment" } & Segment | { "type": "edge" } & Edge | { "type": "setup" } & Setup | { "type": "status" } & Status | { "type": "lagged", missed_steps: number, } | { "type": "end" };
 
-interface Setup {
-  sensor_rates: PolarityRates;
-  region: Region;
-  region_rates: PolarityRates;
-  since_edge: { bin_us: number; edges: number; on: number[]; off: number[] };
-  hot_pixels: (Point & { events_per_s: number })[];
-}
+/** The running weights. */
+type Model = {
+/** A hash of the weights, as in each `step`. */
+id: string,
+/** The kind of network, such as `pursuit`. */
+network: string,
+/** `spike` or `candle`. */
+engine: string, parameters: number, sensor: Size, region: Region, grid: Size, delay_us: number, bin_us: number,
+/** The length of the segments that it was trained on. */
+steps: number,
+/** The image's width as a share of the region's. */
+tile_span: number,
+/** It was trained on simulated data. */
+simulated: boolean,
+/** The camera, biases and medium that it was trained with. */
+camera: string | null, biases: { [key in string]: number }, medium: string | null, };
 
-interface Model {
-  id: string;
-  network: string;
-  engine: string;
-  parameters: number;
-  region: Region;
-  bin_us: number;
-  steps: number;
-  tile_span: number;
-  simulated: boolean;
-  biases: Biases;
-  medium: string | null;
-}
+type Point = { x: number, y: number, };
 
-interface Camera {
-  biases: Biases;
-  biases_unlike_model: string[];
-}
+type PolarityRates = { on_per_s: number, off_per_s: number, };
 
-interface Recording {
-  on: boolean;
-  file: string | null;
-  bytes: number;
-  segments: number;
-  empty_segments: number;
-  disk_left_s: number | null;
-  error: string | null;
-}
+/** Over about the last second of wall time. */
+type Rates = {
+/** Over the whole sensor. */
+events_per_s: number, bytes_per_s: number, steps_per_s: number, edges_per_s: number,
+/** The share of the time that the inference thread was busy. */
+load: number, };
 
-interface Timing {
-  p50_ms: number;
-  p99_ms: number;
-}
+/** The recording in progress, or the last one. */
+type Recording = { on: boolean,
+/** Its name within the daemon's recordings folder. */
+file: string | null, bytes: number, segments: number,
+/** Segments in which no event came. */
+empty_segments: number,
+/** How long the disk will last at the rate so far. */
+disk_left_s: number | null,
+/** Why it stopped by itself, or what it lost. */
+error: string | null, };
 
-interface Status {
-  version: string;
-  uptime_s: number;
-  source: {
-    kind: "bench" | "camera" | "file" | "pipe";
-    name: string;
-    state: "starting" | "running" | "retrying" | "ended" | "failed";
-    error: string | null;
-    simulated: boolean;
-    sensor: Size | null;
-    idle_s: number | null;
-  };
-  model: Model | null;
-  rollback: string | null;
-  unvalidated: boolean;
-  drift: number | null;
-  drifted: boolean;
-  rates: { events_per_s: number; steps_per_s: number; edges_per_s: number; load: number };
-  totals: { steps: number; segments: number };
-  latency: Timing;
-  step_time: Timing;
-  lag_ms: number;
-  losses: Record<
-    | "shed_events"
-    | "skipped_steps"
-    | "damaged_segments"
-    | "trigger_faults"
-    | "clock_faults"
-    | "dropped_results"
-    | "disconnects",
-    number
-  >;
-  activity: { layers: { name: string; rate: number }[]; accumulates: number; multiply_accumulates: number };
-  camera: Camera | null;
-  recording: Recording;
-  warnings: string[];
-}
+/** A rectangle of sensor pixels. */
+type Region = { x: number, y: number, width: number, height: number, };
 
-interface Swap {
-  id: string;
-  first_segment: number;
-  persisted: boolean;
-}
+/** A segment's last image and its track, against the simulated truth. */
+type Score = { iou: number, scene_ssim: number, scene_mse: number,
+/** The mean distance from the true position. */
+track_mm: number, };
 
-/** A reconstruction or a true image, in 0..1. */
-interface Tile extends Size {
-  segment: number;
-  step: number;
-  values: Float32Array;
-}
+/** A trigger segment that has closed. */
+type Segment = { segment: number, start_us: number, end_us: number,
+/** Steps that ran. */
+steps: number,
+/** Steps left out because the network was too slow. */
+skipped_steps: number,
+/** Events that reached the network's bins. */
+events: number,
+/** The estimated energy of all its steps, at 0.9 pJ an accumulate and 4.6 pJ a multiply-accumulate. */
+energy_j: number,
+/** Whether a target was in view at any step. If not, the image is blank. */
+present: boolean,
+/** How unlike the model's training data this and the last few segments are; 1 is the alarm level. Null
+ * without a target, or if the model has no record of its training data. */
+drift: number | null,
+/** The medium or the camera has changed, so the image may be wrong however sharp it looks. */
+drifted: boolean, damaged: boolean,
+/** Why it is damaged. */
+damage: Array<Damage>,
+/** The source is known to be simulated. */
+simulated: boolean, unvalidated: boolean,
+/** A hash of the weights, or null where no model ran. */
+model: string | null,
+/** Against the truth. Only the virtual bench knows it. */
+score?: Score | null, };
 
-/** The pixels that fired: three 16-bit words each, x, y and `ON << 8 | OFF`. */
-interface EventFrame extends Size {
-  t_us: number;
-  span_us: number;
-  pixels: Uint16Array;
-}
+/** What the sensor saw in about the last second. It needs no model. */
+type Setup = { t_us: number,
+/** Over the whole sensor. */
+sensor_rates: PolarityRates,
+/** The region under study, which `PUT /api/setup` moves. */
+region: Region, region_rates: PolarityRates, since_edge: Histogram,
+/** The busiest first, at most 256. */
+hot_pixels: Array<HotPixel>, };
 
-type Message =
-  | { type: "hello" | "lagged" | "end" }
-  | ({ type: "step" } & Step)
-  | ({ type: "segment" } & Summary)
-  | ({ type: "edge" } & Edge)
-  | ({ type: "setup" } & Setup)
-  | ({ type: "status" } & Status)
-  | ({ type: "image" | "result" | "truth" } & Tile)
-  | ({ type: "events" } & EventFrame);
+type Size = { width: number, height: number, };
 
-/** All that the page has heard of one segment. */
-interface Segment {
-  number: number;
-  steps: Step[];
-  /** In order of step. A slow page misses some. */
-  images: Tile[];
-  /** The last image that showed a target, once the segment has closed. */
-  result?: Tile;
-  truth?: Tile;
-  /** Set once the segment has closed. */
-  summary?: Summary;
-}
+type Source = { kind: SourceKind,
+/** A file's name without its folder, or the camera's name. */
+name: string, state: SourceState,
+/** Why the source is `retrying` or `failed`, and the remedy. */
+error: string | null,
+/** The virtual bench, or a recording that says it was simulated. */
+simulated: boolean,
+/** Whether the source waits for the pipeline. One that does not can shed events. */
+waits: boolean,
+/** Null until the stream has started. */
+sensor: Size | null,
+/** The latest time decoded. */
+t_us: number | null,
+/** Seconds since bytes last arrived. Null if none ever have. */
+idle_s: number | null, };
+
+type SourceKind = "bench" | "camera" | "file" | "pipe";
+
+type SourceState = "starting" | "running" | "retrying" | "ended" | "failed";
+
+/** Everything about the running daemon. */
+type Status = {
+/** The program's version. */
+version: string, uptime_s: number, source: Source,
+/** Null under `--model none`. */
+model: Model | null,
+/** The id of the model that a rollback would bring back. */
+rollback: string | null,
+/** Simulated weights are running on data that is not known to be simulated. */
+unvalidated: boolean,
+/** The running model's latest drift score; 1 is the alarm level. Null until a segment has had one. */
+drift: number | null,
+/** Whether that segment had drifted. */
+drifted: boolean, rates: Rates, totals: Totals,
+/** From the arrival of a bin's last byte until its message is handed to the websockets. */
+latency: Timing,
+/** The network's time for one step. */
+step_time: Timing,
+/** How long the latest bytes waited before they were decoded. */
+lag_ms: number, losses: Losses, activity: Activity,
+/** Null unless a camera is open. */
+camera: Camera | null, recording: Recording,
+/** Open websockets. */
+clients: number,
+/** Sentences for the operator, each with its remedy. */
+warnings: Array<string>, };
+
+/** The network's answer to one time bin. */
+type Step = {
+/** Counts trigger segments from 0. */
+segment: number,
+/** Counts bins from 0 within the segment. */
+step: number,
+/** The end of the bin. */
+t_us: number, x: number, y: number,
+/** Millimetres from the display's centre. Only a calibrated model gives them. */
+x_mm?: number | null, y_mm?: number | null,
+/** Whether a target is in view. `x` and `y` hold the best estimate either way. */
+present: boolean,
+/** Whether the segment has lost data, skipped a step or been reset so far. */
+damaged: boolean,
+/** Simulated weights are running on data that is not known to be simulated. */
+unvalidated: boolean,
+/** A hash of the weights. */
+model: string,
+/** Where the target really is. Only the virtual bench knows. */
+truth?: Point | null, };
+
+/** The answer to a swap or a rollback, sent once the model is running. */
+type Swap = {
+/** The running model's hash. */
+id: string,
+/** The model that it replaced. */
+previous: string | null,
+/** The first segment that it runs on. */
+first_segment: number,
+/** Whether it will still be the model when the same command starts again. */
+persisted: boolean, };
+
+/** Over the last 10 to 20 seconds in which steps ran. All zero before the first step. */
+type Timing = { p50_ms: number, p99_ms: number, max_ms: number, };
+
+/** What a client can ask for, as in `/ws?topics=steps,segments`. */
+type Topic = "steps" | "segments" | "images" | "step_images" | "edges" | "events" | "setup" | "status";
+
+/** Since the daemon started. */
+type Totals = { events: number, bytes: number, edges: number, steps: number, segments: number, drifted_segments: number, swaps: number, resets: number, };

@@ -22,7 +22,7 @@ function stripSegment({ mode, history, segment }) {
   return mode !== "live" || lastedUs > LONG_SEGMENT_US ? segment : (history.closed.at(-1) ?? segment);
 }
 
-/** @param {Segment | undefined} segment */
+/** @param {HeardSegment | undefined} segment */
 function describe(segment) {
   if (!segment) return "";
   const { summary } = segment;
@@ -35,7 +35,7 @@ function describe(segment) {
   return parts.join(" · ");
 }
 
-/** The one word or number on a segment's card. @param {Summary} summary */
+/** The one word or number on a segment's card. @param {Segment} summary */
 function judge({ damaged, drifted, present, score }) {
   if (damaged) return "damaged";
   if (drifted) return "drifted";

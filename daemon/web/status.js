@@ -124,7 +124,7 @@ function renderLayers(layers) {
 
 /** Means over the segments that the page remembers. @param {History} history */
 export function renderScores(history) {
-  /** @param {(summary: Summary) => number | undefined} pick */
+  /** @param {(summary: Segment) => number | undefined} pick */
   const mean = (pick) => {
     const values = history.segments.flatMap(({ summary }) => (summary?.steps ? (pick(summary) ?? []) : []));
     return values.length ? values.reduce((sum, value) => sum + value) / values.length : undefined;

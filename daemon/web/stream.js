@@ -10,7 +10,7 @@ const SILENCE_MS = 4000;
 /**
  * The layout is that of proto/src/binary.rs.
  * @param {ArrayBuffer} buffer
- * @returns {Message | undefined} Nothing for a kind that this page does not know.
+ * @returns {StreamMessage | undefined} Nothing for a kind that this page does not know.
  */
 function decodeBinary(buffer) {
   const header = new DataView(buffer);
@@ -42,7 +42,7 @@ export class Stream {
   #timer = 0;
   #onMessage;
 
-  /** @param {(message: Message) => void} onMessage */
+  /** @param {(message: StreamMessage) => void} onMessage */
   constructor(onMessage) {
     this.#onMessage = onMessage;
   }

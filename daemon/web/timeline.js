@@ -12,7 +12,7 @@ const MAX_LANES = 4;
 export class Timeline {
   /** @type {History | undefined} */
   #history;
-  /** @type {Segment | undefined} */
+  /** @type {HeardSegment | undefined} */
   #marked;
   #spanS = 2;
   #endUs = 0;
@@ -48,7 +48,7 @@ export class Timeline {
 
   /**
    * @param {History} history
-   * @param {Segment} [marked] A segment to highlight and keep in view.
+   * @param {HeardSegment} [marked] A segment to highlight and keep in view.
    */
   render(history, marked) {
     this.#history = history;

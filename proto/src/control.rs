@@ -30,6 +30,7 @@ pub struct Reset {
 
 /// The answer to a swap or a rollback, sent once the model is running.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Swap {
     /// The running model's hash.
     pub id: String,
@@ -43,6 +44,7 @@ pub struct Swap {
 
 /// The open camera's settings, as read back from it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Camera {
     pub serial: String,
     /// The speed of its link: 480 on USB 2, and 5000 or more on USB 3. Null if OpenEB does not tell.
@@ -66,6 +68,7 @@ pub struct CameraChange {
 
 /// The recording in progress, or the last one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Recording {
     pub on: bool,
     /// Its name within the daemon's recordings folder.

@@ -7,6 +7,8 @@ pub mod binary;
 mod control;
 mod message;
 mod status;
+#[cfg(test)]
+mod typescript;
 
 pub use control::*;
 pub use message::*;

@@ -7,6 +7,7 @@ use crate::{Region, Status};
 
 /// What a client can ask for, as in `/ws?topics=steps,segments`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     /// `step` messages.
@@ -29,6 +30,7 @@ pub enum Topic {
 
 /// A text message. `hello`, `lagged` and `end` are sent whatever the topics.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Message {
     /// The first message of a connection.
@@ -51,6 +53,7 @@ pub enum Message {
 
 /// The network's answer to one time bin.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Step {
     /// Counts trigger segments from 0.
     pub segment: u64,
@@ -79,6 +82,7 @@ pub struct Step {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Point {
     pub x: f32,
     pub y: f32,
@@ -86,6 +90,7 @@ pub struct Point {
 
 /// A trigger segment that has closed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Segment {
     pub segment: u64,
     pub start_us: u64,
@@ -123,6 +128,7 @@ pub struct Segment {
 
 /// A reason not to trust a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Damage {
     /// Events were shed because the pipeline could not keep up.
@@ -141,6 +147,7 @@ pub enum Damage {
 
 /// A segment's last image and its track, against the simulated truth.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Score {
     pub iou: f64,
     pub scene_ssim: f64,
@@ -151,6 +158,7 @@ pub struct Score {
 
 /// A change on a trigger input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Edge {
     pub t_us: u64,
     /// The id in the camera's stream. The main input is usually 0.
@@ -160,6 +168,7 @@ pub struct Edge {
 
 /// What the sensor saw in about the last second. It needs no model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Setup {
     pub t_us: u64,
     /// Over the whole sensor.
@@ -173,6 +182,7 @@ pub struct Setup {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct PolarityRates {
     pub on_per_s: f64,
     pub off_per_s: f64,
@@ -180,6 +190,7 @@ pub struct PolarityRates {
 
 /// Events in the region under study, by their time since the last opening edge.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Histogram {
     pub bin_us: u32,
     /// How many opening edges the counts are summed over.
@@ -189,6 +200,7 @@ pub struct Histogram {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct HotPixel {
     pub x: u16,
     pub y: u16,

@@ -9,6 +9,7 @@ use crate::{Camera, Recording};
 
 /// Everything about the running daemon.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Status {
     /// The program's version.
     pub version: String,
@@ -46,6 +47,7 @@ pub struct Status {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Size {
     pub width: u16,
     pub height: u16,
@@ -53,6 +55,7 @@ pub struct Size {
 
 /// A rectangle of sensor pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(deny_unknown_fields)]
 pub struct Region {
     pub x: u16,
@@ -62,6 +65,7 @@ pub struct Region {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Source {
     pub kind: SourceKind,
     /// A file's name without its folder, or the camera's name.
@@ -82,6 +86,7 @@ pub struct Source {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum SourceKind {
     Bench,
@@ -91,6 +96,7 @@ pub enum SourceKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum SourceState {
     Starting,
@@ -104,6 +110,7 @@ pub enum SourceState {
 
 /// The running weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Model {
     /// A hash of the weights, as in each `step`.
     pub id: String,
@@ -131,6 +138,7 @@ pub struct Model {
 
 /// Over about the last second of wall time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Rates {
     /// Over the whole sensor.
     pub events_per_s: f64,
@@ -143,6 +151,7 @@ pub struct Rates {
 
 /// Since the daemon started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Totals {
     pub events: u64,
     pub bytes: u64,
@@ -157,6 +166,7 @@ pub struct Totals {
 
 /// Over the last 10 to 20 seconds in which steps ran. All zero before the first step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Timing {
     pub p50_ms: f64,
     pub p99_ms: f64,
@@ -165,6 +175,7 @@ pub struct Timing {
 
 /// Since the daemon started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Losses {
     /// Events that were dropped because the ring was full. Their trigger edges were kept.
     pub shed_events: u64,
@@ -186,6 +197,7 @@ pub struct Losses {
 
 /// The mean of a step, over the last segment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Activity {
     pub layers: Vec<Layer>,
     pub accumulates: f64,
@@ -194,6 +206,7 @@ pub struct Activity {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Layer {
     pub name: String,
     /// The share of its neurons that fire in a step.
