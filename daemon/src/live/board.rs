@@ -84,13 +84,12 @@ impl Board {
 
     pub fn camera(&self) -> Option<Camera> {
         let camera = self.camera.as_ref()?;
-        let trained = self.weights().into_iter().flat_map(|weights| &weights.model.card().origin.biases);
-        let unlike = trained.filter(|&(name, value)| camera.bias_differs(name, *value));
+        let unlike = self.weights().map(|weights| camera.biases_unlike(&weights.model.card().origin.biases));
         Some(Camera {
             serial: camera.serial.clone(),
             usb_mbit_per_s: camera.usb_mbit_per_s,
             biases: camera.biases.clone(),
-            biases_unlike_model: unlike.map(|(name, _)| name.clone()).collect(),
+            biases_unlike_model: unlike.unwrap_or_default(),
             region: camera.region.map(region_to_proto),
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use goldeye_events::{Header, Region, Size, Stream};
+use goldeye_events::{Header, Region, Size, Stream, unlike_biases};
 use openeb_sys::{GOLDEYE_TRIGGER_AUX, GOLDEYE_TRIGGER_LOOPBACK, GOLDEYE_TRIGGER_MAIN};
 use serde::Serialize;
 
@@ -64,9 +64,12 @@ pub struct CameraInfo {
 }
 
 impl CameraInfo {
-    /// Whether the sensor has this bias, and has it at another value.
-    pub fn bias_differs(&self, name: &str, value: i32) -> bool {
-        [&self.biases, &self.accepted_biases].iter().all(|now| now.get(name).is_some_and(|&now| now != value))
+    /// The names of the biases that are neither read back nor accepted at the values of `trained`.
+    pub fn biases_unlike(&self, trained: &Biases) -> Vec<String> {
+        let unlike_accepted = unlike_biases(trained, &self.accepted_biases);
+        let mut names = unlike_biases(trained, &self.biases);
+        names.retain(|name| unlike_accepted.contains(name));
+        names
     }
 
     /// The warning for a link that is slower than USB 3.
@@ -201,7 +204,8 @@ fn pairs(text: &str) -> impl Iterator<Item = (String, String)> {
 fn describe(text: &str, listed: &Listed, driver: Driver) -> Result<CameraInfo, String> {
     let mut fields: BTreeMap<_, _> = pairs(text).collect();
     let mut take = |key| fields.remove(key).unwrap_or_default();
-    let (format, geometry) = (take("encoding"), format!("{}x{}", take("width"), take("height")));
+    let format = take("encoding");
+    let geometry = format!("{}x{}", take("width"), take("height"));
     let usb_mbit_per_s = take("usb_mbit_per_s").parse().ok().filter(|&speed| speed > 0);
     let mut header = Header::default();
     fields.iter().for_each(|(key, value)| header.set(key, value));
