@@ -11,7 +11,7 @@ mod interruptions;
 mod lab;
 mod lifecycle;
 mod recordings;
-mod released;
+mod released_weights;
 mod serve;
 mod simulate;
 mod speckle_optics;

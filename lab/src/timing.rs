@@ -195,15 +195,16 @@ fn foot(folded: &[f64]) -> Option<usize> {
 /// The shortest lag at which the rises repeat nearly as well as at any.
 fn usual_lag(rises: &[f64], shortest: usize) -> Option<usize> {
     let peaks: Vec<usize> = (0..rises.len()).filter(|&slot| rises[slot] > 0.0).collect();
-    let mut likeness = vec![0.0; rises.len() / 2];
+    let mut correlation = vec![0.0; rises.len() / 2];
     for &slot in &peaks {
-        for (sum, later) in likeness.iter_mut().zip(&rises[slot..]) {
+        for (sum, later) in correlation.iter_mut().zip(&rises[slot..]) {
             *sum += rises[slot] * later;
         }
     }
-    let best = likeness.get(shortest..)?.iter().copied().fold(0.0, f64::max);
-    let first = (shortest..likeness.len()).find(|&lag| best > 0.0 && likeness[lag] >= 0.6 * best)?;
-    (first..likeness.len().min(first + shortest)).max_by(|&a, &b| likeness[a].total_cmp(&likeness[b]))
+    let best = correlation.get(shortest..)?.iter().copied().fold(0.0, f64::max);
+    let first = (shortest..correlation.len()).find(|&lag| best > 0.0 && correlation[lag] >= 0.6 * best)?;
+    (first..correlation.len().min(first + shortest))
+        .max_by(|&a, &b| correlation[a].total_cmp(&correlation[b]))
 }
 
 fn teeth(phase: usize, period: f64, len: usize) -> impl Iterator<Item = usize> {

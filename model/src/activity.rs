@@ -19,7 +19,7 @@ pub struct Activity {
     pub layers: Vec<LayerActivity>,
     /// One for each weight that a spike reaches, whatever shortcut the engine takes.
     pub accumulates: u64,
-    /// Every stage that is not driven by spikes: first layers, leaks, synapse filters, readouts and the eye.
+    /// Every stage that is not driven by spikes: first layers, leaks, synapse filters, readouts and the front end.
     pub multiply_accumulates: u64,
     /// The synaptic operations of a dense runtime.
     pub dense_operations: u64,

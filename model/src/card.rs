@@ -6,6 +6,7 @@ use goldeye_events::{Downsampling, Recipe};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ModelError, Result, require};
+use crate::front_end::Tuning;
 use crate::net::{Graph, Network};
 
 /// The longest sample that training takes. Inference steps for as long as a segment lasts.
@@ -40,6 +41,8 @@ pub enum ResetRule {
 #[serde(deny_unknown_fields)]
 pub struct Card {
     pub network: Network,
+    /// `pursuit` needs one. Without it, a `paper` network judges presence by the amount of light, and drift not at all.
+    pub front_end: Option<Tuning>,
     pub recipe: Recipe,
     pub reset: ResetRule,
     /// The steps in a training sample.
@@ -56,8 +59,17 @@ pub struct Card {
 impl Card {
     /// Training sets the input scale and the presence contrast from its data.
     pub fn new(network: Network, recipe: Recipe, steps: u32, tile_span: f32, origin: Origin) -> Self {
-        let reset = ResetRule::OpeningEdge;
-        Self { network, recipe, reset, steps, input_scale: 1.0, presence_contrast: 0.0, tile_span, origin }
+        Self {
+            front_end: Some(Tuning::new(network.tracks)),
+            network,
+            recipe,
+            reset: ResetRule::OpeningEdge,
+            steps,
+            input_scale: 1.0,
+            presence_contrast: 0.0,
+            tile_span,
+            origin,
+        }
     }
 
     /// The number of counts in one bin.
@@ -97,6 +109,7 @@ impl Card {
             "the tile must span 0.001 to 16 regions, not {}",
             self.tile_span
         );
-        Graph::new(&self.network, self.recipe.grid)
+        self.front_end.iter().try_for_each(Tuning::check)?;
+        Graph::new(&self.network, self.front_end.as_ref(), self.recipe.grid)
     }
 }

@@ -22,14 +22,14 @@ pub struct Drift {
 
 /// How one image deviates from those of training, of which few reach a length of 1.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Strangeness {
+pub struct Anomaly {
     /// Judged by itself.
     pub length: f32,
     /// Along the ways in which another slab or threshold changes a blob. The deviations of different targets
     /// cancel, so this is scaled for what a full pool shares to be judged by.
     pub changes: [f32; CHANGES],
     /// A still target's blur and size, each scaled likewise.
-    pub gauged: [f32; 2],
+    pub statistics: [f32; 2],
     /// Of a still target's level over the segment, scaled likewise.
     pub course: [f32; COURSE],
     pub shape: [f32; SHAPE_COMPONENTS],
@@ -65,13 +65,13 @@ pub fn shared(axes: usize, value: impl Fn(usize, usize) -> f32) -> f32 {
 /// The last segments that showed anything.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DriftPool {
-    recent: [Strangeness; POOLED_SEGMENTS],
+    recent: [Anomaly; POOLED_SEGMENTS],
     count: usize,
 }
 
 impl DriftPool {
-    pub fn add(&mut self, strangeness: Option<Strangeness>) -> Option<Drift> {
-        self.recent[self.count % POOLED_SEGMENTS] = strangeness?;
+    pub fn add(&mut self, anomaly: Option<Anomaly>) -> Option<Drift> {
+        self.recent[self.count % POOLED_SEGMENTS] = anomaly?;
         self.count += 1;
         let pooled = &self.recent[..self.count.min(POOLED_SEGMENTS)];
         let mut score = reached(pooled.len(), |index| pooled[index].length);
@@ -83,7 +83,7 @@ impl DriftPool {
         if pooled.len() == POOLED_SEGMENTS && reached(pooled.len(), from_the_next) > SAME_SHAPE {
             score = score.max(shared(CHANGES, |index, axis| pooled[index].changes[axis]));
             for gauge in 0..2 {
-                score = score.max(shared(1, |index, _| pooled[index].gauged[gauge]));
+                score = score.max(shared(1, |index, _| pooled[index].statistics[gauge]));
             }
             score = score.max(shared(COURSE, |index, axis| pooled[index].course[axis]));
         }
@@ -100,7 +100,7 @@ mod tests {
         let mut pool = DriftPool::default();
         let mut alarms = |lengths: &[f32]| -> Vec<bool> {
             assert_eq!(pool.add(None), None);
-            let add = |&length| pool.add(Some(Strangeness { length, ..Strangeness::default() }));
+            let add = |&length| pool.add(Some(Anomaly { length, ..Anomaly::default() }));
             lengths.iter().map(add).map(|drift| drift.unwrap().drifted).collect()
         };
         assert_eq!(alarms(&[9.0, 0.5, 0.5, 9.0, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5]), [false; 13]);
@@ -112,9 +112,8 @@ mod tests {
     fn two_odd_segments_at_the_start_raise_no_alarm_but_three_do() {
         for (third, expected) in [(0.5, false), (1.5, true)] {
             let mut pool = DriftPool::default();
-            let alarms = [3.0, 2.0, third, 0.5, 0.5].map(|length| {
-                pool.add(Some(Strangeness { length, ..Strangeness::default() })).unwrap().drifted
-            });
+            let alarms = [3.0, 2.0, third, 0.5, 0.5]
+                .map(|length| pool.add(Some(Anomaly { length, ..Anomaly::default() })).unwrap().drifted);
             assert_eq!(alarms, [false, false, expected, false, false]);
         }
     }
@@ -125,7 +124,7 @@ mod tests {
             let (mut pool, changes) = (DriftPool::default(), [1.2, 0.0]);
             let last = (0..9).filter_map(|index| {
                 let shape = [index as f32 * shapes_apart; 6];
-                pool.add(Some(Strangeness { length: 0.8, changes, shape, ..Strangeness::default() }))
+                pool.add(Some(Anomaly { length: 0.8, changes, shape, ..Anomaly::default() }))
             });
             assert_eq!(last.last().unwrap().drifted, drifted);
         }

@@ -11,6 +11,10 @@ pub enum ModelError {
     Foreign,
     #[error("the file has format version {found}, and this goldeye reads up to {known}; upgrade goldeye")]
     Newer { found: u64, known: u32 },
+    #[error(
+        "these weights of format {version} come from a build that was never released; train the model again"
+    )]
+    NeverReleased { version: u32 },
     #[error("this is a speckle model, which takes camera frames; use it with `goldeye speckle reconstruct`")]
     NotForEvents,
     #[error("this model takes an event camera's stream, not frames; make one with `goldeye speckle train`")]

@@ -9,9 +9,11 @@ mod card;
 pub mod drift;
 mod engine;
 mod error;
+mod fingerprint;
 pub mod front_end;
 pub mod inference;
 pub mod net;
+mod position;
 mod runner;
 mod stepper;
 #[cfg(any(test, feature = "testing"))]
@@ -22,8 +24,10 @@ pub use activity::{ACCUMULATE_J, Activity, LayerActivity, MULTIPLY_ACCUMULATE_J}
 pub use card::{Card, MAX_STEPS, Origin, ResetRule};
 pub use drift::Drift;
 pub use error::{ModelError, Result};
+pub use fingerprint::Fingerprint;
 pub use goldeye_numerics::TILE;
 pub use net::{Architecture, Network, PRESETS, Paper, Pursuit};
-pub use runner::{Engine, Estimate, MAX_THREADS, Runner, position};
+pub use position::Position;
+pub use runner::{Engine, Estimate, MAX_THREADS, Runner};
 pub use stepper::Stepper;
 pub use weights::{BUILTIN_MODELS, FORMAT_VERSION, MAX_FILE_BYTES, Model, ModelOf};

@@ -8,11 +8,12 @@ use goldeye_numerics::{Separable, add_scaled, level, sigmoid, vectorised};
 
 use crate::activity::Activity;
 use crate::candle::CandleStepper;
-use crate::drift::{Drift, DriftPool, Strangeness};
+use crate::drift::{Anomaly, Drift, DriftPool};
 use crate::engine::SpikeEngine;
 use crate::error::{ModelError, Result, require};
-use crate::front_end::{Eye, Integrator};
-use crate::net::{Graph, Membrane, Module, POSITION_UNIT};
+use crate::front_end::{FrontEnd, Integrator};
+use crate::net::{Graph, Membrane, Module};
+use crate::position::Position;
 use crate::stepper::Stepper;
 use crate::weights::Model;
 
@@ -69,10 +70,6 @@ pub struct Estimate {
     pub present: bool,
 }
 
-pub fn position(membranes: &[f32]) -> [f32; 2] {
-    [0, 1].map(|axis| (0.5 + POSITION_UNIT * membranes[axis]).clamp(0.0, 1.0))
-}
-
 /// With the spike engine, no call after `new` allocates, locks or fails on a bin of the right size.
 pub struct Runner {
     graph: Graph,
@@ -82,7 +79,7 @@ pub struct Runner {
     stepper: Box<dyn Stepper>,
     bin: Vec<f32>,
     integrator: Integrator,
-    eye: Option<Eye>,
+    front_end: Option<FrontEnd>,
     membranes: Vec<Membrane>,
     /// The latest reconstructor's result, the sum of the reconstructors' so far, and that as a probability.
     result: Vec<f32>,
@@ -94,7 +91,7 @@ pub struct Runner {
     present: bool,
     /// Of this segment: whether a target has been present, and how unlike training's its last image was.
     seen: bool,
-    strangeness: Option<Strangeness>,
+    anomaly: Option<Anomaly>,
     drift: DriftPool,
     activity: Activity,
 }
@@ -120,7 +117,8 @@ impl Runner {
             stepper,
             bin: vec![0.0; graph.input.len()],
             integrator: Integrator::new(graph.input.pixels()),
-            eye: Eye::new(&model.card, graph, weights).filter(|eye| graph.eye_feeds() || eye.is_familiar()),
+            front_end: FrontEnd::new(&model.card, graph, weights)
+                .filter(|front_end| graph.front_end_feeds() || front_end.has_reference()),
             membranes: readouts
                 .iter()
                 .map(|(decay, layer)| Membrane::new(*decay, layer.shape.len()))
@@ -132,7 +130,7 @@ impl Runner {
             image: vec![0.0; TILE * TILE],
             present: false,
             seen: false,
-            strangeness: None,
+            anomaly: None,
             drift: DriftPool::default(),
             activity: Activity::new(graph),
         };
@@ -151,7 +149,7 @@ impl Runner {
     pub fn reset(&mut self) {
         self.stepper.reset();
         self.integrator.reset();
-        self.eye.iter_mut().for_each(Eye::reset);
+        self.front_end.iter_mut().for_each(FrontEnd::reset);
         self.membranes.iter_mut().for_each(Membrane::reset);
         self.forget_segment();
     }
@@ -159,22 +157,26 @@ impl Runner {
     /// Starts a segment that no edge has marked. A model that can find a target by itself goes on as it was, and
     /// any other is reset.
     pub fn run_on(&mut self) {
-        if self.eye.as_ref().is_some_and(Eye::runs_free) { self.forget_segment() } else { self.reset() }
+        if self.front_end.as_ref().is_some_and(FrontEnd::runs_free) {
+            self.forget_segment()
+        } else {
+            self.reset()
+        }
     }
 
     fn forget_segment(&mut self) {
         self.image.fill(0.0);
-        (self.present, self.seen, self.strangeness) = (false, false, None);
+        (self.present, self.seen, self.anomaly) = (false, false, None);
     }
 
     /// Call once as each segment closes. None if it showed nothing, or the model has no record of its training data.
     pub fn end_segment(&mut self) -> Option<Drift> {
-        self.drift.add(self.strangeness)
+        self.drift.add(self.anomaly)
     }
 
     /// What `end_segment` adds to the record.
-    pub fn strangeness(&self) -> Option<Strangeness> {
-        self.strangeness
+    pub fn anomaly(&self) -> Option<Anomaly> {
+        self.anomaly
     }
 
     /// Takes one bin of counts, `[y][x][OFF, ON]`.
@@ -186,28 +188,38 @@ impl Runner {
         vectorised!(
             self.bin.iter_mut().zip(counts).for_each(|(value, &count)| *value = count as f32 * scale)
         );
-        let (feeds, mut centre) = (self.graph.eye_feeds(), [0.0; 2]);
-        let pooled = self.eye.as_mut().map(|eye| eye.look(&self.bin));
-        if self.graph.tracks {
-            self.stepper.step(0, pooled.filter(|_| feeds).unwrap_or(&self.bin), &mut centre)?;
-            self.membranes[0].step(&mut centre);
-        }
-        let tracked = position(&centre);
-        let [x, y] = self.eye.as_mut().map(|eye| eye.follow(tracked)).filter(|_| feeds).unwrap_or(tracked);
-        self.present = match &self.eye {
-            Some(eye) => eye.present(),
+        let feeds = self.graph.front_end_feeds();
+        let mut track = |input: &[f32]| -> Result<Position> {
+            let mut centre = [0.0; 2];
+            if self.graph.tracks {
+                self.stepper.step(0, input, &mut centre)?;
+                self.membranes[0].step(&mut centre);
+            }
+            Ok(Position::of_membranes(&centre))
+        };
+        let Position { x, y } = match &mut self.front_end {
+            Some(front_end) if feeds => front_end.step(&self.bin, track)?,
+            Some(front_end) => {
+                let tracked = track(&self.bin)?;
+                front_end.step(&self.bin, |_| Ok::<_, ModelError>(tracked))?;
+                tracked
+            }
+            None => track(&self.bin)?,
+        };
+        self.present = match &self.front_end {
+            Some(front_end) => front_end.present(),
             None => {
                 self.integrator.step(&self.bin);
                 self.integrator.contrast() > self.presence_contrast
             }
         };
         self.seen |= self.present;
-        self.strangeness = self.eye.as_ref().and_then(Eye::strangeness).or(self.strangeness);
+        self.anomaly = self.front_end.as_ref().and_then(FrontEnd::anomaly).or(self.anomaly);
 
-        if self.eye.as_ref().is_some_and(Eye::starts_afresh) {
+        if self.front_end.as_ref().is_some_and(FrontEnd::starts_afresh) {
             self.membranes.iter_mut().for_each(Membrane::reset);
         }
-        let mut input = self.eye.as_ref().filter(|_| feeds).map_or(&self.bin[..], Eye::features);
+        let mut input = self.front_end.as_ref().filter(|_| feeds).map_or(&self.bin[..], FrontEnd::features);
         self.logits.fill(0.0);
         for module in self.graph.reconstructors() {
             self.stepper.step(module, input, &mut self.result)?;
@@ -224,7 +236,7 @@ impl Runner {
             input = &self.probabilities;
         }
         // Contrast alone may dip while a target is still there, so without a better judge the image goes on.
-        if self.present || (self.seen && !self.eye.as_ref().is_some_and(Eye::is_familiar)) {
+        if self.present || (self.seen && !self.front_end.as_ref().is_some_and(FrontEnd::has_reference)) {
             self.view.apply(&self.logits, &mut self.image);
             vectorised!(self.image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
         }
@@ -244,8 +256,8 @@ impl Runner {
 
     /// Counts the spikes and operations of the last step.
     pub fn activity(&mut self) -> &Activity {
-        let view = if self.graph.eye_feeds() { 0 } else { self.view.multiply_accumulates() };
-        let around = view + self.eye.as_ref().map_or(0, Eye::multiply_accumulates);
+        let view = if self.graph.front_end_feeds() { 0 } else { self.view.multiply_accumulates() };
+        let around = view + self.front_end.as_ref().map_or(0, FrontEnd::multiply_accumulates);
         self.activity.count(&self.graph, &mut *self.stepper, self.bin.len() + around);
         &self.activity
     }

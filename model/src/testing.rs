@@ -7,10 +7,7 @@ use crate::net::{Architecture, Graph, Network, Paper, Pursuit, Role};
 use crate::{Card, Origin};
 
 pub fn card(architecture: Architecture, [width, height]: [u16; 2], steps: u32) -> Card {
-    let (network, size) = (
-        Network { architecture, spiking: true, tracks: true, watches: true, dwells: false, evens: true },
-        Size { width, height },
-    );
+    let (network, size) = (Network { architecture, spiking: true, tracks: true }, Size { width, height });
     Card::new(
         network,
         Recipe::new(size, Region { x: 0, y: 0, width, height }, size, 1000),
@@ -25,7 +22,12 @@ pub fn tiny_paper() -> Architecture {
 }
 
 pub fn tiny_pursuit() -> Architecture {
-    Architecture::Pursuit(Pursuit { tracker: vec![48], components: 12, decoder: vec![40, 30], counts: true })
+    Architecture::Pursuit(Pursuit {
+        tracker: vec![48],
+        components: 12,
+        decoder: vec![40, 30],
+        ..Pursuit::default()
+    })
 }
 
 /// Either network, with widths on both sides of every vector and word boundary, on an odd or even grid.
@@ -44,7 +46,7 @@ pub fn random_card(rng: &mut StdRng, widest: usize) -> Card {
         tracker: vec![width(), width()],
         components: width(),
         decoder: vec![width()],
-        counts: false,
+        ..Pursuit::default()
     };
     let architecture =
         if rng.random_bool(0.8) { Architecture::Paper(paper) } else { Architecture::Pursuit(pursuit) };

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use goldeye_model::{BUILTIN_MODELS, Card, Engine, Model, Network, Runner};
+use goldeye_model::{BUILTIN_MODELS, Card, Engine, Fingerprint, Model, Network, Runner};
 use rand::prelude::*;
 use safetensors::SafeTensors;
+use serde_json::Value;
 
 fn builtin() -> &'static [u8] {
     Model::builtin("transmission").unwrap()
@@ -15,13 +16,21 @@ fn small_paper() -> Model {
     Model::untrained(Card { network: Network::preset("paper-small").unwrap(), ..card }, 1).unwrap()
 }
 
-/// The built-in file with its metadata changed.
-fn edited(edit: impl Fn(&mut serde_json::Value)) -> Vec<u8> {
-    let text = &SafeTensors::read_metadata(builtin()).unwrap().1.metadata().clone().unwrap()["goldeye"];
+/// A file with its metadata changed.
+fn rewritten(file: &[u8], edit: impl Fn(&mut Value)) -> Vec<u8> {
+    let text = &SafeTensors::read_metadata(file).unwrap().1.metadata().clone().unwrap()["goldeye"];
     let mut json = serde_json::from_str(text).unwrap();
     edit(&mut json);
     let metadata = HashMap::from([("goldeye".to_owned(), json.to_string())]);
-    safetensors::serialize(SafeTensors::deserialize(builtin()).unwrap().tensors(), Some(metadata)).unwrap()
+    safetensors::serialize(SafeTensors::deserialize(file).unwrap().tensors(), Some(metadata)).unwrap()
+}
+
+/// The built-in file as another program would change it, which leaves out the checksum.
+fn edited(edit: impl Fn(&mut Value)) -> Vec<u8> {
+    rewritten(builtin(), |json| {
+        json.as_object_mut().unwrap().remove("sha256");
+        edit(json);
+    })
 }
 
 #[test]
@@ -71,13 +80,37 @@ fn the_paper_preset_has_as_many_parameters_as_its_pytorch_twin() {
     assert_eq!(Model::untrained(card, 0).unwrap().parameters(), 3_661_124);
 }
 
+fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
+    [&bytes[..at], new, &bytes[at + old.len()..]].concat()
+}
+
+#[test]
+fn a_model_remembers_its_training_targets() {
+    let targets = [7, 3, u32::MAX].map(Fingerprint);
+    let model = small_paper().with_training_targets(targets).unwrap().halved().unwrap();
+    let read = Model::from_bytes(&model.to_bytes()).unwrap();
+    assert_eq!((read.training_targets(), read.id()), (&targets.into(), model.id()));
+}
+
+#[test]
+fn formats_that_were_never_released_are_refused_by_name() {
+    let released = include_bytes!("../../tests/data/released/weights/pursuit.safetensors");
+    for version in 1..=3 {
+        let error = Model::from_bytes(&rewritten(released, |json| json["format_version"] = version.into()))
+            .unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains(&format!("format {version} come from a build that was never released"))
+        );
+    }
+}
+
 #[test]
 fn bad_files_are_refused_with_the_cause() {
     let full = small_paper().to_bytes();
     let with_end = |end: [u8; 4]| [&full[..full.len() - 4], &end].concat();
-    let without = |flags: [&str; 2]| {
-        edited(|json| flags.into_iter().for_each(|flag| json["card"]["network"][flag] = false.into()))
-    };
     for (bytes, cause) in [
         (vec![], "not a whole safetensors file"),
         (b"% evt 2.0\n% end\n".to_vec(), "not a whole safetensors file"),
@@ -86,12 +119,16 @@ fn bad_files_are_refused_with_the_cause() {
             safetensors::serialize(SafeTensors::deserialize(builtin()).unwrap().tensors(), None).unwrap(),
             "no goldeye metadata",
         ),
-        (with_end(f32::NAN.to_le_bytes()), "not finite"),
-        (with_end(1e30_f32.to_le_bytes()), "out of range"),
+        (rewritten(&with_end(f32::NAN.to_le_bytes()), |json| json["sha256"] = Value::Null), "not finite"),
+        (rewritten(&with_end(1e30_f32.to_le_bytes()), |json| json["sha256"] = Value::Null), "out of range"),
         (with_end(0.125_f32.to_le_bytes()), "checksum"),
-        (edited(|json| json["card"]["network"]["tracks"] = false.into()), "`evens` needs"),
-        (without(["tracks", "evens"]), "the network needs"),
-        (edited(|json| json["card"]["network"]["dwells"] = true.into()), "`dwells` needs"),
+        (replaced(builtin(), b"\\\"bin_us\\\":10000", b"\\\"bin_us\\\":11000"), "checksum"),
+        (edited(|json| json["card"]["network"]["tracks"] = false.into()), "the network needs"),
+        (edited(|json| json["card"]["front_end"] = Value::Null), "needs a front end"),
+        (
+            edited(|json| json["card"]["front_end"]["pixels"]["lag"] = (-1).into()),
+            "front_end.pixels.lag must be",
+        ),
         (
             edited(|json| {
                 drop(
@@ -103,8 +140,7 @@ fn bad_files_are_refused_with_the_cause() {
             }),
             "no place for tensor \"decoder.dense2",
         ),
-        (without(["watches", "evens"]), "no place for"),
-        (edited(|json| json["format_version"] = 5.into()), "format version 5"),
+        (edited(|json| json["format_version"] = 6.into()), "format version 6"),
         (edited(|json| json["card"]["recipe"]["bin_us"] = 0.into()), "bin length"),
         (
             edited(|json| json["card"]["network"]["architecture"]["pursuit"]["decoder"][0] = 7.into()),
@@ -118,14 +154,16 @@ fn bad_files_are_refused_with_the_cause() {
         let message = Model::from_bytes(&bytes).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
-    let unsigned =
-        Model::from_bytes(&edited(|json| drop(json.as_object_mut().unwrap().remove("sha256")))).unwrap();
+    let unsigned = Model::from_bytes(&edited(|_| {})).unwrap();
     assert_eq!(unsigned.id(), Model::from_bytes(builtin()).unwrap().id());
 }
 
 #[test]
 fn no_change_to_the_header_panics() {
-    let (mut rng, clean) = (StdRng::seed_from_u64(11), small_paper().to_bytes());
+    let (mut rng, clean) = (
+        StdRng::seed_from_u64(11),
+        rewritten(&small_paper().to_bytes(), |json| json["sha256"] = Value::Null),
+    );
     let card_end = clean.windows(6).position(|window| window == b"sha256").unwrap();
     let mut accepted = 0;
     for _ in 0..300 {
@@ -140,7 +178,7 @@ fn no_change_to_the_header_panics() {
             accepted += 1;
         }
     }
-    assert!((1..150).contains(&accepted), "{accepted}");
+    assert!((1..200).contains(&accepted), "{accepted}");
 }
 
 #[test]

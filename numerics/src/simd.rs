@@ -74,6 +74,18 @@ pub fn sum_by(values: &[f32], f: impl Fn(f32) -> f32) -> f32 {
     lanes.iter().sum::<f32>() + rest.iter().map(|&value| f(value)).sum::<f32>()
 }
 
+/// The sum of the products, in sixteen lanes likewise.
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let (a, a_rest) = a.as_chunks::<16>();
+    let (b, b_rest) = b.as_chunks::<16>();
+    let mut lanes = [0.0; 16];
+    for (a, b) in a.iter().zip(b) {
+        (0..16).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
+    }
+    lanes.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
 #[inline(always)]
 pub fn add_scaled(sums: &mut [f32], values: &[f32], scale: f32) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);

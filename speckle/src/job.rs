@@ -52,7 +52,7 @@ impl Job<'_> {
             ("sample digest", json!(format!("{:016x}", pairs.digest))),
         ];
         let mut state = match self.resume {
-            Some(bytes) => State::from_bytes(bytes, card, &terms(settings, more), |_, _, _| false)?,
+            Some(bytes) => State::from_bytes(bytes, card, &terms(settings, more))?,
             None => State::new(card.clone(), self.start(&graph)?, terms(settings, more)),
         };
 

@@ -92,22 +92,16 @@ impl<C: Description> State<C> {
         Ok(ModelOf::new(self.card.clone(), self.best_weights.clone())?.write(&Extras { vectors, checkpoint }))
     }
 
-    /// Fails unless the run that wrote it had these `terms`. `may_differ` takes the file's version, and the name and
-    /// the value of one that it had otherwise.
-    pub fn from_bytes(
-        bytes: &[u8],
-        card: &C,
-        terms: &Map<String, Value>,
-        may_differ: impl Fn(u32, &str, &Value) -> bool,
-    ) -> Result<Self> {
+    /// Fails unless the run that wrote it had these `terms`.
+    pub fn from_bytes(bytes: &[u8], card: &C, terms: &Map<String, Value>) -> Result<Self> {
         let (model, Extras { mut vectors, checkpoint }) = ModelOf::<C>::read(bytes)?;
         let incomplete = || ModelError::Damaged("it is not a whole checkpoint".into());
-        let mut place: Place =
+        let place: Place =
             checkpoint.and_then(|json| serde_json::from_value(json).ok()).ok_or_else(incomplete)?;
         for (name, now) in terms {
             let then = place.terms.get(name).unwrap_or(&Value::Null);
             require!(
-                then == now || may_differ(model.form.version, name, then),
+                then == now,
                 "the checkpoint is of another run: its {name} was {then}, and is now {now}"
             );
         }
@@ -115,7 +109,6 @@ impl<C: Description> State<C> {
             model.card().takes_the_samples_of(card),
             "the checkpoint is of a run with another recipe or input size"
         );
-        place.terms.clone_from(terms);
         let mut take = |wanted: &str| {
             vectors
                 .iter()

@@ -1,7 +1,7 @@
 //! One run of training of a model for an event camera.
 
 use goldeye_model::net::Graph;
-use goldeye_model::{Card, Engine, FORMAT_VERSION, Model, require};
+use goldeye_model::{Card, Engine, Model, require};
 use serde_json::{Map, Value, json};
 
 use crate::backend::CpuBackend;
@@ -48,22 +48,27 @@ impl Job<'_> {
         settings.check()?;
         let (split, terms) = (samples.count() - settings.held_out(samples.count())?, self.terms()?);
         let mut state = match self.resume {
-            Some(bytes) => State::from_bytes(bytes, &self.card, &terms, |version, term, then| {
-                self.may_differ(version, term, then)
-            })?,
+            Some(bytes) => State::from_bytes(bytes, &self.card, &terms)?,
             None => self.start(&self.card.graph()?, split, terms)?,
         };
 
-        let (card, graph) = (state.card.clone(), state.card.graph()?);
-        let data = Split { card: &card, graph: &graph, samples, settings, split };
+        let graph = state.card.graph()?;
         for &stage in Stage::all(&graph).iter().skip(state.place.stage) {
+            if stage == Stage::Image && state.place.batches == 0 {
+                let data = Split { card: &state.card, graph: &graph, samples, settings, split };
+                let weights = &mut state.optimiser.weights;
+                state.card.front_end = front_end::fit(data, weights, self.parent.is_some(), monitor)?;
+                state.best_weights.clone_from(weights);
+            }
+            let card = state.card.clone();
+            let data = Split { card: &card, graph: &graph, samples, settings, split };
             let objective = || SpikingObjective::new(&graph, stage.unrolled_steps(&graph, &card), settings);
             let mut parallel = DataParallel::new(&graph, settings, self.ranks, objective)?;
             self.stage(data, stage, &mut parallel, &mut state, monitor)?;
             state.end_stage();
         }
         let (model, mut validation) = state.finish()?;
-        if graph.eye_feeds() {
+        if graph.front_end_feeds() {
             // The stages saw only the tracker's first guess, and the decoder's rates.
             let whole = evaluate(&model, Engine::Spike, &HeldOut { samples, first: split })?;
             validation.iou = Some(whole.image.iou);
@@ -84,7 +89,9 @@ impl Job<'_> {
         // The weights need the parent's scale, but what counts as present depends on the new light.
         card.presence_contrast *= parent.card().input_scale / card.input_scale;
         card.input_scale = parent.card().input_scale;
-        Ok(State::new(card, parent.weights.clone(), terms))
+        let mut weights = graph.layout.initial(self.settings.seed);
+        graph.layout.copy_by_name(&mut weights, &parent.graph.layout, &parent.weights);
+        Ok(State::new(card, weights, terms))
     }
 
     fn terms(&self) -> Result<Map<String, Value>> {
@@ -98,26 +105,11 @@ impl Job<'_> {
             ("network", json!(self.card.network)),
             ("recipe", json!(self.card.recipe)),
             ("steps", json!(self.card.steps)),
-            ("parent", json!(self.parent.map(Model::id))),
+            ("parent", json!(self.parent.map(|parent| parent.builtin_name().unwrap_or(parent.id())))),
             ("sample count", json!(self.samples.count())),
             ("sample digest", json!(format!("{sum:016x}"))),
         ];
         Ok(terms(self.settings, more))
-    }
-
-    /// Whether the same command could have given a term another value in the release that wrote this `version`.
-    fn may_differ(&self, version: u32, term: &str, then: &Value) -> bool {
-        match term {
-            _ if version == FORMAT_VERSION => false,
-            // The run goes on with its own network and weights.
-            "network" => true,
-            "parent" => !then.is_null() && self.parent.is_some_and(Model::is_builtin),
-            "seed" | "steps" | "sample count" => false,
-            // The virtual bench drew other samples.
-            "sample digest" if version == 2 => self.samples.varies(),
-            // Format 1 had other defaults, and took labels as they came.
-            _ => version == 1,
-        }
     }
 
     fn stage(
@@ -136,17 +128,13 @@ impl Job<'_> {
         if state.place.batches >= training.total() {
             return Ok(());
         }
-        if images && state.place.batches == 0 {
-            front_end::fit(data, &mut state.optimiser.weights, self.parent.is_some(), monitor)?;
-            state.best_weights.clone_from(&state.optimiser.weights);
-        }
         let stage_data = StageData::new(data, stage, &state.optimiser.weights, monitor)?;
         let example = |number, epoch| stage_data.example(number, epoch);
         if self.parent.is_some() && state.place.batches == 0 && settings.rate_penalty == 0.0 {
             // Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes.
             let supply = |number| example(number, 0);
             let mut start = parallel.validate(&state.optimiser.weights, stage, training.held_out, &supply)?;
-            if data.graph.eye_feeds() && !self.samples.varies() {
+            if data.graph.front_end_feeds() && !self.samples.varies() {
                 start.iou = start.iou.map(|iou| iou + LEAST_GAIN / (training.held_out as f64).sqrt());
             }
             state.keep_if_best(start);

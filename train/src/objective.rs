@@ -1,7 +1,7 @@
 //! The losses of the spiking networks.
 
+use goldeye_model::Position;
 use goldeye_model::net::{Graph, Membrane, POSITION_UNIT};
-use goldeye_model::position;
 use goldeye_numerics::score::{iou, track_scores};
 use goldeye_numerics::{Separable, add_scaled, sigmoid, vectorised};
 
@@ -129,9 +129,14 @@ impl<'a> SpikingObjective<'a> {
         let mut outputs = self.forward(0, weights, inputs(examples), wanted.is_some())?;
         let (scale, count) = (wanted.as_ref().map_or(0.0, |wanted| wanted.scale), 2.0 * self.steps as f32);
         for (output, example) in outputs[0].chunks_exact_mut(2 * self.steps).zip(examples) {
-            sums.track +=
-                track_scores(&output.chunks_exact(2).map(position).collect::<Vec<_>>(), &example.centres)
-                    .track;
+            sums.track += track_scores(
+                &output
+                    .chunks_exact(2)
+                    .map(|membranes| Position::of_membranes(membranes).into())
+                    .collect::<Vec<_>>(),
+                &example.centres,
+            )
+            .track;
             for (output, truth) in output.iter_mut().zip(example.centres.as_flattened()) {
                 let error = *output - (truth - 0.5) / POSITION_UNIT;
                 sums.loss += f64::from(error * error / count);

@@ -60,7 +60,7 @@ pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u
     require!((0.01..=0.6).contains(&rate), "the spike rate must be from 0.01 to 0.6, not {rate}");
     let graph = card.graph()?;
     require!(
-        !graph.eye_feeds() && card.network.spiking,
+        !graph.front_end_feeds() && card.network.spiking,
         "only the spiking paper networks can be set to a spike rate"
     );
     input_scale::fit(&mut card, graph.input, samples, samples.count())?;

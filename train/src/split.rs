@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use goldeye_model::front_end::Eye;
+use goldeye_model::front_end::FrontEnd;
 use goldeye_model::net::Graph;
 use goldeye_model::{Card, Engine, Stepper};
 use rayon::prelude::*;
@@ -37,7 +37,7 @@ impl Split<'_> {
 
     /// The number of training examples in one epoch of a stage.
     pub fn pool(&self, stage: Stage) -> usize {
-        if !self.graph.eye_feeds() {
+        if !self.graph.front_end_feeds() {
             return self.split;
         }
         let draws = if self.samples.varies() {
@@ -66,9 +66,9 @@ impl Split<'_> {
         Ok(sample)
     }
 
-    /// The eye as `weights` describe it. The network must have one.
-    pub fn eye(&self, weights: &[f32]) -> Eye {
-        Eye::new(self.card, self.graph, weights).expect("the caller has checked that there is one")
+    /// The front end as `weights` describe it. The network must have one.
+    pub fn front_end(&self, weights: &[f32]) -> FrontEnd {
+        FrontEnd::new(self.card, self.graph, weights).expect("the caller has checked that there is one")
     }
 
     /// One module as inference would step it, under the number 0.

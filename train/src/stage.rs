@@ -3,11 +3,7 @@
 use std::ops::Range;
 
 use goldeye_model::Card;
-use goldeye_model::net::{Activation, Graph};
-
-/// The eye holds what a segment has shown so far, and LIF neurons forget within a few steps. So a decoder of those
-/// learns from short runs, and any other from one step.
-const LIF_DECODER_STEPS: usize = 2;
+use goldeye_model::net::Graph;
 
 /// The tracker shares no weight with the rest, and learns first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,13 +17,10 @@ impl Stage {
         if graph.tracks { &[Self::Track, Self::Image] } else { &[Self::Image] }
     }
 
-    /// The steps that the gradient passes through.
+    /// The steps that the gradient passes through. The front end holds what a segment has shown so far, so a decoder
+    /// behind it learns from one.
     pub(crate) fn unrolled_steps(self, graph: &Graph, card: &Card) -> usize {
-        match graph.modules[graph.reconstructors().start].layers[0].activation {
-            _ if self == Self::Track || !graph.eye_feeds() => card.steps as usize,
-            Activation::Lif => LIF_DECODER_STEPS,
-            _ => 1,
-        }
+        if self == Self::Image && graph.front_end_feeds() { 1 } else { card.steps as usize }
     }
 
     pub(crate) fn modules(self, graph: &Graph) -> Range<usize> {

@@ -3,8 +3,8 @@
 //! `paper` learns from samples as they come. `pursuit` learns to decode what its own tracker follows; its inputs
 //! are small and slow to make, so they are made once and kept.
 
-use goldeye_model::front_end::Eye;
-use goldeye_model::{Stepper, position};
+use goldeye_model::front_end::FrontEnd;
+use goldeye_model::{ModelError, Position, Stepper};
 use goldeye_numerics::mix_seeds;
 
 use crate::data::{Sample, Spool, Storage};
@@ -19,29 +19,29 @@ const EARLY_ONE_IN: u64 = 8;
 
 /// `pursuit` as far as the decoder's input, exactly as inference runs it.
 struct Watcher {
-    eye: Eye,
+    front_end: FrontEnd,
     tracker: Option<Box<dyn Stepper>>,
 }
 
 impl Watcher {
     fn new(data: &Split, weights: &[f32]) -> Result<Self> {
         let tracker = data.graph.tracks.then(|| data.stepper(0, weights)).transpose()?;
-        Ok(Self { eye: data.eye(weights), tracker })
+        Ok(Self { front_end: data.front_end(weights), tracker })
     }
 
     /// The features of each step, up to the last at which a target is present.
     fn watch<'a>(&mut self, bins: impl Iterator<Item = &'a [f32]>) -> Result<Vec<Vec<f32>>> {
         let (mut features, mut seen) = (vec![], None);
-        self.eye.reset();
+        self.front_end.reset();
         self.tracker.iter_mut().for_each(|tracker| tracker.reset());
         for bin in bins {
-            let (pooled, mut centre) = (self.eye.look(bin), [0.0; 2]);
-            if let Some(tracker) = &mut self.tracker {
-                tracker.step(0, pooled, &mut centre)?;
-            }
-            self.eye.follow(position(&centre));
-            features.push(self.eye.features().to_vec());
-            if self.eye.present() || !self.eye.is_familiar() {
+            self.front_end.step(bin, |pooled| {
+                let mut centre = [0.0; 2];
+                self.tracker.iter_mut().try_for_each(|tracker| tracker.step(0, pooled, &mut centre))?;
+                Ok::<_, ModelError>(Position::of_membranes(&centre))
+            })?;
+            features.push(self.front_end.features().to_vec());
+            if self.front_end.present() || !self.front_end.has_reference() {
                 seen = Some(features.len());
             }
         }
@@ -54,7 +54,7 @@ impl Watcher {
 enum Kept {
     /// The tracker's inputs, followed by the centres.
     Tracks(Spool<f32>),
-    /// The decoder's inputs in a run that ends at the last step and in one that ends early; and the tile.
+    /// The decoder's inputs at the last step and at an earlier one; and the tile.
     Images(Spool<f32>, Spool<u8>),
 }
 
@@ -66,30 +66,26 @@ pub(crate) struct StageData<'a> {
 impl<'a> StageData<'a> {
     pub fn new(data: Split<'a>, stage: Stage, weights: &[f32], monitor: &mut dyn Monitor) -> Result<Self> {
         let Split { graph, settings, card, .. } = data;
-        if !graph.eye_feeds() {
+        if !graph.front_end_feeds() {
             return Ok(Self { data, kept: None });
         }
         let (task, bin_len) = (("preparing", 0..data.held_out() + data.pool(stage)), card.bin_len());
         if stage == Stage::Track {
-            let pooled = |eye: &mut Eye, _, sample: Sample| {
+            let pooled = |front_end: &mut FrontEnd, _, sample: Sample| {
                 let mut record = vec![];
-                eye.reset();
-                sample.counts.chunks_exact(bin_len).for_each(|bin| record.extend(eye.look(bin)));
+                front_end.reset();
+                sample.counts.chunks_exact(bin_len).for_each(|bin| record.extend(front_end.integrate(bin)));
                 Ok([&record, sample.centres.as_flattened()].concat())
             };
             let mut spool = Spool::new(&settings.storage);
-            data.gather(task, monitor, || Ok(data.eye(weights)), pooled, |record| spool.push(&record))?;
+            data.gather(task, monitor, || Ok(data.front_end(weights)), pooled, |record| spool.push(&record))?;
             return Ok(Self { data, kept: Some(Kept::Tracks(spool)) });
         }
 
-        let steps = stage.unrolled_steps(graph, card);
         let runs = |watcher: &mut Watcher, number: usize, sample: Sample| {
             let features = watcher.watch(sample.counts.chunks_exact(bin_len))?;
             let ends = [features.len(), 1 + mix_seeds(&[number as u64]) as usize % features.len()];
-            // A run that would start before the segment repeats its first step.
-            let run = |end: usize| (0..steps).map(move |step| (end + step).saturating_sub(steps));
-            let inputs: Vec<f32> =
-                ends.into_iter().flat_map(run).flat_map(|step| &features[step]).copied().collect();
+            let inputs: Vec<f32> = ends.iter().flat_map(|end| &features[end - 1]).copied().collect();
             Ok((inputs, sample.tile.iter().map(|pixel| (255.0 * pixel).round() as u8).collect::<Vec<u8>>()))
         };
         let half = Storage { memory_bytes: settings.storage.memory_bytes / 2, ..settings.storage.clone() };

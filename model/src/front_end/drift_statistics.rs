@@ -4,7 +4,7 @@
 //!
 //! - **Blur.** Only some images are the blur of a target. A quadratic form in the strongest components, of the image
 //!   scaled to unit power, tells how much more or less blurred than those it is.
-//! - **Course.** Counts are the light over the threshold, but a pixel's noise does not scale with the light. It makes
+//! - **Time course.** Counts are the light over the threshold, but a pixel's noise does not scale with the light. It makes
 //!   the level creep on where the light rests, so the level's course over a segment tells the threshold.
 //! - **Size.** That depends much on the target, and tells only a large change, under which the others go blind.
 
@@ -13,11 +13,11 @@ use goldeye_numerics::sum_by;
 use super::history::History;
 use super::reference::{Projection, deviation};
 use crate::drift::SHAPE_COMPONENTS;
-use crate::net::{COURSE, GaugeSlots, MEASURES, SQUARED_MEASURES, Slot};
+use crate::net::{COURSE, DriftSlots, MEASURES, SQUARED_MEASURES, Slot};
 
 /// An odd target counts as no more than this many spreads from the usual one.
 const MAX_SPREADS: f32 = 4.0;
-/// The length of a rare deviation in all components, which `Strangeness` counts as 1.
+/// The length of a rare deviation in all components, which `Anomaly` counts as 1.
 const RARE_SPREADS: f32 = 8.0;
 /// The course's points lie this many to the remembered frames. Its first quarter, which depends on where the pixels
 /// started, is thus left out.
@@ -56,7 +56,8 @@ pub fn blur(measures: Measures, usual: &[f32], weights: &[f32]) -> f32 {
 pub(super) fn course(history: &History, blob: &[f32]) -> [f32; COURSE] {
     let (frames, power) = (&history.frames, sum_by(blob, |level| level * level).max(f32::MIN_POSITIVE));
     let level = |back: usize| {
-        let (cells, mut lanes) = (frames[frames.len() - 1 - back].level.data.as_chunks::<16>().0, [0.0; 16]);
+        let (cells, mut lanes) =
+            (frames[frames.len() - 1 - back].sums.level.data.as_chunks::<16>().0, [0.0; 16]);
         for (levels, blob) in cells.iter().zip(blob.as_chunks::<16>().0) {
             (0..16).for_each(|lane| lanes[lane] += levels[lane] * blob[lane] * blob[lane]);
         }
@@ -66,7 +67,7 @@ pub(super) fn course(history: &History, blob: &[f32]) -> [f32; COURSE] {
     std::array::from_fn(|point| level((point + 1) * frames.len() / POINTS_IN_ALL) - newest)
 }
 
-pub(super) struct Gauges {
+pub(super) struct DriftStatistics {
     of_darkness: Vec<f32>,
     usual: Vec<f32>,
     blur: Vec<f32>,
@@ -76,12 +77,12 @@ pub(super) struct Gauges {
     course_metric: Vec<f32>,
 }
 
-impl Gauges {
+impl DriftStatistics {
     /// None if training has not fitted them.
-    pub fn new(slots: &GaugeSlots, whitener: &Projection, weights: &[f32]) -> Option<Self> {
+    pub fn new(slots: &DriftSlots, projection: &Projection, weights: &[f32]) -> Option<Self> {
         let tensor = |slot: &Slot| weights[slot.clone()].to_vec();
         tensor(&slots.usual).iter().any(|&value| value != 0.0).then(|| Self {
-            of_darkness: whitener.of_darkness(),
+            of_darkness: projection.of_darkness(),
             usual: tensor(&slots.usual),
             blur: tensor(&slots.blur),
             size: tensor(&slots.size),
@@ -90,14 +91,15 @@ impl Gauges {
         })
     }
 
-    /// `Strangeness::gauged`, and a `Strangeness::shape` that is as clear in a faint image.
+    /// `Anomaly::statistics`, and a `Anomaly::shape` that is as clear in a faint image.
     pub fn read(&self, window: &[f32], features: &[f32]) -> ([f32; 2], [f32; SHAPE_COMPONENTS]) {
         let (measures, scales) = (measures(window, features, &self.of_darkness), &self.usual[MEASURES..]);
-        let gauged = [blur(measures, &self.usual, &self.blur), (measures[0] - self.size[0]) * self.size[1]];
-        (gauged, std::array::from_fn(|index| measures[1 + index] * scales[1 + index] / RARE_SPREADS))
+        let statistics =
+            [blur(measures, &self.usual, &self.blur), (measures[0] - self.size[0]) * self.size[1]];
+        (statistics, std::array::from_fn(|index| measures[1 + index] * scales[1 + index] / RARE_SPREADS))
     }
 
-    /// As `Strangeness::course`.
+    /// As `Anomaly::course`.
     pub fn course(&self, course: [f32; COURSE]) -> [f32; COURSE] {
         let mut whitened = deviation(&course, &self.course_centre, &self.course_metric);
         std::array::from_fn(|_| whitened.next().unwrap_or_default())

@@ -4,6 +4,8 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 use goldeye_numerics::Matrix;
 
+use super::offset::Offset;
+
 pub(super) const LANES: usize = 16;
 
 /// The vector that starts at `index`, a multiple of `LANES`.
@@ -39,8 +41,10 @@ fn total<S: Simd>(vector: f32x16<S>) -> f32 {
 
 /// For an image that was moved by `offset`: 1 where it came from inside, falling to 0 at the edge and in the padding.
 #[inline(always)]
-pub(super) fn cover<S: Simd>(simd: S, [dx, dy]: [f32; 2], out: &mut Matrix) {
-    let (width, height, stride) = (out.columns as f32, out.rows as f32, out.stride());
+pub(super) fn cover<S: Simd>(simd: S, Offset { x: dx, y: dy }: Offset, out: &mut Matrix) {
+    let width = out.columns as f32;
+    let height = out.rows as f32;
+    let stride = out.stride();
     let lanes: [f32; LANES] = std::array::from_fn(|lane| lane as f32);
     for first in (0..stride).step_by(LANES) {
         let x = at(simd, &lanes, 0) + first as f32;
@@ -52,23 +56,35 @@ pub(super) fn cover<S: Simd>(simd: S, [dx, dy]: [f32; 2], out: &mut Matrix) {
     }
 }
 
-/// The slopes of an image along x and y, by central differences, times `weight`. `interior` is 0 on the rim.
-#[inline(always)]
-pub(super) fn slopes<S: Simd>(
-    simd: S,
-    image: &Matrix,
-    (weight, interior): (&[f32], &[f32]),
-    [along_x, along_y]: [&mut [f32]; 2],
-) {
-    let (stride, image) = (image.stride(), &*image.data);
-    for i in vectors(&image[2 * stride..]).map(|i| i + stride) {
-        let weight = at(simd, weight, i) * at(simd, interior, i) * 0.5;
-        put(along_x, i, (at(simd, &image[1..], i) - at(simd, &image[LANES - 1..], i - LANES)) * weight);
-        put(along_y, i, (at(simd, image, i + stride) - at(simd, image, i - stride)) * weight);
+/// The slopes of an image along x and y, by central differences. They are 0 on the rim.
+pub(super) struct Slopes {
+    interior: Matrix,
+    along_x: Matrix,
+    along_y: Matrix,
+}
+
+impl Slopes {
+    pub fn new(height: usize, width: usize) -> Self {
+        let inside = |at, side| (1..side - 1).contains(&at);
+        Self {
+            interior: Matrix::from_fn(height, width, |y, x| f32::from(inside(y, height) && inside(x, width))),
+            along_x: Matrix::zeros(height, width),
+            along_y: Matrix::zeros(height, width),
+        }
     }
-    for out in [along_x, along_y] {
-        out[..stride].fill(0.0);
-        out[image.len() - stride..].fill(0.0);
+
+    /// Both are multiplied by `weight`.
+    #[inline(always)]
+    pub fn of<S: Simd>(&mut self, simd: S, image: &Matrix, weight: &[f32]) -> [&[f32]; 2] {
+        let stride = image.stride();
+        let [image, interior] = [&*image.data, &*self.interior.data];
+        let [along_x, along_y] = [&mut *self.along_x.data, &mut *self.along_y.data];
+        for i in vectors(&image[2 * stride..]).map(|i| i + stride) {
+            let weight = at(simd, weight, i) * at(simd, interior, i) * 0.5;
+            put(along_x, i, (at(simd, &image[1..], i) - at(simd, &image[LANES - 1..], i - LANES)) * weight);
+            put(along_y, i, (at(simd, image, i + stride) - at(simd, image, i - stride)) * weight);
+        }
+        [along_x, along_y]
     }
 }
 
@@ -80,9 +96,11 @@ pub(super) fn slopes<S: Simd>(
 pub(super) fn products<S: Simd, const N: usize>(
     simd: S,
     images: [&[f32]; N],
-    (stride, band): (usize, usize),
+    stride: usize,
+    band: usize,
 ) -> [[f32; N]; N] {
-    let (zero, len) = (f32x16::splat(simd, 0.0), images[0].len());
+    let zero = f32x16::splat(simd, 0.0);
+    let len = images[0].len();
     let mut sums = [[zero; N]; N];
     for top in (0..len).step_by(band * stride) {
         for first in (top..top + stride).step_by(LANES) {

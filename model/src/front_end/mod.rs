@@ -1,77 +1,74 @@
-//! The stages before `pursuit`'s decoder, which also judge for any network whether a familiar target is there.
+//! The classical estimator before `pursuit`'s decoder, which also judges presence and drift for any network.
 //!
-//! A step has two halves. `look` adds a bin to the log image, which a tracker reads; `follow` takes the tracker's
-//! position, and steadies the image on it.
+//! Nothing here spikes. [`FrontEnd::step`] integrates a bin to the log image, registers the remembered images on each
+//! other, and projects their mean on its principal components.
 
 mod drift_statistics;
 mod fixed_pattern;
+mod free_run;
 mod history;
 mod image;
-mod integrate;
 mod integrator;
-mod plain;
+mod offset;
+mod pixels;
 mod reference;
 mod registration;
+mod self_calibration;
 mod shift;
-mod stabilise;
 mod static_estimator;
+mod step;
+mod tuning;
 mod verdict;
 
-use self::drift_statistics::Gauges;
-pub use self::drift_statistics::{Measures, blur, measures, terms};
-use self::fixed_pattern::PRIORS;
-use self::history::History;
-pub use self::integrator::Integrator;
-use self::plain::PlainFollower;
-use self::reference::Familiar;
-pub use self::reference::{Projection, age, crop, deviation};
-use self::registration::Follower;
-pub use self::shift::cubic_taps;
-use self::static_estimator::Dwell;
-use crate::card::Card;
-use crate::drift::Strangeness;
-use crate::net::{Graph, Optics};
 use goldeye_numerics::Matrix;
 
-/// The priors of gain and drift are this much firmer for a camera that training has measured.
-const KNOWN_CAMERA: f32 = 400.0;
+use self::drift_statistics::DriftStatistics;
+pub use self::drift_statistics::{Measures, blur, measures, terms};
+pub use self::fixed_pattern::{FixedPattern, Priors};
+use self::free_run::{Base, Search};
+use self::history::History;
+pub use self::integrator::Integrator;
+pub use self::offset::Offset;
+pub use self::pixels::Response;
+use self::reference::Reference;
+pub use self::reference::{Projection, age, crop, deviation};
+use self::registration::Registration;
+use self::self_calibration::SelfCalibration;
+pub use self::shift::cubic_taps;
+use self::static_estimator::StaticEstimator;
+pub use self::tuning::Tuning;
+use crate::card::Card;
+use crate::drift::Anomaly;
+use crate::net::{FrontEndLayout, Graph, Shape};
 
-/// What is known of the image before the oldest remembered bin.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Base {
-    /// It was dark, or has only just been summed from darkness.
-    Exact,
-    /// It has been summed for long, or been found by a search, and is refitted at every step.
-    Fitted,
-    /// The light changes but no target came, so one may have been there already.
-    Unknown { change: f32, missed: f32 },
-}
-
-pub struct Eye {
-    optics: Optics,
-    input_width: usize,
-    moves: bool,
-    /// As `Follower::calibrate` takes it.
-    evens: bool,
+pub struct FrontEnd {
+    layout: FrontEndLayout,
+    input: Shape,
+    tuning: Tuning,
     presence_contrast: f32,
-    follower: Follower,
-    /// Stands in for it if the network does not watch.
-    plain: Option<PlainFollower>,
-    /// Takes the place of its steadying if targets stand still.
-    dwell: Option<Dwell>,
-    familiar: Option<Familiar>,
-    gauges: Option<Gauges>,
     trained_steps: usize,
-    whitener: Projection,
-    priors: [f32; 3],
+
+    registration: Registration,
+    self_calibration: SelfCalibration,
+    search: Search,
+    /// Takes the place of registration if targets stand still.
+    static_estimator: Option<StaticEstimator>,
+    projection: Projection,
+    /// None until training has fitted them.
+    reference: Option<Reference>,
+    drift_statistics: Option<DriftStatistics>,
+
     base: Base,
     /// Steps since the target came, and since one was last present.
     steps: usize,
     absent_steps: usize,
     was_searched: bool,
+    /// The mean absolute level.
     contrast: f32,
-    likeness: f32,
-    strangeness: Strangeness,
+    /// Of the window with the template.
+    correlation: f32,
+    anomaly: Anomaly,
+
     bin: Vec<f32>,
     corrected: Matrix,
     level: Vec<f32>,
@@ -79,66 +76,61 @@ pub struct Eye {
     window: Vec<f32>,
 }
 
-impl Eye {
+impl FrontEnd {
+    /// None if the model has no front end.
     pub fn new(card: &Card, graph: &Graph, weights: &[f32]) -> Option<Self> {
-        let optics = graph.optics.clone()?;
-        let (grid, watch) = (optics.grid, optics.watch.as_ref());
+        let layout = graph.front_end.clone()?;
+        let tuning = card.front_end?;
+        let grid = layout.grid;
         let unit = card.input_scale * card.counts_per_threshold();
-        let mut follower = Follower::new(History::new(grid.height, grid.width, unit, graph.tracks));
-        let camera = watch.map_or(&[][..], |watch| &weights[watch.camera.clone()]);
-        follower
-            .cells
-            .known
-            .iter_mut()
-            .zip(camera.chunks(grid.len()))
-            .for_each(|(map, values)| map.load(values));
-        let firmness = if camera.iter().any(|&term| term != 0.0) { KNOWN_CAMERA } else { 1.0 };
-        let whitener = Projection::new(&weights[optics.mean.clone()], &weights[optics.basis.clone()]);
-        let gauges = watch.and_then(|watch| watch.gauges.as_ref());
-        let mut eye = Self {
-            input_width: graph.input.width,
-            moves: graph.tracks,
-            evens: card.network.evens,
+        let history = History::new(grid, unit, graph.tracks.then_some(tuning.pixels));
+        let pattern = FixedPattern::new(grid, &weights[layout.fixed_pattern.clone()]);
+        let projection = Projection::new(&weights[layout.mean.clone()], &weights[layout.basis.clone()]);
+        let mut front_end = Self {
+            input: graph.input,
+            tuning,
             presence_contrast: card.presence_contrast,
-            dwell: (!graph.tracks).then(|| Dwell::new(&follower.blob, card.network.dwells)),
-            follower,
-            plain: watch.is_none().then(|| PlainFollower::new(grid, graph.tracks)),
-            familiar: watch.and_then(|watch| Familiar::new(watch, grid, optics.window, weights)),
-            gauges: gauges.and_then(|slots| Gauges::new(slots, &whitener, weights)),
             trained_steps: card.steps as usize,
-            whitener,
-            priors: [PRIORS[0] * firmness, PRIORS[1] * firmness, PRIORS[2]],
+            registration: Registration::new(history, pattern, tuning.registration),
+            self_calibration: SelfCalibration::new(grid),
+            search: Search::new(grid),
+            static_estimator: (!graph.tracks).then(|| StaticEstimator::new(grid, tuning.still)),
+            reference: Reference::new(&layout, weights),
+            drift_statistics: layout
+                .drift
+                .as_ref()
+                .and_then(|slots| DriftStatistics::new(slots, &projection, weights)),
+            projection,
             base: Base::Exact,
             steps: 0,
             absent_steps: 0,
             was_searched: false,
             contrast: 0.0,
-            likeness: 0.0,
-            strangeness: Strangeness::default(),
+            correlation: 0.0,
+            anomaly: Anomaly::default(),
             bin: vec![0.0; 2 * grid.len()],
             corrected: Matrix::zeros(grid.height, grid.width),
             level: vec![0.0; grid.len()],
             pooled: vec![0.0; grid.pooled().len()],
-            window: vec![0.0; optics.window.len()],
-            optics,
+            window: vec![0.0; layout.window.len()],
+            layout,
         };
-        eye.reset();
-        Some(eye)
+        front_end.reset();
+        Some(front_end)
     }
 
-    /// Fits the cells as freely as an unknown camera's.
-    pub fn doubting_its_camera(self) -> Self {
-        Self { priors: PRIORS, ..self }
+    fn moves(&self) -> bool {
+        self.static_estimator.is_none()
     }
 
     /// Whether it knows its targets well enough to judge presence and drift.
-    pub fn is_familiar(&self) -> bool {
-        self.familiar.is_some()
+    pub fn has_reference(&self) -> bool {
+        self.reference.is_some()
     }
 
     /// Whether it notices by itself that a target comes, goes or was there already.
     pub fn runs_free(&self) -> bool {
-        self.moves && self.optics.feeds && self.is_familiar()
+        self.moves() && self.layout.feeds && self.has_reference()
     }
 
     /// Whether the last step was the first of a target, or showed none.
@@ -147,53 +139,55 @@ impl Eye {
     }
 
     pub fn reset(&mut self) {
-        self.follower.history.response = Default::default();
-        self.plain.iter_mut().for_each(PlainFollower::reset);
-        self.dwell.iter_mut().for_each(Dwell::reset);
+        self.registration.history.response = Response::default();
+        self.static_estimator.iter_mut().for_each(StaticEstimator::reset);
         self.darken();
-        (self.absent_steps, self.contrast) = (0, 0.0);
+        self.absent_steps = 0;
+        self.contrast = 0.0;
     }
 
     fn darken(&mut self) {
-        self.follower.history.clear();
-        self.follower.cells.reset();
-        (self.base, self.steps, self.was_searched) = (Base::Exact, 0, false);
+        self.registration.history.clear();
+        self.registration.pattern.reset();
+        self.base = Base::Exact;
+        self.steps = 0;
+        self.was_searched = false;
     }
 
-    /// The middle of the steadied image, projected on its scaled principal components. The target's shape is in
+    /// The middle of the stabilised image, projected on its scaled principal components. The target's shape is in
     /// the weak ones.
     pub fn features(&self) -> &[f32] {
-        self.whitener.last()
+        self.projection.last()
     }
 
     pub fn multiply_accumulates(&self) -> usize {
-        let centring = self.familiar.as_ref().map_or(0, |familiar| familiar.centring.multiply_accumulates());
-        self.follower.multiply_accumulates + self.whitener.multiply_accumulates() + centring
+        let centring = self.reference.as_ref().map_or(0, Reference::multiply_accumulates);
+        self.registration.multiply_accumulates + self.projection.multiply_accumulates() + centring
     }
 
-    /// What training fits the eye to.
-    pub fn insides(&self) -> Insides<'_> {
-        let Follower { blob, cells, history, .. } = &self.follower;
-        let [gain, drift, _] = &cells.terms;
-        Insides {
+    /// What it has found after a step, which is what training fits it to.
+    pub fn findings(&self) -> Findings<'_> {
+        let Registration { blob, pattern, history, .. } = &self.registration;
+        Findings {
             blob,
             window: &self.window,
             level: &self.level,
-            cells: [gain, drift],
-            likeness: self.likeness,
+            pattern,
+            response: history.response,
+            correlation: self.correlation,
             steps: history.frames.len(),
         }
     }
 }
 
-pub struct Insides<'a> {
+pub struct Findings<'a> {
     pub blob: &'a Matrix,
     pub window: &'a [f32],
     /// The newest log image, over the whole grid.
     pub level: &'a [f32],
-    /// Gain and drift.
-    pub cells: [&'a Matrix; 2],
-    pub likeness: f32,
+    pub pattern: &'a FixedPattern,
+    pub response: Response,
+    pub correlation: f32,
     /// How many the blob is the mean of.
     pub steps: usize,
 }

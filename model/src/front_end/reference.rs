@@ -1,14 +1,10 @@
-//! What training has seen of the steadied image: its principal components, and how far it usually strays.
+//! What training has seen of the stabilised image: its principal components, and how far it usually strays.
 
-use goldeye_numerics::{Matrix, add_scaled, sum_by, vectorised};
+use goldeye_numerics::{Matrix, add_scaled, dot, sum_by, vectorised};
 
-use crate::drift::{Strangeness, length};
-use crate::net::{AGES, CHANGES, Shape, Slot, Watch};
-
-/// What different targets share raises the alarm at this share of the level for one. Following leaves a small bias
-/// on a rough camera, so a moving target is allowed more.
-const SHARED_ALARM_MOVING: f32 = 0.7;
-const SHARED_ALARM_STILL: f32 = 0.4;
+use super::offset::Offset;
+use crate::drift::{Anomaly, length};
+use crate::net::{AGES, CHANGES, FrontEndLayout, Shape, Slot};
 
 /// `features = (window - mean) * basis`.
 pub struct Projection {
@@ -61,7 +57,8 @@ impl Projection {
 
 /// Copies the middle of an image.
 pub fn crop(image: &Matrix, window: Shape, out: &mut [f32]) {
-    let (top, left) = ((image.rows - window.height) / 2, (image.columns - window.width) / 2);
+    let top = (image.rows - window.height) / 2;
+    let left = (image.columns - window.width) / 2;
     for (y, row) in out.chunks_exact_mut(window.width).enumerate() {
         row.copy_from_slice(&image.row(top + y)[left..][..window.width]);
     }
@@ -79,28 +76,29 @@ pub fn deviation(features: &[f32], centre: &[f32], metric: &[f32]) -> impl Itera
     metric.chunks_exact(centre.len()).map(whitened)
 }
 
-pub(super) struct Familiar {
+pub(super) struct Reference {
     /// The mean blob.
     pub template: Matrix,
     /// 1 if targets are brighter than their background, and otherwise -1.
     pub sign: f32,
-    /// From a window to where its tile's centre is, in cells, and how much too high its level is.
-    pub centring: Projection,
+    centring: Projection,
     /// The template's window, with a mean of 0 and a length of 1.
     pattern: Vec<f32>,
-    pub least_likeness: f32,
+    pub least_correlation: f32,
     centres: Vec<f32>,
     metrics: Vec<f32>,
 }
 
-impl Familiar {
+impl Reference {
     /// None until training has fitted it.
-    pub fn new(watch: &Watch, grid: Shape, window: Shape, weights: &[f32]) -> Option<Self> {
+    pub fn new(layout: &FrontEndLayout, weights: &[f32]) -> Option<Self> {
         let tensor = |slot: &Slot| &weights[slot.clone()];
-        let (mut template, mut pattern) = (Matrix::zeros(grid.height, grid.width), vec![0.0; window.len()]);
-        template.load(tensor(&watch.template));
+        let FrontEndLayout { grid, window, reference: ref slots, .. } = *layout;
+        let mut template = Matrix::zeros(grid.height, grid.width);
+        let mut pattern = vec![0.0; window.len()];
+        template.load(tensor(&slots.template));
         crop(&template, window, &mut pattern);
-        let centring = Projection::new(&pattern, tensor(&watch.centring));
+        let centring = Projection::new(&pattern, tensor(&slots.centring));
         let mean = pattern.iter().sum::<f32>() / pattern.len() as f32;
         let length = pattern.iter().map(|level| (level - mean).powi(2)).sum::<f32>().sqrt();
         pattern.iter_mut().for_each(|level| *level = (*level - mean) / length);
@@ -109,34 +107,38 @@ impl Familiar {
             sign: mean.signum(),
             centring,
             pattern,
-            least_likeness: tensor(&watch.least_likeness)[0],
-            centres: tensor(&watch.centres).to_vec(),
-            metrics: tensor(&watch.metrics).to_vec(),
+            least_correlation: tensor(&slots.least_correlation)[0],
+            centres: tensor(&slots.centres).to_vec(),
+            metrics: tensor(&slots.metrics).to_vec(),
         })
     }
 
+    /// Where a window's tile has its centre, and how much too high its level is.
+    pub fn errors(&mut self, window: &[f32]) -> (Offset, f32) {
+        let errors = self.centring.of(window);
+        (Offset { x: errors[0], y: errors[1] }, errors[2])
+    }
+
+    pub fn multiply_accumulates(&self) -> usize {
+        self.centring.multiply_accumulates()
+    }
+
     /// Pearson's correlation with the template.
-    pub fn likeness(&self, window: &[f32]) -> f32 {
+    pub fn correlation(&self, window: &[f32]) -> f32 {
         vectorised!({
             let mean = sum_by(window, |level| level) / window.len() as f32;
             let length = sum_by(window, |level| (level - mean).powi(2)).sqrt();
-            let ((chunks, rest), mut lanes) = (window.as_chunks::<16>(), [0.0; 16]);
-            let (pattern, pattern_rest) = self.pattern.as_chunks::<16>();
-            for (levels, pattern) in chunks.iter().zip(pattern) {
-                (0..16).for_each(|lane| lanes[lane] += levels[lane] * pattern[lane]);
-            }
-            let overlap =
-                lanes.iter().sum::<f32>() + rest.iter().zip(pattern_rest).map(|(a, b)| a * b).sum::<f32>();
-            overlap / length.max(f32::MIN_POSITIVE)
+            dot(window, &self.pattern) / length.max(f32::MIN_POSITIVE)
         })
     }
 
     /// How far the features of a mean of so many steps are from those of training.
-    pub fn strangeness(&self, features: &[f32], steps: usize, moves: bool) -> Strangeness {
+    pub fn anomaly(&self, features: &[f32], steps: usize, shared_alarm: f32) -> Anomaly {
         let len = self.centres.len() / AGES;
-        let (centre, size) = (&self.centres[age(steps) * len..][..len], (CHANGES + len) * len);
+        let centre = &self.centres[age(steps) * len..][..len];
+        let size = (CHANGES + len) * len;
         let (changes, any) = self.metrics[age(steps) * size..][..size].split_at(CHANGES * len);
-        let mut found = Strangeness::default();
+        let mut found = Anomaly::default();
         found
             .changes
             .iter_mut()
@@ -145,8 +147,7 @@ impl Familiar {
         let mut deviations = deviation(features, centre, any);
         found.shape.iter_mut().zip(&mut deviations).for_each(|(slot, value)| *slot = value);
         found.length = length(found.changes).max(length(found.shape.into_iter().chain(deviations)));
-        found.changes =
-            found.changes.map(|value| value / if moves { SHARED_ALARM_MOVING } else { SHARED_ALARM_STILL });
+        found.changes = found.changes.map(|value| value / shared_alarm);
         found
     }
 }

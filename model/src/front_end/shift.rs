@@ -5,6 +5,7 @@ use fearless_simd::prelude::*;
 use goldeye_numerics::{Aligned, Matrix, padded};
 
 use super::image::LANES;
+use super::offset::Offset;
 
 pub(super) struct Shifter {
     /// The image moved vertically, with `margin` columns on either side.
@@ -15,7 +16,8 @@ pub(super) struct Shifter {
 /// The whole part of `offset`, less one, and the Catmull-Rom weights of the four samples from there.
 #[inline(always)]
 pub fn cubic_taps(offset: f32) -> (isize, [f32; 4]) {
-    let (whole, t) = (offset.floor(), offset - offset.floor());
+    let whole = offset.floor();
+    let t = offset - whole;
     let weights = [
         ((-0.5 * t + 1.0) * t - 0.5) * t,
         (1.5 * t - 2.5) * t * t + 1.0,
@@ -44,13 +46,13 @@ impl Shifter {
         Self { rows: Aligned::zeros(height * (padded(width) + 2 * margin)), margin }
     }
 
-    /// `out(x, y) = image(x + dx, y + dy)`, for a `dx` of up to half the width.
+    /// `out(point) = image(point + offset)`, for an offset of up to half the width.
     #[inline(always)]
-    pub fn shift<S: Simd>(&mut self, simd: S, image: &Matrix, [dx, dy]: [f32; 2], out: &mut Matrix) {
+    pub fn shift<S: Simd>(&mut self, simd: S, image: &Matrix, offset: Offset, out: &mut Matrix) {
         // With a constant stride, the loops along a row unroll.
         match image.stride() {
-            32 => self.shift_rows(simd, 32, image, [dx, dy], out),
-            stride => self.shift_rows(simd, stride, image, [dx, dy], out),
+            32 => self.shift_rows(simd, 32, image, offset, out),
+            stride => self.shift_rows(simd, stride, image, offset, out),
         }
     }
 
@@ -60,18 +62,22 @@ impl Shifter {
         simd: S,
         stride: usize,
         image: &Matrix,
-        [dx, dy]: [f32; 2],
+        offset: Offset,
         out: &mut Matrix,
     ) {
-        let (width, margin, pixels) = (image.columns, self.margin, &*image.data);
-        let ((left, across), (top, down)) = (cubic_taps(dx), cubic_taps(dy));
+        let width = image.columns;
+        let margin = self.margin;
+        let pixels = &*image.data;
+        let (left, across) = cubic_taps(offset.x);
+        let (top, down) = cubic_taps(offset.y);
         let source = |y: isize| &pixels[y.max(0).min(image.rows as isize - 1) as usize * stride..][..stride];
-        let (mut sources, reach) =
-            ([source(top), source(top), source(top + 1), source(top + 2)], left.unsigned_abs() + 3);
+        let mut sources = [source(top), source(top), source(top + 1), source(top + 2)];
+        let reach = left.unsigned_abs() + 3;
         for (y, row) in (top + 3..).zip(self.rows.chunks_exact_mut(stride + 2 * margin)) {
             sources = [sources[1], sources[2], sources[3], source(y)];
             blend(simd, sources, down, &mut row[margin..][..stride]);
-            let (first, last) = (row[margin], row[margin + width - 1]);
+            let first = row[margin];
+            let last = row[margin + width - 1];
             for x in (0..reach.min(margin)).step_by(LANES) {
                 f32x16::splat(simd, first).store_slice(&mut row[margin - LANES - x..][..LANES]);
                 f32x16::splat(simd, last).store_slice(&mut row[margin + width + x..][..LANES]);
@@ -98,12 +104,13 @@ mod tests {
             for _ in 0..100 {
                 let (height, width) = (rng.random_range(4..40), rng.random_range(4..=64));
                 let image = Matrix::from_fn(height, width, |_, _| rng.random());
-                let offset = [width, height]
+                let [x, y] = [width, height]
                     .map(|side| rng.random_range(-0.7..0.7_f32).clamp(-0.5, 0.5) * side as f32);
+                let offset = Offset { x, y };
                 let mut out = Matrix::zeros(height, width);
                 dispatch!(level, simd => Shifter::new(height, width).shift(simd, &image, offset, &mut out));
 
-                let ((left, across), (top, down)) = (cubic_taps(offset[0]), cubic_taps(offset[1]));
+                let ((left, across), (top, down)) = (cubic_taps(offset.x), cubic_taps(offset.y));
                 let clamped = |at: usize, by: isize, side: usize| at.saturating_add_signed(by).min(side - 1);
                 for (y, x) in (0..height * width).map(|index| (index / width, index % width)) {
                     let tap = |i: usize, j: usize| {

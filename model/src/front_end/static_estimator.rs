@@ -3,18 +3,31 @@
 //! If it fades in or out, that is the regression of each cell on the frames' mean level: unlike a mean, it leaves out
 //! where within its threshold each pixel started. Otherwise it is the mean.
 
-use goldeye_numerics::{Matrix, sum_by};
+use goldeye_numerics::{Matrix, padded, sum_by};
+use serde::{Deserialize, Serialize};
 
 use super::history::{History, MEMORY_STEPS};
+use crate::net::Shape;
 
-/// A target fades if this share of its contrast is in the mean level.
-const FADING: f32 = 0.8;
-/// The mean level holds mostly what the regression leaves of where the pixels started, so this much of it is taken away.
-const MEAN_TAKEN: f64 = 0.5;
-/// The mean of a fade in and out, as a share of its peak.
-const USUAL_DUTY: f64 = 0.5;
-/// A target has gone once the contrast has stayed under this share of its peak for as long as the eye remembers.
-const FAINT: f32 = 0.25;
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StillTuning {
+    /// A target fades if this share of its contrast is in the mean level.
+    pub fading: f32,
+    /// The mean level holds mostly what the regression leaves of where the pixels started, so this much of it is
+    /// taken away.
+    pub mean_taken: f64,
+    /// The mean of a fade in and out, as a share of its peak.
+    pub usual_duty: f64,
+    /// A target has gone once the contrast has stayed under this share of its peak for all remembered steps.
+    pub faint: f32,
+}
+
+impl Default for StillTuning {
+    fn default() -> Self {
+        Self { fading: 0.8, mean_taken: 0.5, usual_duty: 0.5, faint: 0.25 }
+    }
+}
 
 /// Sums over frames.
 #[derive(Default)]
@@ -23,27 +36,29 @@ struct Totals {
     means: f64,
     squared_means: f64,
     /// The greatest contrast, and the mean level in its frame.
-    strongest: [f32; 2],
+    peak_contrast: f32,
+    peak_mean: f32,
     faint_steps: usize,
 }
 
-pub(super) struct Dwell {
-    /// Whether it takes in the whole segment. Weights of format 2 were trained on the remembered frames alone, and
-    /// on an image that depends on the duty.
-    is_whole: bool,
+pub(super) struct StaticEstimator {
+    tuning: StillTuning,
     totals: Totals,
     /// For each cell, the sums of its level and of that times the frame's mean.
-    cells: [Vec<f64>; 2],
+    levels: Vec<f64>,
+    products: Vec<f64>,
 }
 
-impl Dwell {
-    pub fn new(like: &Matrix, is_whole: bool) -> Self {
-        Self { is_whole, totals: Totals::default(), cells: [(); 2].map(|()| vec![0.0; like.data.len()]) }
+impl StaticEstimator {
+    pub fn new(grid: Shape, tuning: StillTuning) -> Self {
+        let sums = vec![0.0; grid.height * padded(grid.width)];
+        Self { tuning, totals: Totals::default(), levels: sums.clone(), products: sums }
     }
 
     pub fn reset(&mut self) {
         self.totals = Totals::default();
-        self.cells.iter_mut().for_each(|sums| sums.fill(0.0));
+        self.levels.fill(0.0);
+        self.products.fill(0.0);
     }
 
     pub fn has_gone(&self) -> bool {
@@ -53,19 +68,20 @@ impl Dwell {
     #[inline(always)]
     fn add(&mut self, level: &Matrix) {
         let len = (level.rows * level.columns) as f32;
-        let (contrast, mean) =
-            (sum_by(&level.data, f32::abs) / len, sum_by(&level.data, |level| level) / len);
-        let is_faint = contrast < FAINT * self.totals.strongest[0];
+        let contrast = sum_by(&level.data, f32::abs) / len;
+        let mean = sum_by(&level.data, |level| level) / len;
+        let is_faint = contrast < self.tuning.faint * self.totals.peak_contrast;
         if self.has_gone() {
             if is_faint {
                 return;
             }
             self.reset();
         }
-        let (totals, [levels, products]) = (&mut self.totals, &mut self.cells);
+        let Self { totals, levels, products, .. } = self;
         totals.faint_steps = if is_faint { totals.faint_steps + 1 } else { 0 };
-        if contrast > totals.strongest[0] {
-            totals.strongest = [contrast, mean];
+        if contrast > totals.peak_contrast {
+            totals.peak_contrast = contrast;
+            totals.peak_mean = mean;
         }
         let mean = f64::from(mean);
         totals.frames += 1.0;
@@ -80,29 +96,24 @@ impl Dwell {
     /// Takes the newest frame, and writes the image. Returns the multiply-accumulates.
     #[inline(always)]
     pub fn step(&mut self, history: &History, blob: &mut Matrix) -> usize {
-        let taken = if self.is_whole { 1 } else { history.frames.len() };
-        if !self.is_whole {
-            self.reset();
-        }
-        for frame in history.frames.range(history.frames.len() - taken..) {
-            self.add(&frame.level);
-        }
-        let Totals { frames, means, squared_means, strongest: [contrast, peak], .. } = self.totals;
+        self.add(&history.newest().sums.level);
+        let StillTuning { fading, mean_taken, usual_duty, .. } = self.tuning;
+        let Totals { frames, means, squared_means, peak_contrast, peak_mean, .. } = self.totals;
         // The opening edge is one more frame, of level 0.
         let middle = means / (frames + 1.0);
         let variation = squared_means - middle * means;
-        let (by_product, by_level) = if peak.abs() > FADING * contrast && variation > 0.0 {
+        let (by_product, by_level) = if peak_mean.abs() > fading * peak_contrast && variation > 0.0 {
             // What is taken with the mean is made up to that of the usual duty, so that a pause changes nothing.
-            let peak = f64::from(peak);
-            let made_up = if self.is_whole { MEAN_TAKEN * (means / frames - USUAL_DUTY * peak) } else { 0.0 };
+            let peak = f64::from(peak_mean);
+            let made_up = mean_taken * (means / frames - usual_duty * peak);
             let by_product = (peak + made_up) / variation;
-            (by_product, -by_product * middle - MEAN_TAKEN / frames)
+            (by_product, -by_product * middle - mean_taken / frames)
         } else {
             (0.0, frames.recip())
         };
-        for (cell, (level, product)) in blob.data.iter_mut().zip(self.cells[0].iter().zip(&self.cells[1])) {
+        for (cell, (level, product)) in blob.data.iter_mut().zip(self.levels.iter().zip(&self.products)) {
             *cell = (by_product * product + by_level * level) as f32;
         }
-        (3 * taken + 2) * blob.rows * blob.columns
+        5 * blob.rows * blob.columns
     }
 }

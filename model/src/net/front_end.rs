@@ -1,60 +1,61 @@
-//! The sizes of the eye, and its tensors, which training fits in closed form.
+//! The sizes of the front end, and its tensors, which training fits by least squares.
 
-use super::{Layout, Network, Role, Shape, Slot};
+use super::{Layout, Role, Shape, Slot};
 
 /// The classes of the number of steps in a mean.
 pub const AGES: usize = 5;
 /// The ways in which another slab or threshold changes the blob most: its level, and its scale.
 pub const CHANGES: usize = 2;
 /// Drift is judged on up to this many components. Weaker ones are noise.
-pub(super) const WATCHED_COMPONENTS: usize = 32;
-/// The gauge of blur takes the window's size and those components, and the products of the first few.
-pub const MEASURES: usize = 1 + WATCHED_COMPONENTS;
+const JUDGED_COMPONENTS: usize = 32;
+/// The blur statistic takes the window's size and those components, and the products of the first few.
+pub const MEASURES: usize = 1 + JUDGED_COMPONENTS;
 pub const SQUARED_MEASURES: usize = 20;
-/// The points in the course of a segment.
+/// The points in the time course of a segment.
 pub const COURSE: usize = 13;
+/// A front end that only judges has no more cells a side than this.
+const JUDGED_SIDE: usize = 32;
 
 #[derive(Clone, Debug)]
-pub struct Optics {
+pub struct FrontEndLayout {
     /// Each of its cells is the mean of `shrink` x `shrink` of the input's.
     pub grid: Shape,
     pub shrink: usize,
-    /// The width and height of the region, in its cells.
-    pub cells_per_region: [f32; 2],
-    /// The middle of the steadied image.
+    /// The middle of the stabilised image.
     pub window: Shape,
-    /// Whether the decoder takes the features. Otherwise the eye only watches.
+    /// Whether the decoder takes the features. Otherwise the front end only judges presence and drift.
     pub feeds: bool,
     /// `features = (window - mean) * basis`.
     pub components: usize,
     pub mean: Slot,
     pub basis: Slot,
-    pub watch: Option<Watch>,
+    /// Each cell's gain and polarity mismatch; 0 if training saw many cameras.
+    pub fixed_pattern: Slot,
+    pub reference: ReferenceSlots,
+    /// Only for still targets.
+    pub drift: Option<DriftSlots>,
     /// All of its tensors.
     pub slot: Slot,
 }
 
-/// What the eye knows of the targets and the camera of training.
+/// The reference statistics: what the targets of training looked like.
 #[derive(Clone, Debug)]
-pub struct Watch {
+pub struct ReferenceSlots {
     /// The mean blob.
     pub template: Slot,
-    /// Each cell's gain and drift; 0 if there were many cameras.
-    pub camera: Slot,
     /// From `window - template` to the errors of x, y and the level.
     pub centring: Slot,
     /// The least correlation with the template that counts as a target.
-    pub least_likeness: Slot,
+    pub least_correlation: Slot,
     /// For each age, the mean of the first features, and two matrices that take a rare deviation from it to a length
     /// of 1: one of `CHANGES` rows that sees only those, and one that sees any.
     pub centres: Slot,
     pub metrics: Slot,
-    pub gauges: Option<GaugeSlots>,
 }
 
-/// What `eye::gauges` compares a still target's segment with. All are 0 if training had too few samples.
+/// What a still target's segment is compared with. All are 0 if training had too few samples.
 #[derive(Clone, Debug)]
-pub struct GaugeSlots {
+pub struct DriftSlots {
     pub usual: Slot,
     pub blur: Slot,
     pub size: Slot,
@@ -62,45 +63,54 @@ pub struct GaugeSlots {
     pub course_metric: Slot,
 }
 
-/// What is asked of an eye.
-pub(super) struct Brief {
-    pub shrink: usize,
-    pub components: usize,
-    pub feeds: bool,
+/// What a network has its front end for.
+#[derive(Clone, Copy)]
+pub(super) enum Use {
+    Feeding { components: usize },
+    Judging,
 }
 
-impl Optics {
-    pub(super) fn new(input: Shape, brief: Brief, network: &Network, layout: &mut Layout) -> Self {
-        let Brief { shrink, components, feeds } = brief;
-        let Network { tracks: moves, watches, dwells, .. } = *network;
+impl FrontEndLayout {
+    pub(super) fn new(input: Shape, purpose: Use, tracks: bool, layout: &mut Layout) -> Self {
+        let (shrink, components) = match purpose {
+            Use::Feeding { components } => (1, components),
+            Use::Judging => {
+                let needed = input.width.max(input.height).div_ceil(JUDGED_SIDE);
+                (needed.min(input.width.min(input.height) / 4), JUDGED_COMPONENTS)
+            }
+        };
         let grid =
             Shape { height: input.height.div_ceil(shrink), width: input.width.div_ceil(shrink), channels: 1 };
-        // The rim of a followed image lies mostly outside the region, so it is left out.
-        let inner = |side: usize| if moves { side - 2 * (side / 8) } else { side };
+        // The rim of a stabilised image lies mostly outside the region, so it is left out.
+        let inner = |side: usize| if tracks { side - 2 * (side / 8) } else { side };
         let window = Shape { height: inner(grid.height), width: inner(grid.width), channels: 1 };
-        let (components, mut add) = (components.min(window.len()), |name: &str, dimensions: &[usize]| {
-            layout.add(name.into(), dimensions.to_vec(), Role::Fitted)
+        let components = components.min(window.len());
+        let judged = components.min(JUDGED_COMPONENTS);
+
+        // A checkpoint's vectors follow this order.
+        let first = layout.len();
+        let mut add =
+            |name: &str, dimensions: &[usize]| layout.add(name.into(), dimensions.to_vec(), Role::Fitted);
+        let mean = add("projection.mean", &[window.len()]);
+        let basis = add("projection.basis", &[window.len(), components]);
+        let template = add("reference.template", &[grid.height, grid.width]);
+        let fixed_pattern = add("fixed_pattern.known", &[2, grid.height, grid.width]);
+        let reference = ReferenceSlots {
+            template,
+            centring: add("reference.centring", &[window.len(), 3]),
+            least_correlation: add("reference.least_correlation", &[1]),
+            centres: add("reference.centres", &[AGES, judged]),
+            metrics: add("reference.metrics", &[AGES, CHANGES + judged, judged]),
+        };
+        let drift = (!tracks).then(|| DriftSlots {
+            usual: add("drift.usual", &[2, MEASURES]),
+            blur: add("drift.blur", &[1 + MEASURES + SQUARED_MEASURES * (SQUARED_MEASURES + 1) / 2]),
+            size: add("drift.size", &[2]),
+            course_centre: add("drift.time_course_centre", &[COURSE]),
+            course_metric: add("drift.time_course_metric", &[COURSE, COURSE]),
         });
-        let (mean, basis) =
-            (add("whitening.mean", &[window.len()]), add("whitening.basis", &[window.len(), components]));
-        let watched = components.min(WATCHED_COMPONENTS);
-        let watch = watches.then(|| Watch {
-            template: add("eye.template", &[grid.height, grid.width]),
-            camera: add("eye.camera", &[2, grid.height, grid.width]),
-            centring: add("eye.centring", &[window.len(), 3]),
-            least_likeness: add("eye.least_likeness", &[1]),
-            centres: add("eye.centres", &[AGES, watched]),
-            metrics: add("eye.metrics", &[AGES, CHANGES + watched, watched]),
-            gauges: dwells.then(|| GaugeSlots {
-                usual: add("eye.usual", &[2, MEASURES]),
-                blur: add("eye.blur", &[1 + MEASURES + SQUARED_MEASURES * (SQUARED_MEASURES + 1) / 2]),
-                size: add("eye.size", &[2]),
-                course_centre: add("eye.course_centre", &[COURSE]),
-                course_metric: add("eye.course_metric", &[COURSE, COURSE]),
-            }),
-        });
-        let slot = mean.start..layout.len();
-        let cells_per_region = [input.width, input.height].map(|side| side as f32 / shrink as f32);
-        Self { grid, shrink, cells_per_region, window, feeds, components, mean, basis, watch, slot }
+        let feeds = matches!(purpose, Use::Feeding { .. });
+        let slot = first..layout.len();
+        Self { grid, shrink, window, feeds, components, mean, basis, fixed_pattern, reference, drift, slot }
     }
 }

@@ -49,6 +49,17 @@ impl Layout {
         slot
     }
 
+    /// Copies in every tensor that another layout has under the same name, and at the same size.
+    pub fn copy_by_name(&self, weights: &mut [f32], other: &Self, other_weights: &[f32]) {
+        for tensor in &self.tensors {
+            let is_same =
+                |found: &&Tensor| found.name == tensor.name && found.dimensions == tensor.dimensions;
+            if let Some(found) = other.tensors.iter().find(is_same) {
+                weights[tensor.slot.clone()].copy_from_slice(&other_weights[found.slot.clone()]);
+            }
+        }
+    }
+
     pub fn initial(&self, seed: u64) -> Vec<f32> {
         let mut rng = StdRng::seed_from_u64(seed);
         let mut weights = Vec::with_capacity(self.len());

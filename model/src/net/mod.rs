@@ -12,8 +12,10 @@ mod u_net;
 use goldeye_events::Size;
 use serde::{Deserialize, Serialize};
 
-use self::front_end::Brief;
-pub use self::front_end::{AGES, CHANGES, COURSE, GaugeSlots, MEASURES, Optics, SQUARED_MEASURES, Watch};
+use self::front_end::Use;
+pub use self::front_end::{
+    AGES, CHANGES, COURSE, DriftSlots, FrontEndLayout, MEASURES, ReferenceSlots, SQUARED_MEASURES,
+};
 pub use self::layer::*;
 pub use self::layout::{Layout, Role, Slot, Tensor};
 pub use self::membrane::Membrane;
@@ -21,6 +23,7 @@ pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;
 use crate::error::{Result, require};
+use crate::front_end::Tuning;
 use goldeye_numerics::Separable;
 use goldeye_numerics::score::TILE;
 
@@ -30,9 +33,6 @@ pub const PRESETS: [&str; 3] = ["pursuit", "paper", "paper-small"];
 const MAX_WIDTH: usize = 4096;
 const MAX_NEURONS: usize = 100_000_000;
 pub const MAX_WEIGHTS: usize = 30_000_000;
-
-/// An eye that only watches has no more cells a side than this.
-const WATCHED_SIDE: usize = 32;
 
 /// A position is `0.5 + POSITION_UNIT * membrane`, which keeps the tracker's outputs near 1.
 pub const POSITION_UNIT: f32 = 0.125;
@@ -53,18 +53,6 @@ pub struct Network {
     pub spiking: bool,
     /// False if the labels had no positions: there is no tracker, and the target is taken to be central.
     pub tracks: bool,
-    /// Whether its eye learns the targets and the camera in training, and so judges presence and drift. It is false
-    /// in files of format 1.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub watches: bool,
-    /// Whether, without a tracker, its eye takes in a whole segment and has gauges of drift. It is false in files of
-    /// formats 1 and 2.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub dwells: bool,
-    /// Whether, with a tracker, its eye evens out the cells' gains to find the camera's blind time. It is false in
-    /// files of formats 1 to 3.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub evens: bool,
 }
 
 impl Network {
@@ -79,12 +67,12 @@ impl Network {
             "paper" => Architecture::Paper(Paper::default()),
             _ => Architecture::Paper(Paper::small()),
         };
-        Ok(Self { architecture, spiking: true, tracks: true, watches: true, dwells: false, evens: true })
+        Ok(Self { architecture, spiking: true, tracks: true })
     }
 
     /// The same for targets that stand still in the middle.
     pub fn for_still_targets(self) -> Self {
-        Self { tracks: false, dwells: true, evens: false, ..self }
+        Self { tracks: false, ..self }
     }
 
     /// The preset, or the family if the widths are no preset's.
@@ -132,32 +120,30 @@ pub struct Graph {
     /// The tracker if there is one, then the modules that make the image, each refining the one before.
     pub modules: Vec<Module>,
     pub tracks: bool,
-    pub optics: Option<Optics>,
+    pub front_end: Option<FrontEndLayout>,
 }
 
 impl Graph {
-    pub fn new(network: &Network, grid: Size) -> Result<Self> {
-        let Network { tracks, watches, dwells, evens, .. } = *network;
-        require!(!dwells || (watches && !tracks), "`dwells` needs `watches`, and no tracker");
-        require!(!evens || (watches && tracks), "`evens` needs `watches`, and a tracker");
+    pub fn new(network: &Network, front_end: Option<&Tuning>, grid: Size) -> Result<Self> {
         let activation = if network.spiking { Activation::Lif } else { Activation::Relu };
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
         let mut graph = Self::empty(input, network.tracks);
         match &network.architecture {
-            Architecture::Pursuit(pursuit) => pursuit.build(&mut graph, activation, network)?,
-            Architecture::Paper(paper) => paper.build(&mut graph, activation)?,
-        }
-        if network.watches && graph.optics.is_none() {
-            let shrink =
-                input.width.max(input.height).div_ceil(WATCHED_SIDE).min(input.width.min(input.height) / 4);
-            let brief = Brief { shrink, components: front_end::WATCHED_COMPONENTS, feeds: false };
-            graph.optics = Some(Optics::new(input, brief, network, &mut graph.layout));
+            Architecture::Pursuit(pursuit) => {
+                require!(front_end.is_some(), "`pursuit` needs a front end");
+                pursuit.build(&mut graph, activation)?;
+            }
+            Architecture::Paper(paper) => {
+                paper.build(&mut graph, activation)?;
+                graph.front_end = front_end
+                    .map(|_| FrontEndLayout::new(input, Use::Judging, network.tracks, &mut graph.layout));
+            }
         }
         graph.within_limits()
     }
 
     fn empty(input: Shape, tracks: bool) -> Self {
-        Self { input, layout: Layout::default(), modules: vec![], tracks, optics: None }
+        Self { input, layout: Layout::default(), modules: vec![], tracks, front_end: None }
     }
 
     fn within_limits(self) -> Result<Self> {
@@ -170,9 +156,9 @@ impl Graph {
         Ok(self)
     }
 
-    /// Whether the modules take their input from the eye, as `pursuit`'s do.
-    pub fn eye_feeds(&self) -> bool {
-        self.optics.as_ref().is_some_and(|optics| optics.feeds)
+    /// Whether the modules take their input from the front end, as `pursuit`'s do.
+    pub fn front_end_feeds(&self) -> bool {
+        self.front_end.as_ref().is_some_and(|front_end| front_end.feeds)
     }
 
     pub fn reconstructors(&self) -> Slot {
@@ -185,7 +171,8 @@ impl Graph {
             let weights: usize = layer.sources.iter().map(|source| source.weights.len()).sum();
             weights + layer.bias.len() + layer.norm.as_ref().map_or(0, |norm| norm.gain.len())
         };
-        let fitted = self.optics.as_ref().filter(|optics| optics.feeds).map_or(0, |optics| optics.slot.len());
+        let fitted =
+            self.front_end.as_ref().filter(|layout| layout.feeds).map_or(0, |layout| layout.slot.len());
         fitted + self.modules.iter().flat_map(Module::running).map(of_layer).sum::<usize>()
     }
 

@@ -157,7 +157,7 @@ fn values_and_gradients_match_spikingjelly() {
         file.tensor(&name).unwrap().data().chunks(4).map(bytemuck::pod_read_unaligned).collect()
     };
     let mut card = card(tiny_paper(), [16, 16], 3);
-    (card.network.watches, card.network.evens) = (false, false);
+    card.front_end = None;
     let graph = card.graph().unwrap();
     let weights: Vec<f32> =
         graph.layout.tensors.iter().flat_map(|tensor| values(tensor.name.clone())).collect();

@@ -4,7 +4,7 @@ mod centroid;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use goldeye_model::drift::{Drift, DriftPool, Strangeness};
+use goldeye_model::drift::{Anomaly, Drift, DriftPool};
 use goldeye_model::{Activity, Engine, Estimate, Model, Runner};
 use goldeye_numerics::score::{ImageScores, TILE, TrackScores, image_scores, track_scores};
 use rayon::prelude::*;
@@ -28,7 +28,7 @@ pub struct Trial {
     pub activity: Activity,
     /// As if one runner had taken all the samples in order.
     pub drift: Option<Drift>,
-    strangeness: Option<Strangeness>,
+    anomaly: Option<Anomaly>,
 }
 
 pub struct TrialStep {
@@ -53,9 +53,9 @@ impl Trial {
         if steps.is_empty() {
             return Err(TrainError::Data(format!("sample {index} has no step")));
         }
-        let (image, strangeness) = (runner.segment_image().to_vec(), runner.strangeness());
+        let (image, anomaly) = (runner.segment_image().to_vec(), runner.anomaly());
         let scores = image_scores(&image, &sample.tile);
-        Ok(Self { index, sample, steps, image, scores, activity, drift: None, strangeness })
+        Ok(Self { index, sample, steps, image, scores, activity, drift: None, anomaly })
     }
 
     /// Whether any step showed a target.
@@ -106,7 +106,7 @@ pub fn evaluate_each<E: From<TrainError>>(
     let mut pool = DriftPool::default();
     while images.len() < count {
         for mut trial in next_trials(model, &mut runners, samples, images.len())? {
-            trial.drift = pool.add(trial.strangeness);
+            trial.drift = pool.add(trial.anomaly);
             images.push(trial.scores);
             if !trial.sample.centres.is_empty() {
                 tracks.push(track_scores(&trial.track(), &trial.sample.centres));

@@ -1,7 +1,7 @@
 //! Turns a trained decoder to face another bench.
 //!
 //! A camera may see the display mirrored, turned and scaled, and through a thicker slab. Learning that by gradient
-//! would undo what the decoder knows of the targets. It is a linear map of the steadied image, so it can go into the
+//! would undo what the decoder knows of the targets. It is a linear map of the stabilised image, so it can go into the
 //! projection instead: the search keeps the map under which the decoder, as it is, draws the best images.
 
 use std::f32::consts::TAU;

@@ -1,8 +1,8 @@
-//! Fits the gauges of `crate::eye` to the samples of one bench, with none of another to compare them with.
+//! Fits a still target's drift statistics to the samples of one bench, with none of another to compare them with.
 
 use goldeye_model::drift::{POOLED_SEGMENTS, middle_mean, shared};
 use goldeye_model::front_end::{Measures, Projection, blur, deviation, measures, terms};
-use goldeye_model::net::{COURSE, GaugeSlots, Shape, Slot};
+use goldeye_model::net::{COURSE, DriftSlots, Shape, Slot};
 use goldeye_numerics::{Cholesky, add_scaled, sum_by};
 use rand::prelude::*;
 use rand_distr::StandardNormal;
@@ -10,7 +10,7 @@ use rand_distr::StandardNormal;
 use super::components::{quantile, scatter};
 use super::metric::whitening;
 
-/// With fewer samples there are no gauges.
+/// With fewer samples there are none.
 const LEAST_SAMPLES: usize = 150;
 /// The last of so many parts of the samples is kept from the fit, and sets the alarms.
 const PARTS: usize = 3;
@@ -37,7 +37,7 @@ const POOLS: usize = 20_000;
 /// Few rows give a doubtful centre and tail. With this many, the alarm is twice as far out.
 const DOUBT_ROWS: f32 = 60.0;
 
-/// What the gauges take of a sample's last step.
+/// What they take of a sample's last step.
 #[derive(Clone)]
 pub(super) struct Reading {
     pub window: Vec<f32>,
@@ -127,15 +127,15 @@ fn course(fitted: &[Reading], kept: &[Reading]) -> [Vec<f32>; 2] {
 pub(super) fn fit(
     readings: &[Reading],
     window: Shape,
-    mut whitener: Projection,
-    slots: &GaugeSlots,
+    mut projection: Projection,
+    slots: &DriftSlots,
     weights: &mut [f32],
 ) {
     if readings.len() < LEAST_SAMPLES {
         return;
     }
-    let (split, of_darkness) = (readings.len() - readings.len() / PARTS, whitener.of_darkness());
-    let mut measure = |window: &[f32]| measures(window, whitener.of(window), &of_darkness);
+    let (split, of_darkness) = (readings.len() - readings.len() / PARTS, projection.of_darkness());
+    let mut measure = |window: &[f32]| measures(window, projection.of(window), &of_darkness);
     let all: Vec<Measures> = readings.iter().map(|reading| measure(&reading.window)).collect();
     let inverse_spread = |values: Vec<f32>| match quantile(values.clone(), 0.84) - quantile(values, 0.16) {
         width @ 1e-6.. => 2.0 / width,

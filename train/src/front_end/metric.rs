@@ -3,17 +3,17 @@
 use goldeye_model::drift::length;
 use goldeye_model::front_end::deviation;
 use goldeye_model::net::CHANGES;
-use goldeye_numerics::{Cholesky, dot};
+use goldeye_numerics::Cholesky;
 
-use super::components::{mean_diagonal, orthonormalise, quantile, scatter};
+use super::components::{mean_diagonal, quantile, scatter};
 
 /// The alarm is at so many times the distance that this share of the samples stay within: along the changes, and in any
 /// direction. Distances in few dimensions vary more. A camera's first samples lie far out along the changes, and
 /// must not set that alarm.
 const CHANGE_ALARM: (f32, f32) = (1.85, 0.8);
-/// An eye that evens the cells' gains sees the scale sharply enough to leave room for a run of targets that are alike,
+/// A moving target's scale is seen sharply enough to leave room for a run of targets that are alike,
 /// and for a change too small to matter.
-const EVENED_CHANGE_ALARM: (f32, f32) = (2.2, 0.8);
+const MOVING_CHANGE_ALARM: (f32, f32) = (2.2, 0.8);
 const ANY_ALARM: (f32, f32) = (1.3, 0.9);
 
 /// With few samples the covariance is too narrow, and new ones lie further out than those that were fitted.
@@ -30,8 +30,22 @@ pub(super) fn whitening(rows: &[f32], len: usize) -> (Vec<f32>, Cholesky) {
     (centre, Cholesky::new(len, entry, 1e-6 * mean_diagonal(&sums, len) + 1e-9))
 }
 
-/// The mean of `rows`, and the matrices of `Watch::metrics`.
-pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES], evens: bool) -> (Vec<f32>, Vec<f32>) {
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// One step of Gram-Schmidt.
+fn orthonormalise(vector: &mut [f64], earlier: &[Vec<f64>]) {
+    for other in earlier {
+        let overlap = dot(other, vector);
+        vector.iter_mut().zip(other).for_each(|(value, other)| *value -= overlap * other);
+    }
+    let length = dot(vector, vector).sqrt().max(f64::MIN_POSITIVE);
+    vector.iter_mut().for_each(|value| *value /= length);
+}
+
+/// The mean of `rows`, and the matrices of `ReferenceSlots::metrics`.
+pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES], moves: bool) -> (Vec<f32>, Vec<f32>) {
     let len = changes[0].len();
     let (centre, factor) = whitening(rows, len);
     let any = factor.inverse();
@@ -56,7 +70,7 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES], evens: bool) -
             if usual > 1e-4 { (alarm * (1.0 + doubt(rows, len) as f32) * usual).recip() } else { 0.0 };
         matrix.into_iter().map(move |entry| entry * scale)
     };
-    let change_alarm = if evens { EVENED_CHANGE_ALARM } else { CHANGE_ALARM };
+    let change_alarm = if moves { MOVING_CHANGE_ALARM } else { CHANGE_ALARM };
     let metric = [(along, change_alarm), (any, ANY_ALARM)].into_iter().flat_map(scaled).collect();
     (centre, metric)
 }
