@@ -16,6 +16,7 @@ mod serve;
 mod simulate;
 mod speckle_optics;
 mod speckle_training;
+mod stream;
 mod swap;
 mod train;
 mod trust;

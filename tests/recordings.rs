@@ -232,7 +232,7 @@ fn each_option_changes_its_part_of_the_recipe() {
         channel: Some(6),
         edge: Edge::Falling,
         min_pulse_us: 5,
-        segments: Segments::Pulses { count: 18 },
+        segments: Segments::Pulses { count: 18, blanks: 0 },
     };
     assert_eq!(recipe(options, sensor).unwrap(), expected);
     assert!(recipe("train --region 60,0,5,5", sensor).unwrap_err().to_string().contains("outside"));

@@ -13,7 +13,7 @@ biases_unlike_model: Array<string>,
 region: Region | null, };
 
 /** A reason not to trust a segment. */
-type Damage = "shed" | "skipped" | "reset" | "clock" | "trigger" | "cut";
+type Damage = "shed" | "lost" | "skipped" | "reset" | "clock" | "trigger" | "cut";
 
 /** A change on a trigger input. */
 type Edge = { t_us: number,
@@ -39,6 +39,10 @@ shed_events: number, shed_bytes: number,
 skipped_steps: number, damaged_segments: number,
 /** Edges that did not alternate, or that bounced. */
 trigger_faults: number,
+/** Segments whose events were lost before they reached the daemon. */
+lost_segments: number,
+/** Events that the camera's event rate control says it dropped. */
+camera_dropped_events: number,
 /** Times that the sensor's clock ran backwards or jumped. */
 clock_faults: number,
 /** Segments that are missing from the result log. */

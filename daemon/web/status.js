@@ -11,6 +11,7 @@ const STALE_S = 2;
 /** @type {[keyof Status["losses"], string][]} */
 const LOSSES = [
   ["shed_events", "Events shed"],
+  ["camera_dropped_events", "Events dropped by the camera"],
   ["skipped_steps", "Steps skipped"],
   ["damaged_segments", "Damaged segments"],
   ["trigger_faults", "Trigger faults"],

@@ -47,10 +47,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn saturated(region: Region) -> Vec<u8> {
-    let (mut rng, mut writer, mut bytes) = (SmallRng::seed_from_u64(0), Evt2Writer::new(), Vec::new());
+    let mut rng = SmallRng::seed_from_u64(0);
+    let mut writer = Evt2Writer::new();
+    let mut bytes = Vec::new();
     for index in 0..20_000_000 {
-        let (x, y) =
-            (region.x + rng.random_range(0..region.width), region.y + rng.random_range(0..region.height));
+        let x = region.x + rng.random_range(0..region.width);
+        let y = region.y + rng.random_range(0..region.height);
         writer.event(&mut bytes, Event { t_us: index / 50, x, y, on: rng.random() });
     }
     bytes
@@ -58,7 +60,8 @@ fn saturated(region: Region) -> Vec<u8> {
 
 fn report(name: &str, stream: Stream, region: Region, bytes: &[u8]) -> Result<(), Box<dyn Error>> {
     let decode = rate(|| {
-        let (mut decoder, mut summary) = (Decoder::new(stream), Summary::default());
+        let mut decoder = Decoder::new(stream);
+        let mut summary = Summary::default();
         let start = Instant::now();
         bytes.chunks(BLOCK_BYTES).for_each(|block| decoder.feed(block, &mut summary));
         Ok((black_box(summary).events, start.elapsed()))

@@ -127,7 +127,8 @@ impl Binner {
     fn count(&mut self) {
         let Recipe { region, grid, downsampling, .. } = self.recipe;
         let scale = |cells: u16, pixels: u16| (u64::from(cells) << SCALE_BITS).div_ceil(pixels.into()) as u32;
-        let (scale_x, scale_y) = (scale(grid.width, region.width), scale(grid.height, region.height));
+        let scale_x = scale(grid.width, region.width);
+        let scale_y = scale(grid.height, region.height);
         let indices = &mut self.selected.addresses[..self.selected.len];
         for packed in indices.iter_mut() {
             let column = address::x(*packed).wrapping_mul(scale_x) >> SCALE_BITS;

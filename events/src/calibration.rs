@@ -18,7 +18,8 @@ impl Affine {
 
     /// Negates x if `mirrored`, then turns clockwise (y is down) and scales, all about the origin.
     pub fn pose(mirrored: bool, turn_deg: f64, scale: f64) -> Self {
-        let ((sin, cos), flip) = (turn_deg.to_radians().sin_cos(), if mirrored { -scale } else { scale });
+        let (sin, cos) = turn_deg.to_radians().sin_cos();
+        let flip = if mirrored { -scale } else { scale };
         Self([[flip * cos, -scale * sin, 0.0], [flip * sin, scale * cos, 0.0]])
     }
 
@@ -55,7 +56,8 @@ impl Affine {
 
     /// `None` if the map is not finite, or flattens the plane to a hundredth.
     pub fn inverse(&self) -> Option<Self> {
-        let ([[a, b, c], [d, e, f]], det) = (self.0, self.determinant());
+        let [[a, b, c], [d, e, f]] = self.0;
+        let det = self.determinant();
         let inverse = [[e, -b, b * f - c * e], [-d, a, c * d - a * f]].map(|row| row.map(|v| v / det));
         let sound = det.abs() > 0.01 * (a * a + b * b + d * d + e * e)
             && inverse.as_flattened().iter().all(|value| value.is_finite());
@@ -68,7 +70,8 @@ impl Affine {
 
     /// The turn of the nearest [`pose`](Self::pose), from -180 to 180.
     pub fn turn_deg(&self) -> f64 {
-        let ([[a, b, _], [d, e, _]], flip) = (self.0, self.determinant().signum());
+        let [[a, b, _], [d, e, _]] = self.0;
+        let flip = self.determinant().signum();
         (flip * d - b).atan2(flip * a + e).to_degrees()
     }
 
@@ -128,7 +131,8 @@ mod tests {
 
     #[test]
     fn a_pose_is_read_back_and_a_calibration_undoes_it_through_any_region() {
-        let (first, second) = ("256,176,128,128".parse().unwrap(), "200,100,300,200".parse().unwrap());
+        let first = "256,176,128,128".parse().unwrap();
+        let second = "200,100,300,200".parse().unwrap();
         for (mirrored, turn_deg) in [(false, 30.0), (true, -100.0), (true, 0.0)] {
             let pose = Affine::pose(mirrored, turn_deg, 2.5);
             assert_eq!(pose.is_mirrored(), mirrored);

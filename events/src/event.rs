@@ -99,16 +99,19 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     pub(crate) fn split_before(self, t_us: u64) -> (Self, Self, Option<u64>) {
         let limit = u32::try_from(t_us.saturating_sub(self.base_us)).unwrap_or(u32::MAX);
-        let (mut count, mut latest) = (0, 0);
+        let mut count = 0;
+        let mut latest = 0;
         for chunk in self.offsets_us.as_chunks::<64>().0 {
             let max = chunk.iter().fold(0, |max, &offset| offset.max(max));
             if max >= limit {
                 break;
             }
-            (count, latest) = (count + chunk.len(), max.max(latest));
+            count += chunk.len();
+            latest = max.max(latest);
         }
         for &offset in self.offsets_us[count..].iter().take_while(|&&offset| offset < limit) {
-            (count, latest) = (count + 1, offset.max(latest));
+            count += 1;
+            latest = offset.max(latest);
         }
         let (before, rest) = self.split_at(count);
         (before, rest, (count > 0).then(|| self.base_us + u64::from(latest)))
@@ -155,7 +158,8 @@ impl BatchBuffer {
         self.len = 0;
         for (block, &verdicts) in blocks.iter().enumerate() {
             let load = |values: &[u32]| u32x8::from_slice(simd, &values[block * LANES..][..LANES]);
-            let (offsets_us, addresses) = (load(&self.offsets_us), load(&self.addresses));
+            let offsets_us = load(&self.offsets_us);
+            let addresses = load(&self.addresses);
             self.len += self.store(self.len, offsets_us, addresses, lanes::set_of_flags(verdicts));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::decode::{Consumer, Encoding};
+use crate::decode::{Consumer, evt2};
 use crate::event::{Batch, Trigger};
 use crate::header::Header;
 use crate::recipe::Size;
@@ -86,7 +86,7 @@ impl<'a> Exporter<'a> {
         }
         match (self.format, self.sensor) {
             (ExportFormat::Raw, Some(sensor)) => {
-                let header = std::mem::take(&mut self.header).with_layout(Encoding::Evt2, sensor);
+                let header = std::mem::take(&mut self.header).converted(sensor);
                 self.bytes = header.with_epoch(t_us - t_us % Evt2Writer::PERIOD_US).to_bytes();
             }
             (ExportFormat::Raw, None) => self.error = Some(io::Error::other("RAW needs a sensor size")),
@@ -159,6 +159,18 @@ impl Consumer for Exporter<'_> {
     fn time(&mut self, t_us: u64) {
         if self.format == ExportFormat::Raw {
             self.writer.bridge(&mut self.bytes, t_us);
+            self.send(EVENTS);
+        }
+    }
+
+    /// RAW keeps the loss, as a camera's drop marker at either end of it.
+    fn loss(&mut self, until_us: u64) {
+        if self.format == ExportFormat::Raw {
+            self.bytes.extend(evt2::DROP_WORD.to_le_bytes());
+            if self.writer.is_before(until_us) {
+                self.writer.bridge(&mut self.bytes, until_us);
+                self.bytes.extend(evt2::DROP_WORD.to_le_bytes());
+            }
             self.send(EVENTS);
         }
     }

@@ -33,8 +33,10 @@ pub struct FilterChain {
 
 impl FilterChain {
     pub fn new(recipe: &Recipe) -> Self {
-        let (region, filters) = (recipe.region, &recipe.filters);
-        let (width, pixels) = (usize::from(region.width), region.size().area());
+        let region = recipe.region;
+        let filters = &recipe.filters;
+        let width = usize::from(region.width);
+        let pixels = region.size().area();
         let hot = (!filters.hot_pixels.is_empty()).then(|| {
             let mut hot = touched(false, pixels);
             for &[x, y] in filters.hot_pixels.iter().filter(|&&[x, y]| region.contains(x, y)) {
@@ -71,7 +73,9 @@ impl FilterChain {
             retain(level, events, move |_, packed| !hot[pixel(packed)]);
         }
         if let Some((threshold_us, last_us)) = &mut self.activity {
-            let (threshold_us, last_us, stride) = (*threshold_us, &mut last_us[..], width + 2);
+            let threshold_us = *threshold_us;
+            let last_us = &mut last_us[..];
+            let stride = width + 2;
             let corner =
                 move |packed: u32| address::y(packed) as usize * stride + address::x(packed) as usize;
             for row in 0..3 {
@@ -83,14 +87,16 @@ impl FilterChain {
             });
         }
         if let Some((rule, bursts)) = &mut self.contrast {
-            let (rule, bursts) = (*rule, &mut bursts[..]);
+            let rule = *rule;
+            let bursts = &mut bursts[..];
             fetch(bursts, events, pixel);
             retain(level, events, move |offset_us, packed| {
                 continues_burst(&mut bursts[pixel(packed)], rule, time(offset_us), address::polarity(packed))
             });
         }
         if let Some((band, cycles)) = &mut self.flicker {
-            let (band, cycles) = (*band, &mut cycles[..]);
+            let band = *band;
+            let cycles = &mut cycles[..];
             fetch(cycles, events, pixel);
             retain(level, events, move |offset_us, packed| {
                 is_steady(&mut cycles[pixel(packed)], band, time(offset_us), address::polarity(packed))
@@ -133,7 +139,9 @@ pub(crate) fn touched<T: Clone>(value: T, len: usize) -> Vec<T> {
 #[inline(always)]
 fn latest_neighbour_us(around: &mut [u64], stride: usize, t_us: u64) -> u64 {
     let row = |row: usize| &around[row * stride..][..3];
-    let (above, level, below) = (row(0), row(1), row(2));
+    let above = row(0);
+    let level = row(1);
+    let below = row(2);
     let left = above[0].max(level[0]).max(below[0]);
     let right = above[2].max(level[2]).max(below[2]);
     let latest_us = left.max(right).max(above[1].max(below[1]));
@@ -144,7 +152,9 @@ fn latest_neighbour_us(around: &mut [u64], stride: usize, t_us: u64) -> u64 {
 /// `last` is the pixel's last event: its time from bit 2, whether it continued a burst, and its polarity.
 #[inline(always)]
 fn continues_burst(last: &mut u64, rule: Contrast, t_us: u64, polarity: u32) -> bool {
-    let (last_us, continued, last_polarity) = (*last >> 2, *last & 2 != 0, *last as u32 & 1);
+    let last_us = *last >> 2;
+    let continued = *last & 2 != 0;
+    let last_polarity = *last as u32 & 1;
     let continues = (polarity == last_polarity) & (last_us + u64::from(rule.threshold_us) >= t_us);
     *last = t_us << 2 | u64::from(continues) << 1 | u64::from(polarity);
     continues & !(rule.cut_trail & continued)
@@ -172,7 +182,9 @@ impl Band {
 /// in bits 7-1, and whether its last event was ON.
 #[inline(always)]
 fn is_steady(cycle: &mut u64, band: Band, t_us: u64, polarity: u32) -> bool {
-    let (start_us, run, was_on) = (*cycle >> 8, *cycle >> 1 & 0x7F, *cycle & 1 == 1);
+    let start_us = *cycle >> 8;
+    let run = *cycle >> 1 & 0x7F;
+    let was_on = *cycle & 1 == 1;
     let age_us = t_us.saturating_sub(start_us);
     let starts = (polarity == 1) & !was_on;
     let in_band = (age_us >= band.shortest_us) & (age_us <= band.longest_us);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read};
 
-use crate::decode::{Encoding, Stream, evt2};
+use crate::decode::{Encoding, Stream, TimeWords, evt2};
 use crate::recipe::{MAX_SENSOR_SIDE, Size};
 
 /// Cameras write a few hundred bytes.
@@ -11,6 +11,9 @@ pub const MAX_HEADER_BYTES: usize = 1 << 20;
 
 /// Our own key, for times that start beyond the range of the encoding's clock.
 const EPOCH_KEY: &str = "epoch_us";
+
+/// Our own key, for a stream that has time words only where its events need them.
+const TIME_WORDS_KEY: &str = "time_words";
 
 /// The keys that say how the words are laid out.
 const LAYOUT_KEYS: [&str; 9] =
@@ -74,6 +77,13 @@ impl Header {
         self
     }
 
+    /// The header of these events once they are converted to EVT2.
+    pub(crate) fn converted(self, sensor: Size) -> Self {
+        let mut header = self.with_layout(Encoding::Evt2, sensor);
+        header.set(TIME_WORDS_KEY, "sparse");
+        header
+    }
+
     /// States what is to be added to every time.
     pub(crate) fn with_epoch(mut self, epoch_us: u64) -> Self {
         if epoch_us > 0 {
@@ -84,7 +94,8 @@ impl Header {
 
     /// Reads the header, and returns it with the bytes of data that had to be read to find its end.
     ///
-    /// It ends after `% end`, or before the first line that does not start with `% ` or is not text.
+    /// It ends after `% end`, or before the first line that does not start with `% ` or is not text. A NUL
+    /// ends a value, as it does in C.
     pub fn read(reader: &mut dyn BufRead) -> Result<(Self, Vec<u8>), HeaderError> {
         let (header, mut bytes, data_at) = Self::scan(reader)?;
         Ok((header, bytes.split_off(data_at)))
@@ -92,12 +103,15 @@ impl Header {
 
     /// Returns the header, every byte that was read, and where among them the data starts.
     pub(crate) fn scan(reader: &mut dyn BufRead) -> Result<(Self, Vec<u8>, usize), HeaderError> {
-        let (mut header, mut seen, mut line_at) = (Self::default(), Vec::new(), 0);
+        let mut header = Self::default();
+        let mut seen = Vec::new();
+        let mut line_at = 0;
         for byte in reader.bytes() {
             let byte = byte?;
             seen.push(byte);
             let line = &seen[line_at..];
-            let is_text = !byte.is_ascii_control() || b"\t\r\n".contains(&byte);
+            let is_text =
+                !byte.is_ascii_control() || b"\t\r\n".contains(&byte) || (byte == 0 && has_key(line));
             if !is_text || !b"% ".starts_with(&line[..line.len().min(2)]) {
                 return Ok((header, seen, line_at));
             }
@@ -124,7 +138,7 @@ impl Header {
 
     /// Returns false for the line that ends the header.
     fn add_line(&mut self, line: &str) -> bool {
-        let line = line.trim();
+        let line = line.split('\0').next().unwrap_or_default().trim();
         let (key, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
         self.set(key, value);
         key != "end"
@@ -164,7 +178,38 @@ impl Header {
         let epoch = self.get(EPOCH_KEY).unwrap_or("0");
         let epoch_us = epoch.parse().ok().filter(|&us: &u64| us % evt2::PERIOD_US == 0 && us <= 1 << 62);
         let epoch_us = epoch_us.ok_or_else(|| HeaderError::BadEpoch(excerpt(epoch)))?;
-        Ok(Stream { epoch_us, ..Stream::new(encoding, sensor) })
+        let time_words = match self.get(TIME_WORDS_KEY) {
+            Some("sparse") => TimeWords::Sparse,
+            _ => TimeWords::Unknown,
+        };
+        Ok(Stream {
+            epoch_us,
+            time_words,
+            blind_start_us: self.blind_start_us(),
+            ..Stream::new(encoding, sensor)
+        })
+    }
+
+    /// A Gen3.1 drops all events for 500 ms after its start, or on an EVK3 for 250 ms.
+    fn blind_start_us(&self) -> u64 {
+        let is_gen31 = self.get("sensor_generation") == Some("3.1")
+            || self.get("sensor_name") == Some("Gen3.1")
+            || self.get("plugin_name").is_some_and(|name| name.contains("gen31"));
+        match self.system_id().filter(|_| self.is_prophesee()) {
+            Some(40) => 250_000,
+            Some(28 | 34 | 35 | 41 | 162) => 500_000,
+            _ if is_gen31 => 500_000,
+            _ => 0,
+        }
+    }
+
+    /// Whether it is EVT2.1, and does not say which half of a word comes first.
+    pub(crate) fn lacks_word_order(&self) -> bool {
+        matches!(self.encoding(), Ok(Encoding::Evt21 { .. })) && self.word_order().is_none()
+    }
+
+    fn word_order(&self) -> Option<&str> {
+        self.format_option("endianness").or(self.get("endianness"))
     }
 
     /// From `format`, else `evt`, else the camera model.
@@ -174,7 +219,7 @@ impl Header {
             Some("EVT2" | "2.0") => Ok(Encoding::Evt2),
             Some("EVT3" | "3.0") => Ok(Encoding::Evt3),
             Some("EVT21" | "EVT2.1" | "2.1") => {
-                let legacy = match self.format_option("endianness").or(self.get("endianness")) {
+                let legacy = match self.word_order() {
                     Some(order) => order == "legacy",
                     None => self.is_prophesee() && self.system_id().is_none_or(|id| id < 55),
                 };
@@ -229,6 +274,11 @@ impl Header {
             _ => None,
         }
     }
+}
+
+/// Whether a line starts with `% ` and a word, as binary data hardly does.
+fn has_key(line: &[u8]) -> bool {
+    line.get(2..5).is_some_and(|key| key.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'_'))
 }
 
 /// As much of a file's text as belongs in a message.

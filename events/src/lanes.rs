@@ -27,7 +27,8 @@ static COMPRESS: Shuffles = {
     let mut table = Shuffles([[0; 4 * LANES]; 256]);
     let mut entry = 0;
     while entry < 256 * LANES {
-        let (set, lane) = (entry / LANES, entry % LANES);
+        let set = entry / LANES;
+        let lane = entry % LANES;
         if set >> lane & 1 == 1 {
             table.set(set, (set & ((1 << lane) - 1)).count_ones() as usize, 4 * lane as u8);
         }
@@ -40,13 +41,35 @@ static FILL: Shuffles = {
     let mut table = Shuffles([[0; 4 * LANES]; 256]);
     let mut entry = 0;
     while entry < 256 * LANES {
-        let (set, lane) = (entry / LANES, entry % LANES);
+        let set = entry / LANES;
+        let lane = entry % LANES;
         let earlier = set & ((1 << lane) - 1);
         table.set(set, lane, if earlier == 0 { NOTHING } else { 4 * earlier.ilog2() as u8 });
         entry += 1;
     }
     table
 };
+
+#[repr(align(64))]
+struct Counts([[u32; LANES]; 256]);
+
+static RANKS: Counts = {
+    let mut table = Counts([[0; LANES]; 256]);
+    let mut entry = 0;
+    while entry < 256 * LANES {
+        let set = entry / LANES;
+        let lane = entry % LANES;
+        table.0[set][lane] = (set & ((2 << lane) - 1)).count_ones();
+        entry += 1;
+    }
+    table
+};
+
+/// For each lane, how many lanes of `set` there are up to it, itself included.
+#[inline(always)]
+pub fn ranks<S: Simd>(simd: S, set: u8) -> u32x8<S> {
+    u32x8::load_array_ref(simd, &RANKS.0[usize::from(set)])
+}
 
 #[inline(always)]
 pub fn set_of<S: Simd>(mask: mask32x8<S>) -> u8 {

@@ -17,6 +17,7 @@ mod hot_pixels;
 mod lanes;
 mod pipeline;
 mod recipe;
+mod rhythm;
 mod scanner;
 mod summary;
 mod survey;
@@ -25,17 +26,18 @@ mod writer;
 pub use biases::unlike_biases;
 pub use binner::Binner;
 pub use calibration::{Affine, Calibration};
-pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, evt2};
+pub use decode::{Consumer, Decoder, Defects, Encoding, MAX_TIME_STEP_US, Stream, TimeWords, evt2};
 pub use event::{Batch, Event, Trigger};
 pub use export::{ExportFormat, Exporter, npy_header};
 pub use formats::{Format, FormatError, Input, Reader, Source};
 pub use header::{Header, HeaderError, MAX_HEADER_BYTES};
 pub use hot_pixels::{HotPixel, HotPixelRule};
-pub use pipeline::{Bin, Counters, Damage, Pipeline, Segment, Sink, TriggerFaults};
+pub use pipeline::{Bin, Counters, Damage, Pipeline, Schedule, Segment, Sink, TriggerFaults};
 pub use recipe::{
     AntiFlicker, Contrast, Downsampling, Edge, Filters, MAX_HOT_PIXELS, MAX_SENSOR_SIDE, Recipe, RecipeError,
-    Region, Segments, Size, TriggerRule,
+    Region, Segments, Showing, Size, TriggerRule,
 };
+pub use rhythm::{LineWatch, Rhythm, Usual};
 pub use scanner::{Gap, Scanner};
 pub use summary::{ChannelSummary, Summary};
 pub use survey::Survey;

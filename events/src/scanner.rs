@@ -10,6 +10,7 @@ const MAX_GAP_EDGES: usize = 1 << 20;
 pub(crate) enum Mark {
     Trigger(Trigger),
     Jump { from_us: Option<u64>, to_us: u64 },
+    Loss { until_us: u64 },
 }
 
 /// Stands in the stream for bytes that were shed. [`clear`](Self::clear) it to use it again.
@@ -42,7 +43,7 @@ impl Gap {
     pub fn triggers(&self) -> impl Iterator<Item = Trigger> {
         self.marks.iter().filter_map(|mark| match *mark {
             Mark::Trigger(trigger) => Some(trigger),
-            Mark::Jump { .. } => None,
+            Mark::Jump { .. } | Mark::Loss { .. } => None,
         })
     }
 
@@ -79,6 +80,11 @@ impl Consumer for Gap {
         self.last_event_us = None;
         self.mark(Mark::Jump { from_us, to_us });
     }
+
+    fn loss(&mut self, until_us: u64) {
+        self.marks.pop_if(|mark| matches!(mark, Mark::Loss { .. }));
+        self.mark(Mark::Loss { until_us });
+    }
 }
 
 struct Ignore;
@@ -107,9 +113,11 @@ impl Scanner {
     /// time. Returns how many that is, and the later time that the next byte would bring.
     pub fn pass_until(&mut self, bytes: &[u8], t_us: Option<u64>) -> (usize, Option<u64>) {
         // Long strides, taken back and shortened when they overshoot.
-        let (mut passed, mut stride) = (0, 4096);
+        let mut passed = 0;
+        let mut stride = 4096;
         while passed < bytes.len() {
-            let (before, end) = (self.decoder.state, bytes.len().min(passed + stride));
+            let before = self.decoder.state;
+            let end = bytes.len().min(passed + stride);
             self.pass(&bytes[passed..end]);
             let reached_us = self.time_us();
             if reached_us <= t_us {

@@ -51,12 +51,15 @@ impl Summary {
     fn add(&mut self, batch: Batch<'_>) {
         let [mut on, mut sum_x, mut sum_y, mut max_x, mut max_y, mut low_us, mut high_us] = [0_u32; 7];
         for (&offset_us, &packed) in batch.offsets_us.iter().zip(batch.addresses) {
-            let (x, y) = (address::x(packed), address::y(packed));
+            let x = address::x(packed);
+            let y = address::y(packed);
             on = on.wrapping_add(address::polarity(packed));
-            (sum_x, sum_y) = (sum_x.wrapping_add(x), sum_y.wrapping_add(y));
-            (max_x, max_y) = (max_x.max(x), max_y.max(y));
-            (low_us, high_us) =
-                (low_us.wrapping_add(offset_us & 0xFFFF), high_us.wrapping_add(offset_us >> 16));
+            sum_x = sum_x.wrapping_add(x);
+            sum_y = sum_y.wrapping_add(y);
+            max_x = max_x.max(x);
+            max_y = max_y.max(y);
+            low_us = low_us.wrapping_add(offset_us & 0xFFFF);
+            high_us = high_us.wrapping_add(offset_us >> 16);
         }
         self.events += batch.len() as u64;
         self.on_events += u64::from(on);
@@ -66,8 +69,8 @@ impl Summary {
             + (u128::from(high_us) << 16)
             + u128::from(low_us);
         let extent = self.extent.get_or_insert(Size { width: 0, height: 0 });
-        (extent.width, extent.height) =
-            (extent.width.max(max_x as u16 + 1), extent.height.max(max_y as u16 + 1));
+        extent.width = extent.width.max(max_x as u16 + 1);
+        extent.height = extent.height.max(max_y as u16 + 1);
     }
 }
 

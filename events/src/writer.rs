@@ -45,6 +45,11 @@ impl Evt2Writer {
         }
     }
 
+    /// Whether `t_us` lies beyond the tick of the last time word.
+    pub(crate) fn is_before(&self, t_us: u64) -> bool {
+        self.high_us.is_some_and(|high_us| high_us + TICK_US <= t_us)
+    }
+
     /// Like [`time`](Self::time), with a time word about every millisecond on the way, so that a silence
     /// is not taken for a jump and its bins close on time.
     #[inline]

@@ -56,6 +56,7 @@ impl Provenance {
         let SegmentResult { segment, tally, drift } = result;
         let reasons = [
             (segment.damage.shed, proto::Damage::Shed),
+            (segment.damage.lost, proto::Damage::Lost),
             (tally.skipped_steps > 0, proto::Damage::Skipped),
             (tally.reset, proto::Damage::Reset),
             (segment.damage.clock, proto::Damage::Clock),

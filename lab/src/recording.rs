@@ -26,12 +26,15 @@ impl Recording {
     /// Opens a file, with the trigger file beside it, or standard input for `-`. A file that states no
     /// sensor size is taken to have `assumed_sensor`.
     pub fn open(path: &Path, assumed_sensor: Option<Size>) -> Result<Self> {
-        let mut recording = Self::open_with(path, None, assumed_sensor)?;
+        Self::open_previewed(path, None, assumed_sensor)
+    }
+
+    fn open_previewed(path: &Path, triggers: Option<&Path>, assumed_sensor: Option<Size>) -> Result<Self> {
+        let mut recording = Self::open_with(path, triggers, assumed_sensor)?;
         // A fault that the look ahead meets is reported when the reading gets there.
-        if recording.is_file()
-            && Self::open_with(path, None, assumed_sensor)?.reader.finds_channel_0().unwrap_or(false)
-        {
-            recording.stream.main_channel = Some(0);
+        if recording.is_file() && !triggers.is_some_and(is_pipe) {
+            recording.stream =
+                Self::open_with(path, triggers, assumed_sensor)?.reader.preview().unwrap_or(recording.stream);
         }
         Ok(recording)
     }
@@ -39,7 +42,7 @@ impl Recording {
     /// Opens a recording with the `triggers` of a DAT or CSV file named. A file that states its size must have
     /// this `sensor`.
     pub fn open_as(path: &Path, triggers: Option<&Path>, sensor: Option<Size>) -> Result<Self> {
-        let recording = Self::open_with(path, triggers, sensor)?;
+        let recording = Self::open_previewed(path, triggers, sensor)?;
         if let Some((stated, given)) = recording.stated_sensor().zip(sensor) {
             require!(
                 Mismatch,
@@ -51,7 +54,11 @@ impl Recording {
         Ok(recording)
     }
 
-    fn open_with(path: &Path, triggers: Option<&Path>, assumed_sensor: Option<Size>) -> Result<Self> {
+    pub(crate) fn open_with(
+        path: &Path,
+        triggers: Option<&Path>,
+        assumed_sensor: Option<Size>,
+    ) -> Result<Self> {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
         let open = || -> Result<Self> {
             let input = input(path)?;

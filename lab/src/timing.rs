@@ -130,7 +130,8 @@ pub fn find(histogram: &[[u64; 2]], gate_us: i64, rows: usize) -> Option<Clock> 
         bursts[0].saturating_sub(span.div_ceil(2))
     };
 
-    let (period_us, onset_us) = (period * slot_us, (foot + first as f64 * period) * slot_us);
+    let period_us = period * slot_us;
+    let onset_us = (foot + first as f64 * period) * slot_us;
     let latency_us = LATENCY_US.min(period_us / 10.0);
     Some(Clock {
         // A faint change takes longer to reach a threshold, and bins that start early lose nothing.
@@ -181,7 +182,8 @@ fn foot(folded: &[f64]) -> Option<usize> {
     let at = |slot: usize| folded[slot % len];
     let mean = |from: usize, count: usize| (from..from + count).map(at).sum::<f64>() / count as f64;
     // Counted from one period on, so that a walk back stays above 0.
-    let (fine, quarter) = ((len / 100).max(1), (len / 4).max(1));
+    let fine = (len / 100).max(1);
+    let quarter = (len / 4).max(1);
     let peak = (len..2 * len).max_by(|&a, &b| mean(a, fine).total_cmp(&mean(b, fine)))?;
     let floor = (0..len).step_by(fine).map(|from| mean(from, quarter)).fold(f64::INFINITY, f64::min);
     let before = (peak - len / 2..peak).map(|from| mean(from, fine)).fold(f64::INFINITY, f64::min).max(floor);

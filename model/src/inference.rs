@@ -180,7 +180,8 @@ impl<O: Observer> Sink for Inference<O> {
         let Some((index, _)) = self.open.take() else { return };
         let mut runner = self.runner.as_mut().filter(|_| self.tally.steps > 0);
         // A segment that lost events or steps is unlike the training data whatever the medium.
-        let whole = !segment.damage.shed && !self.tally.damaged();
+        let whole =
+            !(segment.damage.shed || segment.damage.lost || segment.damage.trigger || self.tally.damaged());
         let drift = runner.as_mut().filter(|_| whole).and_then(|runner| runner.end_segment());
         let result = SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally, drift };
         self.observer.segment(&result, runner);

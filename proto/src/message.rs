@@ -133,13 +133,15 @@ pub struct Segment {
 pub enum Damage {
     /// Events were shed because the pipeline could not keep up.
     Shed,
+    /// Events were lost before they reached the daemon: in the camera, on the way from it, or to words that made no sense.
+    Lost,
     /// Steps were left out because the network could not keep up.
     Skipped,
     /// The network was reset inside the segment.
     Reset,
     /// The sensor's clock ran backwards or jumped.
     Clock,
-    /// A trigger edge was missed.
+    /// A trigger edge was missed, or was one too many.
     Trigger,
     /// The stream ended before the closing edge.
     Cut,

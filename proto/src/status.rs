@@ -185,6 +185,12 @@ pub struct Losses {
     pub damaged_segments: u64,
     /// Edges that did not alternate, or that bounced.
     pub trigger_faults: u64,
+    /// Segments whose events were lost before they reached the daemon.
+    #[serde(default)]
+    pub lost_segments: u64,
+    /// Events that the camera's event rate control says it dropped.
+    #[serde(default)]
+    pub camera_dropped_events: u64,
     /// Times that the sensor's clock ran backwards or jumped.
     pub clock_faults: u64,
     /// Segments that are missing from the result log.

@@ -51,7 +51,8 @@ pub fn run(args: Args) -> Result<()> {
         Terms { trigger: args.trigger.apply(Default::default()), bins, limit: usize::MAX, trusting: false };
     let findings = labelled.examine(&stimulus.targets()?, terms, &Stderr)?;
 
-    let (name, sensor) = (&labelled.input.name, labelled.input.stream.sensor);
+    let name = &labelled.input.name;
+    let sensor = labelled.input.stream.sensor;
     let fit = findings.agreement.fit.with_context(|| {
         format!("{name} shows no blob; give it more light, or make the dots larger with --tile-mm")
     })?;
@@ -65,7 +66,8 @@ pub fn run(args: Args) -> Result<()> {
         "{name} does not fix the scale to {}%; record more passes of the grid, with --count",
         100.0 * MAX_SCALE_ERROR
     );
-    let (map, field_mm) = (fit.map, stimulus.manifest.screen.field_mm);
+    let map = fit.map;
+    let field_mm = stimulus.manifest.screen.field_mm;
     let explained = fit.explained();
     let region =
         activity::prefer(usual_region(sensor), activity::square(sensor, map.apply([0.5; 2]), map.scale()));
@@ -77,8 +79,8 @@ pub fn run(args: Args) -> Result<()> {
             100.0 * explained
         )
     })?;
-    let (Clock { delay_us, period_us: frame_us }, simulated) =
-        (findings.rows, labelled.input.header.simulated());
+    let Clock { delay_us, period_us: frame_us } = findings.rows;
+    let simulated = labelled.input.header.simulated();
     if findings.frames.is_none() {
         say!(
             "{name}: the frames make no sharp bursts, so the delay is taken as 0 and the period from the edges"
@@ -89,8 +91,8 @@ pub fn run(args: Args) -> Result<()> {
     output::write(&args.out, format!("{:#}\n", json!(file)).as_bytes(), args.force)?;
 
     let mm_per_pixel = file.mm_per_pixel();
-    let (residual_mm, shape) =
-        (fit.residual() * mm_per_pixel, Affine::pose(map.is_mirrored(), map.turn_deg(), 1.0));
+    let residual_mm = fit.residual() * mm_per_pixel;
+    let shape = Affine::pose(map.is_mirrored(), map.turn_deg(), 1.0);
     say!(
         "wrote {}: the camera sees the display {}, at {mm_per_pixel:.4} mm a pixel, in the region {region}; frames of \
          {frame_us} us start {delay_us} us after the edge; the dots fit within {residual_mm:.2} mm",

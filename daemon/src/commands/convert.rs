@@ -50,7 +50,8 @@ pub fn run(args: Args) -> Result<()> {
     let defects = recording_args::decode(&mut recording, &mut exporter, |exporter| {
         exporter.check().with_context(cannot_write)
     })?;
-    let (event_count, trigger_count) = (exporter.event_count(), exporter.trigger_count());
+    let event_count = exporter.event_count();
+    let trigger_count = exporter.trigger_count();
     let [events_start, triggers_start] = exporter.finish().with_context(cannot_write)?;
 
     // An older trigger file is replaced even by an empty one, or it would pass for this recording's.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use goldeye_events::{ChannelSummary, Defects, Format, Summary};
+use goldeye_events::{ChannelSummary, Defects, Format, Showing, Summary, TriggerRule};
 use goldeye_lab::recording::Recording;
 use serde::Serialize;
 
@@ -41,6 +41,7 @@ struct Report<'a> {
     first_triggers_t_id_value: Vec<[u64; 3]>,
     trigger_channels: Vec<Channel>,
     trigger_file: Option<String>,
+    trigger_pattern: Option<String>,
     defects: AllDefects,
     header: BTreeMap<&'a str, &'a str>,
 }
@@ -88,7 +89,7 @@ fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects:
     // For the other formats, these lines describe the EVT2 that they are turned into.
     let is_own = |key: &str| {
         matches!(recording.format(), Format::Raw(_))
-            || !["evt", "format", "geometry", "epoch_us"].contains(&key)
+            || !["evt", "format", "geometry", "epoch_us", "time_words"].contains(&key)
     };
     let fields = recording.header().fields().iter().map(|(key, value)| (key.as_str(), value.as_str()));
     Report {
@@ -111,6 +112,11 @@ fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects:
             .collect(),
         trigger_channels: summary.channels.iter().enumerate().filter_map(channel).collect(),
         trigger_file: recording.trigger_file().map(|path| path.display().to_string()),
+        trigger_pattern: (recording.stream().rhythm)
+            .and_then(|rhythm| {
+                rhythm.calls_for(TriggerRule::default(), Showing { frames: 0, frame_us: 0, delay_us: 0 })
+            })
+            .map(|rule| rule.explain(TriggerRule::default())),
         defects: AllDefects {
             stream: defects,
             repeated_edges: summary.channels.iter().map(|channel| channel.repeated).sum(),
@@ -144,6 +150,7 @@ fn text(report: &Report<'_>, summary: &Summary) -> String {
         triggers.push("none; without edges, run it with --segments free".into());
     }
     triggers.extend(report.trigger_file.iter().map(|path| format!("from {path}")));
+    triggers.extend(report.trigger_pattern.clone());
     sections.push(("Triggers", triggers));
     let mut defects = report.defects.stream.describe();
     if let count @ 1.. = report.defects.repeated_edges {

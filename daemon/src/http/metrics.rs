@@ -39,6 +39,8 @@ fn registry_of(status: &Status) -> Registry {
         ("swaps", "Swaps and rollbacks of the weights", totals.swaps),
         ("resets", "Resets on request", totals.resets),
         ("shed_events", "Events dropped because the ring was full", losses.shed_events),
+        ("lost_segments", "Segments whose events were lost before they arrived", losses.lost_segments),
+        ("camera_dropped_events", "Events dropped by event rate control", losses.camera_dropped_events),
         ("shed_bytes", "Bytes dropped because the ring was full", losses.shed_bytes),
         ("skipped_steps", "Steps left out because the network was too slow", losses.skipped_steps),
         ("damaged_segments", "Segments marked damaged", losses.damaged_segments),

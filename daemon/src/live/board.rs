@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use goldeye_camera::CameraInfo;
-use goldeye_events::{Region, Size, TriggerRule};
+use goldeye_events::{Region, Rhythm, Size, TriggerRule};
 use goldeye_lab::weights::Weights;
 use goldeye_model::{Drift, Engine};
 use goldeye_proto as proto;
@@ -36,6 +36,8 @@ pub struct Board {
     /// The engine and the trigger rule in use.
     pub engine: Engine,
     pub trigger: TriggerRule,
+    /// How the trigger line is driven, once it has shown that.
+    pub rhythm: Option<Rhythm>,
     pub history: History,
     /// The region of the set-up view, if the user has chosen one.
     pub studied: Option<Region>,
@@ -64,6 +66,7 @@ impl Board {
             camera: None,
             engine,
             trigger: TriggerRule::default(),
+            rhythm: None,
             history,
             studied: None,
             activity: Activity::default(),

@@ -110,6 +110,8 @@ pub struct Counters {
     pub damaged_segments: Counter,
     pub drifted_segments: Counter,
     pub trigger_faults: Counter,
+    pub lost_segments: Counter,
+    pub camera_dropped_events: Counter,
     pub clock_faults: Counter,
     pub disconnects: Counter,
     pub busy_ns: Counter,

@@ -75,8 +75,10 @@ impl Publisher {
             Report::Answer(reply, outcome) => {
                 if let Some(label) = reply.label.filter(|_| !outcome.refused) {
                     let mut board = lock(&self.live.board);
-                    (board.engine, board.trigger) = (label.engine, label.recipe.trigger);
-                    (board.activity, board.drift) = (Activity::default(), None);
+                    board.engine = label.engine;
+                    board.trigger = label.recipe.trigger;
+                    board.activity = Activity::default();
+                    board.drift = None;
                     self.label = Some(label);
                 }
                 let _ = reply.sender.send(outcome);
@@ -148,7 +150,8 @@ impl Publisher {
                 header(label, Kind::SegmentImage, segment.damaged, last.segment, last.step, last.t_us);
             let mut board = lock(&self.live.board);
             board.drift = result.drift.or(board.drift);
-            let (present, drifted) = (segment.present, board.drifted());
+            let present = segment.present;
+            let drifted = board.drifted();
             board.segment_image = Some(Arc::new(Image { header, tile: *tile, present, drifted }));
             board.activity = mean_activity(label, &result.tally);
             drop(board);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use goldeye_camera::CameraInfo;
-use goldeye_events::{Header, Stream};
+use goldeye_events::{Header, LineWatch, Stream};
 use goldeye_proto::{SourceKind, SourceState};
 
 use super::handle::{CameraRequest, Live};
@@ -38,13 +38,15 @@ pub struct Feed {
     live: Arc<Live>,
     producer: Producer,
     streaming: bool,
+    /// Until the trigger line has been recognised.
+    watch: Option<LineWatch>,
 }
 
 impl Feed {
     /// The body of the capture thread.
     pub(super) fn capture(live: Arc<Live>, source: Box<dyn Source>) {
         let producer = Producer::new(live.link.ring.clone());
-        let mut feed = Self { live, producer, streaming: false };
+        let mut feed = Self { live, producer, streaming: false, watch: None };
         match source.run(&mut feed) {
             Ok(()) if feed.stopping() => {}
             Ok(()) => {
@@ -64,6 +66,8 @@ impl Feed {
         self.live.recorder.start_stream(header, stream, &self.live.conditions());
         self.producer.start(stream);
         self.streaming = true;
+        self.watch = stream.rhythm.is_none().then(|| LineWatch::new(stream));
+        lock(&self.live.board).rhythm = stream.rhythm;
         Ok(())
     }
 
@@ -77,6 +81,19 @@ impl Feed {
         counters.shed_bytes.add(shed.bytes);
         counters.shed_events.add(shed.events);
         counters.capture_beats.add(1);
+        if let Some(watch) = &mut self.watch {
+            watch.feed(bytes);
+            if watch.has_enough() {
+                self.recognise_line();
+            }
+        }
+    }
+
+    fn recognise_line(&mut self) {
+        if let Some(watch) = self.watch.take() {
+            let rhythm = watch.rhythm();
+            lock(&self.live.board).rhythm = rhythm;
+        }
     }
 
     /// To be called every 100 ms or so while no bytes come, also between two retries.
@@ -131,6 +148,7 @@ impl Feed {
 
     fn finish(&mut self, last: bool) {
         if std::mem::take(&mut self.streaming) {
+            self.recognise_line();
             self.producer.drain();
             self.live.recorder.end_stream(last);
             self.live.link.call(Action::Finish { last }, None);

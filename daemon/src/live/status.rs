@@ -26,6 +26,13 @@ impl Board {
             && Provenance::new(self.weights().map(|weights| &weights.model), self.simulated).unvalidated
     }
 
+    /// The options that the trigger line calls for, if the running model lacks them.
+    fn trigger_advice(&self) -> Option<String> {
+        let card = self.weights()?.model.card();
+        let wanted = self.rhythm?.calls_for(self.trigger, card.recipe.showing(card.steps))?;
+        Some(wanted.explain(self.trigger))
+    }
+
     fn warnings(&self, segments: u64) -> Vec<String> {
         let trends = &self.trends;
         let no_segment = trends.is_flowing() && !trends.segments.is_recent() && !trends.own_edges.is_recent();
@@ -58,6 +65,10 @@ impl Board {
                 "events are being shed; narrow the camera's region or raise its thresholds",
             ),
             (
+                trends.lost.is_recent(),
+                "events are being lost before they arrive; `goldeye info` on a recording says how",
+            ),
+            (
                 trends.skipped.is_recent(),
                 "steps are being skipped; use the spike engine, more --threads or a smaller model",
             ),
@@ -66,7 +77,12 @@ impl Board {
                 &format!("the model was trained with other values of {unlike}; restore them or train again"),
             ),
         ];
-        warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
+        warnings
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, text)| text.into())
+            .chain(self.trigger_advice())
+            .collect()
     }
 }
 
@@ -111,6 +127,8 @@ impl Live {
                 skipped_steps: counters.skipped_steps.get(),
                 damaged_segments: counters.damaged_segments.get(),
                 trigger_faults: counters.trigger_faults.get(),
+                lost_segments: counters.lost_segments.get(),
+                camera_dropped_events: counters.camera_dropped_events.get(),
                 clock_faults: counters.clock_faults.get(),
                 dropped_results: self.results.as_ref().map_or(0, |log| log.dropped()),
                 client_missed_steps: self.hub.missed_steps.get(),

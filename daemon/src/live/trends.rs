@@ -23,6 +23,7 @@ pub struct Trends {
     pub own_edges: Change,
     pub segments: Change,
     pub shed: Change,
+    pub lost: Change,
     pub skipped: Change,
     /// Of the inference, the publisher and the capture thread.
     pub beats: [Change; 3],
@@ -62,6 +63,7 @@ impl Trends {
         self.own_edges.see(totals.edges.saturating_sub(counters.other_channel_edges.get()), now);
         self.segments.see(totals.segments, now);
         self.shed.see(counters.shed_bytes.get(), now);
+        self.lost.see(counters.lost_segments.get(), now);
         self.skipped.see(counters.skipped_steps.get(), now);
         let beats = [&counters.inference_beats, &counters.publisher_beats, &counters.capture_beats];
         for (change, beats) in self.beats.iter_mut().zip(beats) {

@@ -98,7 +98,8 @@ impl Worker {
     }
 
     fn obey(&mut self, Command { action, reply }: Command) {
-        let (inference, mut outcome) = (&mut self.inference, Outcome::default());
+        let inference = &mut self.inference;
+        let mut outcome = Outcome::default();
         inference.observer.arrived = Instant::now();
         match (action, &mut self.pipeline) {
             (Action::Install(pipeline, runner), slot) => {
@@ -144,12 +145,15 @@ impl Worker {
             self.link.report(Report::Failed(error));
         }
         let Some(pipeline) = &self.pipeline else { return };
-        let (now, shared) = (pipeline.counters(), &self.link.counters);
+        let now = pipeline.counters();
+        let shared = &self.link.counters;
         let before = std::mem::replace(&mut self.published, now);
         let gain = |count: fn(&Counters) -> u64| count(&now).saturating_sub(count(&before));
         shared.events.add(gain(|counters| counters.events));
         shared.edges.add(gain(|counters| counters.edges));
         shared.other_channel_edges.add(gain(|counters| counters.other_channel_edges));
+        shared.lost_segments.add(gain(|counters| counters.lost_segments));
+        shared.camera_dropped_events.add(gain(|counters| counters.defects.dropped_events));
         shared.trigger_faults.add(gain(|counters| counters.trigger_faults.total()));
         shared
             .clock_faults
@@ -230,7 +234,9 @@ mod tests {
 
     /// A segment of two bins is three pieces: its opening edge, an event, and its closing edge.
     fn piece(index: u64) -> Vec<u8> {
-        let (mut bytes, mut writer, t_us) = (Vec::new(), Evt2Writer::new(), index * 10_000);
+        let mut bytes = Vec::new();
+        let mut writer = Evt2Writer::new();
+        let t_us = index * 10_000;
         match index % 3 {
             1 => writer.event(&mut bytes, Event { t_us, x: 3, y: 4, on: true }),
             phase => writer.trigger(&mut bytes, Trigger { t_us, channel: 0, rising: phase == 0 }),
@@ -246,9 +252,11 @@ mod tests {
 
     impl Rig {
         fn new() -> Self {
-            let (link, stream, (recipe, runner)) =
-                (Arc::new(Link::new(false)), Stream::new(Encoding::Evt2, SENSOR), rig(1));
-            let (mut producer, worker) = (Producer::new(link.ring.clone()), Worker::new(link.clone(), None));
+            let link = Arc::new(Link::new(false));
+            let stream = Stream::new(Encoding::Evt2, SENSOR);
+            let (recipe, runner) = rig(1);
+            let mut producer = Producer::new(link.ring.clone());
+            let worker = Worker::new(link.clone(), None);
             producer.start(stream);
             link.send(Action::Install(Box::new(Pipeline::new(stream, &recipe).unwrap()), Some(runner)), None);
             Self { link, producer, worker }
@@ -256,7 +264,8 @@ mod tests {
 
         /// Works until idle, and fails if that ever touches the heap.
         fn work(&mut self) -> Vec<Report> {
-            let (mut reports, mut busy) = (Vec::new(), true);
+            let mut reports = Vec::new();
+            let mut busy = true;
             while busy {
                 let heap = allocation_counter::measure(|| busy = self.worker.work());
                 assert_eq!((heap.count_total, heap.count_current), (0, 0));
@@ -268,7 +277,8 @@ mod tests {
 
     #[test]
     fn a_swap_waits_for_the_close_and_nothing_is_allocated_or_freed() {
-        let (mut test, (recipe, runner)) = (Rig::new(), rig(2));
+        let mut test = Rig::new();
+        let (recipe, runner) = rig(2);
         test.link.send(Action::Survey(Some(Survey::new(SENSOR, 1000, 10))), None);
         test.work();
         test.producer.send(&[piece(0), piece(1)].concat());

@@ -3,19 +3,26 @@
 //! Each encoding has a word-by-word decoder that holds every rule. EVT2 and EVT3 also have a vector
 //! kernel, which takes eight words at a time and stops at the first one that is out of the ordinary.
 
+mod cadence;
+mod clock;
+mod defects;
 pub mod evt2;
 mod evt3;
+mod monitoring;
+mod realign;
 
 use fearless_simd::{Level, dispatch};
-use serde::Serialize;
 
+use self::cadence::Cadence;
+pub use self::cadence::TimeWords;
+pub use self::defects::Defects;
+use self::monitoring::Monitor;
 use crate::event::{Batch, BatchBuffer, Trigger, address};
 use crate::recipe::Size;
+use crate::rhythm::Rhythm;
 
 /// A longer step forwards between two time words is a jump of the clock.
 pub const MAX_TIME_STEP_US: u64 = 10_000_000;
-/// A longer step backwards is a reversal. Real sensors step back by some microseconds.
-const TIME_DISORDER_US: u64 = 64;
 
 /// A batch lies within one page of time. Only the word-by-word decoders turn the page, and a page is
 /// shorter than `MAX_TIME_STEP_US`, so the kernels meet neither a wrap nor a jump.
@@ -52,6 +59,11 @@ impl Encoding {
             Self::Evt3 => 2,
         }
     }
+
+    /// What the high part of the time counts in.
+    fn tick_us(self) -> u64 {
+        if self == Self::Evt3 { 4096 } else { 64 }
+    }
 }
 
 /// What has to be known of a source before its first byte.
@@ -63,43 +75,25 @@ pub struct Stream {
     pub epoch_us: u64,
     /// The trigger channel to use when the recipe names none, if the source knows it.
     pub main_channel: Option<u8>,
+    /// How that channel is driven, if the source knows it. Otherwise it is learned from the first segments.
+    pub rhythm: Option<Rhythm>,
+    pub time_words: TimeWords,
+    /// For at most how long after its start the camera drops all events, while its clock and triggers run.
+    pub blind_start_us: u64,
 }
 
 impl Stream {
+    /// A stream in which no hole is looked for. [`Header::stream`](crate::Header::stream) gives one in which it is.
     pub fn new(encoding: Encoding, sensor: Size) -> Self {
-        Self { encoding, sensor, epoch_us: 0, main_channel: None }
-    }
-}
-
-/// What was wrong with a stream.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Defects {
-    /// Events dropped because they lie outside the sensor.
-    pub outside_sensor: u64,
-    /// Event and trigger words dropped because no time word, or in EVT3 no row word, came before them.
-    pub unplaced_words: u64,
-    /// Words of a type that the encoding does not define.
-    pub unknown_words: u64,
-    /// Steps backwards of more than 64 us.
-    pub time_reversals: u64,
-    /// Steps forwards of more than [`MAX_TIME_STEP_US`].
-    pub time_jumps: u64,
-    /// Bytes of a last word or record that was cut short.
-    pub truncated_bytes: u64,
-}
-
-impl Defects {
-    /// A line for each kind that occurred.
-    pub fn describe(&self) -> Vec<String> {
-        let kinds = [
-            (self.outside_sensor, "events outside the sensor, dropped"),
-            (self.unplaced_words, "words before the first time or row word, dropped"),
-            (self.unknown_words, "words of an unknown type, skipped"),
-            (self.time_reversals, "times that run backwards, as after lost packets"),
-            (self.time_jumps, "jumps of the clock by more than 10 s"),
-            (self.truncated_bytes, "bytes of a last record that was cut short"),
-        ];
-        kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{kind}: {count}")).collect()
+        Self {
+            encoding,
+            sensor,
+            epoch_us: 0,
+            main_channel: None,
+            rhythm: None,
+            time_words: TimeWords::Sparse,
+            blind_start_us: 0,
+        }
     }
 }
 
@@ -114,10 +108,13 @@ pub trait Consumer {
 
     /// The clock starts (`from_us` is `None`), jumps or reverses.
     fn jump(&mut self, _from_us: Option<u64>, _to_us: u64) {}
+
+    /// Something is missing, from here in the stream up to this time.
+    fn loss(&mut self, _until_us: u64) {}
 }
 
 /// All that decoding remembers from one word to the next.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct State {
     /// The time that the last time word gave.
     pub time_us: Option<u64>,
@@ -125,6 +122,36 @@ pub(crate) struct State {
     evt3: evt3::Registers,
     partial: [u8; 8],
     partial_len: usize,
+    /// How many words have been decoded.
+    words: u64,
+    cadence: Cadence,
+    monitor: Monitor,
+    /// When the camera started, for as long as it may still be blind.
+    blind_since_us: Option<u64>,
+    /// The last time that followed on from the one before, and how much has made no sense since then.
+    trusted_us: u64,
+    nonsense: u8,
+    /// While it is not known where the words start.
+    search: Option<realign::Search>,
+}
+
+impl State {
+    fn new(stream: Stream, defects: Defects) -> Self {
+        Self {
+            time_us: None,
+            defects,
+            evt3: evt3::Registers::default(),
+            partial: [0; 8],
+            partial_len: 0,
+            words: 0,
+            cadence: Cadence::new(stream.encoding, stream.time_words),
+            monitor: Monitor::default(),
+            blind_since_us: None,
+            trusted_us: 0,
+            nonsense: 0,
+            search: None,
+        }
+    }
 }
 
 /// Turns the bytes that follow a RAW header into events and trigger edges.
@@ -145,7 +172,8 @@ impl Decoder {
 
     /// A decoder on the given instruction set, or word by word. All give the same result.
     pub fn with_level(stream: Stream, level: Option<Level>) -> Self {
-        Self { stream, level, state: State::default(), buffer: BatchBuffer::new(), runs: BatchBuffer::new() }
+        let state = State::new(stream, Defects::default());
+        Self { stream, level, state, buffer: BatchBuffer::new(), runs: BatchBuffer::new() }
     }
 
     pub fn stream(&self) -> Stream {
@@ -161,23 +189,30 @@ impl Decoder {
         self.state.defects
     }
 
+    /// What the stream has shown of its time words so far.
+    pub fn time_words(&self) -> TimeWords {
+        self.state.cadence.time_words
+    }
+
     /// Decodes the next bytes of the stream.
     pub fn feed(&mut self, mut bytes: &[u8], consumer: &mut dyn Consumer) {
         let word_bytes = self.stream.encoding.word_bytes();
-        if self.state.partial_len > 0 {
-            let (head, rest) = bytes.split_at(bytes.len().min(word_bytes - self.state.partial_len));
-            self.keep(head);
-            if self.state.partial_len < word_bytes {
-                return;
+        while !bytes.is_empty() {
+            if self.state.search.is_some() {
+                bytes = self.realign(bytes, consumer);
+            } else if self.state.partial_len > 0 || bytes.len() < word_bytes {
+                let head;
+                (head, bytes) = bytes.split_at(bytes.len().min(word_bytes - self.state.partial_len));
+                self.keep(head);
+                if self.state.partial_len == word_bytes {
+                    let word = self.state.partial;
+                    self.state.partial_len = 0;
+                    self.words(&word[..word_bytes], consumer);
+                }
+            } else {
+                bytes = &bytes[word_bytes * self.words(bytes, consumer)..];
             }
-            let word = self.state.partial;
-            self.state.partial_len = 0;
-            self.words(&word[..word_bytes], consumer);
-            bytes = rest;
         }
-        let (words, tail) = bytes.split_at(bytes.len() - bytes.len() % word_bytes);
-        self.words(words, consumer);
-        self.keep(tail);
         self.flush(consumer);
         if let Some(t_us) = self.state.time_us {
             consumer.time(t_us);
@@ -188,13 +223,13 @@ impl Decoder {
     pub fn finish(&mut self) {
         let mut defects = self.state.defects;
         defects.truncated_bytes += self.state.partial_len as u64;
-        self.state = State { defects, ..State::default() };
+        self.state = State::new(self.stream, defects);
     }
 
     /// Ends the stream and expects a new one.
     pub fn restart(&mut self, stream: Stream) {
-        self.finish();
         self.stream = stream;
+        self.finish();
     }
 
     /// Goes on from where another decoder of the same stream stands. The defects remain this one's.
@@ -207,50 +242,81 @@ impl Decoder {
         self.state.partial_len += bytes.len();
     }
 
-    fn words(&mut self, bytes: &[u8], consumer: &mut dyn Consumer) {
+    /// Decodes whole words, at least one, and says how many.
+    fn words(&mut self, bytes: &[u8], consumer: &mut dyn Consumer) -> usize {
         match self.stream.encoding {
             Encoding::Evt2 => self.alternate(
                 bytes.as_chunks().0,
                 consumer,
                 |decoder, level, words| dispatch!(level, simd => evt2::kernel(simd, decoder, words)),
-                |decoder, word, consumer| evt2::word(decoder, u32::from_le_bytes(word), 1, consumer),
+                |decoder, word, consumer| evt2::word(decoder, u32::from_le_bytes(word), None, consumer),
             ),
-            Encoding::Evt3 => self.alternate(
-                bytes.as_chunks().0,
-                consumer,
-                |decoder, level, words| dispatch!(level, simd => evt3::kernel(simd, decoder, words)),
-                |decoder, word, consumer| evt3::word(decoder, u16::from_le_bytes(word).into(), consumer),
-            ),
-            Encoding::Evt21 { legacy } => {
-                for &word in bytes.as_chunks().0 {
-                    let word = u64::from_le_bytes(word).rotate_left(if legacy { 32 } else { 0 });
-                    evt2::word(self, (word >> 32) as u32, word as u32, consumer);
-                    self.flush_if_full(consumer);
+            Encoding::Evt3 => {
+                // Few enough to be in the cache still when they are decoded.
+                let words = bytes[..bytes.len().min(1 << 14)].as_chunks().0;
+                let monitor = &self.state.monitor;
+                let report = dispatch!(self.level.unwrap_or(Level::baseline()), _simd => monitor.find(words));
+                let words = &words[..report.map_or(words.len(), |(count, _)| count)];
+                let count = self.alternate(
+                    words,
+                    consumer,
+                    |decoder, level, words| dispatch!(level, simd => evt3::kernel(simd, decoder, words)),
+                    |decoder, word, consumer| evt3::word(decoder, u16::from_le_bytes(word).into(), consumer),
+                );
+                self.state.monitor.remember(&words[..count]);
+                if let Some((_, dropped)) = report.filter(|_| count == words.len()) {
+                    self.dropped(dropped, consumer);
                 }
+                count
+            }
+            Encoding::Evt21 { legacy } => {
+                self.one_by_one(bytes.as_chunks().0, consumer, |decoder, word, consumer| {
+                    let word = u64::from_le_bytes(word).rotate_left(if legacy { 32 } else { 0 });
+                    evt2::word(decoder, (word >> 32) as u32, Some(word as u32), consumer);
+                })
             }
         }
     }
 
-    /// Lets `kernel` take what it can, and `word` whatever stops it.
+    /// Lets `kernel` take what it can, and `word` whatever stops it. Says how many words they took.
     #[inline(always)]
     fn alternate<W: Copy>(
         &mut self,
-        mut words: &[W],
+        words: &[W],
         consumer: &mut dyn Consumer,
         kernel: impl Fn(&mut Self, Level, &[W]) -> usize,
         word: impl Fn(&mut Self, W, &mut dyn Consumer),
-    ) {
-        while !words.is_empty() {
-            let taken = self.level.map_or(0, |level| kernel(self, level, words));
+    ) -> usize {
+        let mut done = 0;
+        while done < words.len() && self.state.search.is_none() {
+            let level = self.level.filter(|_| self.state.blind_since_us.is_none());
+            let taken = level.map_or(0, |level| kernel(self, level, &words[done..]));
+            self.state.words += taken as u64;
+            done += taken;
             self.flush_if_full(consumer);
             let slow = if taken < crate::lanes::LANES { SLOW_RUN_WORDS } else { 1 };
-            let (run, rest) = words[taken..].split_at(slow.min(words.len() - taken));
-            for &next in run {
-                word(self, next, consumer);
-                self.flush_if_full(consumer);
-            }
-            words = rest;
+            done += self.one_by_one(&words[done..words.len().min(done + slow)], consumer, &word);
         }
+        done
+    }
+
+    /// Takes all the words, unless they turn out to be misaligned. Says how many.
+    #[inline(always)]
+    fn one_by_one<W: Copy>(
+        &mut self,
+        words: &[W],
+        consumer: &mut dyn Consumer,
+        word: impl Fn(&mut Self, W, &mut dyn Consumer),
+    ) -> usize {
+        for (count, &next) in (1..).zip(words) {
+            word(self, next, consumer);
+            self.state.words += 1;
+            self.flush_if_full(consumer);
+            if self.state.search.is_some() {
+                return count;
+            }
+        }
+        words.len()
     }
 
     #[inline(always)]
@@ -269,35 +335,10 @@ impl Decoder {
         }
     }
 
-    /// Takes the time from a time word.
-    #[inline(always)]
-    fn set_time(&mut self, to_us: u64, consumer: &mut dyn Consumer) {
-        match self.state.time_us {
-            Some(from_us) if from_us <= to_us && from_us / PAGE_US == to_us / PAGE_US => {}
-            _ => self.break_time(to_us, consumer),
-        }
-        self.state.time_us = Some(to_us);
-    }
-
-    /// Time words within a batch only rise, so none is later than the event after it. A consumer can
-    /// therefore go by the events' times, and learns the same wherever the blocks end.
-    #[cold]
-    fn break_time(&mut self, to_us: u64, consumer: &mut dyn Consumer) {
-        self.flush(consumer);
-        let Some(from_us) = self.state.time_us else { return consumer.jump(None, to_us) };
-        consumer.time(from_us);
-        let reversal = to_us + TIME_DISORDER_US < from_us;
-        let jump = to_us > from_us + MAX_TIME_STEP_US;
-        self.state.defects.time_reversals += u64::from(reversal);
-        self.state.defects.time_jumps += u64::from(jump);
-        if reversal || jump {
-            consumer.jump(Some(from_us), to_us);
-        }
-    }
-
     /// Adds an event at `x + i` for each bit `i` of `mask`.
     #[inline(always)]
-    fn push(&mut self, t_us: u64, x: u32, y: u32, polarity: u32, mut mask: u32) {
+    fn push(&mut self, t_us: u64, x: u32, y: u32, polarity: u32, mut mask: u32, consumer: &mut dyn Consumer) {
+        self.state.blind_since_us = None;
         let Size { width, height } = self.stream.sensor;
         while mask != 0 {
             let x = x + mask.trailing_zeros();
@@ -305,7 +346,7 @@ impl Decoder {
             if x < width.into() && y < height.into() {
                 self.buffer.push((t_us % PAGE_US) as u32, address::pack(x, y, polarity));
             } else {
-                self.state.defects.outside_sensor += 1;
+                self.outside_event(consumer);
             }
         }
     }

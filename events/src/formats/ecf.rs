@@ -100,7 +100,9 @@ fn packed<const BITS: u32>(input: &mut Input<'_>, rows: &mut [Row]) -> Option<()
     let mut word =
         || if BITS == 32 { input.take().map(u32::from_le_bytes) } else { input.u16().map(u32::from) };
     for four in rows.chunks_mut(4) {
-        let (a, b, c) = (word()?, word()?, word()?);
+        let a = word()?;
+        let b = word()?;
+        let c = word()?;
         let values = [
             a >> quarter,
             low(a, 1) | (b >> (2 * quarter)) << quarter,
@@ -108,7 +110,8 @@ fn packed<const BITS: u32>(input: &mut Input<'_>, rows: &mut [Row]) -> Option<()
             low(c, 3),
         ];
         for (row, value) in four.iter_mut().zip(values) {
-            (row.x, row.positive) = ((value >> 1 & 0x7FF) as i32, value & 1 == 1);
+            row.x = (value >> 1 & 0x7FF) as i32;
+            row.positive = value & 1 == 1;
             if BITS == 32 {
                 row.y = (value >> 12 & 0x7FF) as i32;
             }

@@ -91,7 +91,8 @@ impl Field {
         // h5py stores a boolean as an enumeration.
         let integer = if let Datatype::Enum { base, .. } = &field.datatype { base } else { &field.datatype };
         let &Datatype::FixedPoint { size: bytes @ 1..=8, signed, byte_order } = integer else { return None };
-        let (offset, bytes) = (field.byte_offset as usize, usize::from(bytes));
+        let offset = field.byte_offset as usize;
+        let bytes = usize::from(bytes);
         let big_endian = byte_order == ByteOrder::BigEndian;
         (offset + bytes <= *record_bytes as usize).then_some(Self { offset, bytes, signed, big_endian })
     }
@@ -189,7 +190,8 @@ impl Records {
 
 impl Table for Records {
     fn read(&mut self, rows: &mut Vec<Row>) -> Result<(), FormatError> {
-        let (start, left) = (self.next, self.len - self.next);
+        let start = self.next;
+        let left = self.len - self.next;
         if left == 0 {
             return Ok(());
         }

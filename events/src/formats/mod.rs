@@ -11,20 +11,20 @@ mod hdf5;
 mod table;
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use self::csv::{Csv, Preamble};
 use self::dat::Dat;
 pub use self::error::FormatError;
 use self::table::{Row, Rows, SizeOrigin, Table, Transcoder};
-use crate::decode::{Consumer, Decoder, Encoding, Stream};
-use crate::event::{Batch, Trigger};
+use crate::decode::{Encoding, Stream, TimeWords, evt2};
 use crate::header::Header;
 use crate::recipe::{MAX_SENSOR_SIDE, Size};
+use crate::rhythm::LineWatch;
 
 /// A CSV file's first row of numbers must lie within this.
 const SNIFF_BYTES: usize = 1 << 16;
-/// How far [`Reader::finds_channel_0`] looks.
+/// How far [`Reader::preview`] looks.
 const LOOK_AHEAD_BYTES: usize = 64 << 20;
 const LOOK_AHEAD_TRIGGERS: usize = 1 << 20;
 
@@ -72,7 +72,8 @@ pub struct Source {
 }
 
 impl Source {
-    /// Reads the header. From a pipe that carries RAW, it waits for nothing more.
+    /// Reads the header. From a pipe that carries RAW, it waits for nothing more, unless only the
+    /// words can tell the order of EVT2.1's halves.
     pub fn new(input: Input) -> Result<Self, FormatError> {
         Self::holding(Content::Events, input)
     }
@@ -83,7 +84,16 @@ impl Source {
             Input::Pipe(pipe) => (None, pipe),
         };
         let mut rest = Box::new(BufReader::new(source));
-        let (header, mut start, data_at) = Header::scan(&mut rest)?;
+        let (mut header, mut start, data_at) = Header::scan(&mut rest)?;
+        if header.get("index_version").is_some() {
+            let remedy = "name the .raw file that it belongs to";
+            return Err(FormatError::Foreign { name: "Metavision's index of a recording", remedy });
+        }
+        if header.lacks_word_order()
+            && let Some(order) = word_order(&mut rest, &mut start, data_at)?
+        {
+            header.set("endianness", order);
+        }
         let data = |mut start: Vec<u8>, rest| Box::new(Cursor::new(start.split_off(data_at)).chain(rest));
         let encoding = header.encoding();
         if let Ok(encoding) = encoding
@@ -154,12 +164,33 @@ impl Source {
                 };
                 let mut transcoder =
                     Transcoder::new(Rows::new(Some(events)), Rows::new(triggers), sensor, origin);
-                let header = header.with_layout(Encoding::Evt2, sensor).with_epoch(transcoder.epoch_us()?);
+                let header = header.converted(sensor).with_epoch(transcoder.epoch_us()?);
                 (header, Data::Tables(Box::new(transcoder)))
             }
         };
         Ok(Reader { format, stated_sensor, stream: header.stream()?, header, data })
     }
+}
+
+/// The order of EVT2.1's halves, by the one in which its time words stand. Their other half is zero. What this reads is
+/// added to `start`, whose words begin at `data_at`.
+fn word_order(
+    rest: &mut dyn BufRead,
+    start: &mut Vec<u8>,
+    data_at: usize,
+) -> io::Result<Option<&'static str>> {
+    let mut next = data_at;
+    while next < data_at + SNIFF_BYTES {
+        rest.take((next + 8).saturating_sub(start.len()) as u64).read_to_end(start)?;
+        let Some(&word) = start[next..].first_chunk() else { break };
+        let word = u64::from_le_bytes(word);
+        match [word as u32, (word >> 32) as u32] {
+            [0, second] if evt2::is_time_high(second) => return Ok(Some("little")),
+            [first, 0] if evt2::is_time_high(first) => return Ok(Some("legacy")),
+            _ => next += 8,
+        }
+    }
+    Ok(None)
 }
 
 /// Names the trigger file in its errors.
@@ -238,28 +269,40 @@ impl Reader {
         }
     }
 
-    /// Whether channel 0 has an edge in the first 64 MiB of RAW, or among the first million triggers.
-    pub fn finds_channel_0(mut self) -> Result<bool, FormatError> {
-        struct Found(bool);
-        impl Consumer for Found {
-            fn events(&mut self, _: Batch<'_>) {}
-
-            fn trigger(&mut self, trigger: Trigger) {
-                self.0 |= trigger.channel == 0;
-            }
+    /// The stream, with what the file's start says of its trigger line and its time words, so that its first segments
+    /// are judged as well as its later ones. Channel 0 is looked for in the first 64 MiB, and in a table of triggers
+    /// among the first million.
+    pub fn preview(mut self) -> Result<Stream, FormatError> {
+        let is_raw = matches!(self.data, Data::Raw(_));
+        if let Data::Tables(transcoder) = &mut self.data
+            && !transcoder.has_triggers()?
+        {
+            return Ok(self.stream);
         }
-        if let Data::Tables(transcoder) = self.data {
-            return transcoder.finds_channel_0(LOOK_AHEAD_TRIGGERS);
-        }
-        let (mut decoder, mut found) = (Decoder::new(self.stream), Found(false));
+        let mut watch = LineWatch::new(self.stream);
         let mut block = vec![0; SNIFF_BYTES];
         for _ in 0..LOOK_AHEAD_BYTES / block.len() {
             match self.read(&mut block)? {
                 0 => break,
-                _ if found.0 => break,
-                len => decoder.feed(&block[..len], &mut found),
+                len => watch.feed(&block[..len]),
+            }
+            if watch.has_enough() && (watch.is_on_channel_0() || !is_raw) {
+                break;
             }
         }
-        Ok(found.0)
+        let mut stream = Stream { rhythm: watch.rhythm(), ..self.stream };
+        // Events in every tick say something only about the time just after them.
+        if watch.time_words() != TimeWords::Dense {
+            stream.time_words = watch.time_words();
+        }
+        if watch.is_on_channel_0() {
+            stream.main_channel = Some(0);
+        } else if let Data::Tables(transcoder) = &mut self.data {
+            let mut later = std::iter::from_fn(|| transcoder.next_trigger().ok()?).take(LOOK_AHEAD_TRIGGERS);
+            if later.any(|trigger| trigger.channel == 0) {
+                stream = Stream { main_channel: Some(0), rhythm: None, ..stream };
+            }
+        }
+        Ok(stream)
     }
 }

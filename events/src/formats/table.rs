@@ -111,15 +111,17 @@ impl Transcoder {
         self.events.truncated_bytes + self.triggers.truncated_bytes
     }
 
-    /// Whether one of the first `count` triggers is on channel 0.
-    pub fn finds_channel_0(mut self, count: usize) -> Result<bool, FormatError> {
-        for _ in 0..count {
-            match self.triggers.peek()? {
-                Some(row) if row.x != 0 => self.triggers.next += 1,
-                row => return Ok(row.is_some()),
-            }
-        }
-        Ok(false)
+    pub fn has_triggers(&mut self) -> Result<bool, FormatError> {
+        Ok(self.triggers.peek()?.is_some())
+    }
+
+    /// The next trigger, with no regard for the events.
+    pub fn next_trigger(&mut self) -> Result<Option<Trigger>, FormatError> {
+        let Some(row) = self.triggers.peek()? else { return Ok(None) };
+        let channel = u8::try_from(row.x).ok().filter(|&channel| channel < 32);
+        let channel = channel.ok_or(FormatError::Channel(row.x.into()))?;
+        self.triggers.next += 1;
+        Ok(Some(Trigger { t_us: checked_time(row.t_us)?, channel, rising: row.positive }))
     }
 
     pub fn read(&mut self, out: &mut [u8]) -> Result<usize, FormatError> {
@@ -139,11 +141,10 @@ impl Transcoder {
     fn write_row(&mut self) -> Result<bool, FormatError> {
         match (self.events.peek()?, self.triggers.peek()?) {
             (event, Some(row)) if event.is_none_or(|event| row.t_us <= event.t_us) => {
-                let channel = u8::try_from(row.x).ok().filter(|&channel| channel < 32);
-                let channel = channel.ok_or(FormatError::Channel(row.x.into()))?;
-                let t_us = self.step_to(row.t_us)?;
-                self.writer.trigger(&mut self.block, Trigger { t_us, channel, rising: row.positive });
-                self.triggers.next += 1;
+                if let Some(trigger) = self.next_trigger()? {
+                    self.step_to(row.t_us)?;
+                    self.writer.trigger(&mut self.block, trigger);
+                }
             }
             (Some(row), _) => {
                 let (x, y) = self.place(row)?;

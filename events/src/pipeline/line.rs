@@ -8,7 +8,7 @@ use crate::filter::touched;
 /// 5 ms of a saturated sensor. When more events than this wait on an edge, it is judged early.
 const MAX_HELD_EVENTS: usize = 1 << 18;
 
-/// An edge that is not yet a minimum pulse old.
+/// An edge that is not yet a minimum pulse old, or that breaks the line's rhythm and may be half of a glitch.
 #[derive(Clone, Copy, Debug)]
 struct Pending {
     edge: Trigger,
@@ -17,6 +17,8 @@ struct Pending {
     high: bool,
     /// The latest time seen while waiting.
     clock_us: u64,
+    /// Until when something was lost meanwhile.
+    lost_until_us: Option<u64>,
 }
 
 /// Holds events back while an edge is in doubt, so that a segment starts exactly at its edge.
@@ -51,7 +53,8 @@ impl Line {
     }
 
     pub fn set_main_channel(&mut self, channel: Option<u8>) {
-        (self.channel, self.provisional) = (channel, channel.is_none());
+        self.channel = channel;
+        self.provisional = channel.is_none();
     }
 
     #[inline(always)]
@@ -88,16 +91,41 @@ impl Line {
         let rule = segmenter.rule();
         if edge.channel != rule.channel.unwrap_or_else(|| self.choose(edge.channel, segmenter, sink)) {
             segmenter.counters.other_channel_edges += 1;
-        } else if let Some(pending) = &mut self.pending {
-            pending.high = edge.rising;
-            segmenter.counters.trigger_faults.bounces += 1;
-        } else if rule.min_pulse_us == 0 {
-            segmenter.edge(edge.t_us, edge.rising, sink);
-        } else {
-            let until_us = edge.t_us + u64::from(rule.min_pulse_us);
-            self.pending = Some(Pending { edge, until_us, high: edge.rising, clock_us: edge.t_us });
-            // Leaves room for events that are a little out of order.
-            self.held_base_us = edge.t_us.saturating_sub(1 << 20);
+            return;
+        }
+        if let Some(pending) = &mut self.pending {
+            let undoes = edge.rising != pending.edge.rising;
+            if rule.min_pulse_us > 0 || undoes {
+                pending.high = edge.rising;
+                segmenter.counters.trigger_faults.bounces += 1;
+            }
+            if rule.min_pulse_us > 0 {
+                return;
+            }
+            self.settle(segmenter, sink);
+            if undoes {
+                return;
+            }
+        }
+        let wait_us = match rule.min_pulse_us {
+            0 => segmenter.doubt_us(edge.t_us, edge.rising),
+            min_pulse_us => min_pulse_us.into(),
+        };
+        if wait_us == 0 {
+            return segmenter.edge(edge.t_us, edge.rising, sink);
+        }
+        let until_us = edge.t_us + wait_us;
+        self.pending =
+            Some(Pending { edge, until_us, high: edge.rising, clock_us: edge.t_us, lost_until_us: None });
+        // Leaves room for events that are a little out of order.
+        self.held_base_us = edge.t_us.saturating_sub(1 << 20);
+    }
+
+    /// A loss belongs after the pending edge, if there is one.
+    pub fn loss(&mut self, until_us: u64, segmenter: &mut Segmenter) {
+        match &mut self.pending {
+            Some(pending) => pending.lost_until_us = pending.lost_until_us.max(Some(until_us)),
+            None => segmenter.loss(until_us),
         }
     }
 
@@ -115,13 +143,17 @@ impl Line {
 
     /// Judges the pending edge by the line's level now, and lets the held events through.
     pub fn settle(&mut self, segmenter: &mut Segmenter, sink: &mut dyn Sink) {
-        let Some(Pending { edge, high, clock_us, .. }) = self.pending.take() else { return };
+        let Some(Pending { edge, high, clock_us, lost_until_us, .. }) = self.pending.take() else { return };
         if high == edge.rising {
             segmenter.edge(edge.t_us, edge.rising, sink);
         } else {
             segmenter.counters.trigger_faults.bounces += 1;
         }
-        let (offsets_us, addresses) = (&self.held_offsets_us[..], &self.held_addresses[..]);
+        if let Some(until_us) = lost_until_us {
+            segmenter.loss(until_us);
+        }
+        let offsets_us = &self.held_offsets_us[..];
+        let addresses = &self.held_addresses[..];
         segmenter.events(Batch { base_us: self.held_base_us, offsets_us, addresses }, sink);
         segmenter.advance(clock_us, sink);
         self.held_offsets_us.clear();

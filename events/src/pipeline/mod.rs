@@ -2,15 +2,16 @@
 
 mod line;
 mod output;
+mod rules;
 mod schedule;
 mod segmenter;
-
-use std::collections::VecDeque;
+mod train;
 
 use fearless_simd::{Level, dispatch};
 
 use self::line::Line;
 pub use self::output::{Bin, Counters, Damage, Segment, Sink, TriggerFaults};
+pub use self::schedule::Schedule;
 use self::schedule::Scheduled;
 use self::segmenter::Segmenter;
 use crate::binner::Binner;
@@ -37,7 +38,7 @@ impl Pipeline {
             decoder: Decoder::new(stream),
             level: Level::new(),
             line: Line::new(stream.main_channel),
-            segmenter: Segmenter::new(Binner::new(recipe)?),
+            segmenter: Segmenter::new(Binner::new(recipe)?, stream.rhythm),
         })
     }
 
@@ -47,11 +48,17 @@ impl Pipeline {
         decoder.feed(bytes, &mut Stages { level: *level, line, segmenter, sink });
     }
 
-    /// As [`feed`](Self::feed), with `edges` in place of the stream's own. They are in time order, and each is
-    /// taken out when its time comes.
-    pub fn feed_with_edges(&mut self, bytes: &[u8], edges: &mut VecDeque<Trigger>, sink: &mut dyn Sink) {
+    /// As [`feed`](Self::feed), with the schedule's edges in place of the stream's own.
+    pub fn feed_with_edges(&mut self, bytes: &[u8], schedule: &mut Schedule, sink: &mut dyn Sink) {
         let Self { decoder, level, line, segmenter } = self;
-        decoder.feed(bytes, &mut Scheduled { edges, next: Stages { level: *level, line, segmenter, sink } });
+        segmenter.numbers_are_proved = true;
+        decoder
+            .feed(bytes, &mut Scheduled { schedule, next: Stages { level: *level, line, segmenter, sink } });
+    }
+
+    /// Gives no empty segment for a target whose edges never came. For a caller that numbers the segments itself.
+    pub fn leave_out_unseen_targets(&mut self) {
+        self.segmenter.stands_in = false;
     }
 
     /// Passes over shed bytes. Their edges and time still count, and each segment that they touch is damaged.
@@ -66,6 +73,7 @@ impl Pipeline {
             match mark {
                 Mark::Trigger(trigger) => stages.trigger(trigger),
                 Mark::Jump { from_us, to_us } => stages.jump(from_us, to_us),
+                Mark::Loss { until_us } => stages.loss(until_us),
             }
         }
         match resume.time_us {
@@ -93,6 +101,8 @@ impl Pipeline {
         self.finish(sink);
         self.decoder.restart(stream);
         self.line.set_main_channel(stream.main_channel);
+        self.segmenter.rhythm = stream.rhythm;
+        self.segmenter.forget_line();
         Ok(())
     }
 
@@ -169,5 +179,9 @@ impl Consumer for Stages<'_> {
     fn jump(&mut self, from_us: Option<u64>, to_us: u64) {
         self.line.settle(self.segmenter, self.sink);
         self.segmenter.jump(from_us, to_us, self.sink);
+    }
+
+    fn loss(&mut self, until_us: u64) {
+        self.line.loss(until_us, self.segmenter);
     }
 }

@@ -61,9 +61,11 @@ pub struct Segment {
 pub struct Damage {
     /// Events were shed.
     pub shed: bool,
+    /// Events were lost before they got here: in the camera, on the way from it, or to words that made no sense.
+    pub lost: bool,
     /// The sensor's clock jumped or ran backwards.
     pub clock: bool,
-    /// An edge or a pulse was missed.
+    /// An edge or a pulse was missed, or was one too many.
     pub trigger: bool,
     /// The stream ended before it did.
     pub cut: bool,
@@ -76,9 +78,15 @@ impl Damage {
 
     /// The names of the fields that are set.
     fn reasons(self) -> impl Iterator<Item = &'static str> {
-        [(self.shed, "shed"), (self.clock, "clock"), (self.trigger, "trigger"), (self.cut, "cut")]
-            .into_iter()
-            .filter_map(|(set, name)| set.then_some(name))
+        [
+            (self.shed, "shed"),
+            (self.lost, "lost"),
+            (self.clock, "clock"),
+            (self.trigger, "trigger"),
+            (self.cut, "cut"),
+        ]
+        .into_iter()
+        .filter_map(|(set, name)| set.then_some(name))
     }
 }
 
@@ -93,19 +101,29 @@ impl fmt::Display for Damage {
 pub struct TriggerFaults {
     /// Edges in the same direction as the one before: the edge between them was missed.
     pub repeated_edges: u64,
-    /// Edges dropped by the minimum pulse.
+    /// Edges dropped by the minimum pulse, or as a glitch in a regular gate.
     pub bounces: u64,
     /// Start pulses ignored because a segment was still running.
     pub early_pulses: u64,
     /// Targets whose pulses stopped before the count was reached.
     pub short_trains: u64,
+    /// Pulses that did not come one period after the last.
+    pub odd_pulses: u64,
+    /// Gates of an unusual length, start pulses before their time, and targets whose edges never came.
+    pub odd_segments: u64,
     /// Edges that a gap had no room for.
     pub lost_edges: u64,
 }
 
 impl TriggerFaults {
     pub fn total(self) -> u64 {
-        self.repeated_edges + self.bounces + self.early_pulses + self.short_trains + self.lost_edges
+        self.repeated_edges
+            + self.bounces
+            + self.early_pulses
+            + self.short_trains
+            + self.odd_pulses
+            + self.odd_segments
+            + self.lost_edges
     }
 }
 
@@ -119,6 +137,8 @@ pub struct Counters {
     /// Events in the region that a filter dropped.
     pub filtered: u64,
     pub shed_events: u64,
+    /// Segments that are marked as `lost`.
+    pub lost_segments: u64,
     /// Edges on any channel.
     pub edges: u64,
     /// Those of them on a channel that the trigger rule does not use.

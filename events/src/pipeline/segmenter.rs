@@ -1,13 +1,13 @@
 //! Cuts clean edges and events into segments and bins, by the sensor's clock alone.
 
 use super::output::{Bin, Counters, Damage, Segment, Sink};
+use super::rules::History;
 use crate::binner::Binner;
 use crate::event::Batch;
-use crate::recipe::{Edge, FREE_STEPS, Segments, TriggerRule};
+use crate::recipe::{FREE_STEPS, Segments, TriggerRule};
+use crate::rhythm::Rhythm;
 use crate::survey::Survey;
 
-/// A train of pulses has stopped after a pause of this many of its longest periods.
-const TRAIN_PAUSE_PERIODS: u64 = 4;
 /// Lost packets set the clock back by milliseconds. Further back than this, it has restarted.
 const MAX_REVERSAL_US: u64 = 100_000;
 
@@ -15,12 +15,11 @@ const MAX_REVERSAL_US: u64 = 100_000;
 struct Open {
     /// With `end_us` at `u64::MAX` while the end is not known.
     segment: Segment,
-    /// Later than the clock during the delay.
+    /// Later than the clock during the delay, and `u64::MAX` after the last bin.
     bin_start_us: u64,
     counting: bool,
-    pulses: u32,
-    last_pulse_us: u64,
-    longest_period_us: u64,
+    /// How long after its end it may still be marked.
+    linger_us: u64,
 }
 
 #[derive(Debug)]
@@ -34,15 +33,24 @@ pub struct Segmenter {
     /// A segment that starts before this time has lost events to a gap.
     shed_until_us: u64,
     shedding: bool,
+    /// The same for events that never came.
+    lost_until_us: u64,
     open: Option<Open>,
     last_open_us: Option<u64>,
-    /// Whether the last edge was a rising one.
-    line_high: Option<bool>,
+    last_end_us: u64,
+    /// What the source knows of the trigger line beforehand.
+    pub rhythm: Option<Rhythm>,
+    pub(super) history: History,
+    /// Whether a target whose edges never came gets an empty segment.
+    pub stands_in: bool,
+    /// Whether the edges have been checked against the labels already.
+    pub numbers_are_proved: bool,
 }
 
 impl Segmenter {
-    pub fn new(binner: Box<Binner>) -> Self {
+    pub fn new(binner: Box<Binner>, rhythm: Option<Rhythm>) -> Self {
         Self {
+            history: History::new(binner.recipe().trigger, rhythm),
             binner,
             next_binner: None,
             survey: None,
@@ -52,7 +60,11 @@ impl Segmenter {
             shedding: false,
             open: None,
             last_open_us: None,
-            line_high: None,
+            lost_until_us: 0,
+            last_end_us: 0,
+            rhythm,
+            stands_in: true,
+            numbers_are_proved: false,
         }
     }
 
@@ -78,6 +90,36 @@ impl Segmenter {
         self.shedding = false;
     }
 
+    /// Events are missing from here until this time. The filters miss them for a little longer.
+    pub fn loss(&mut self, until_us: u64) {
+        let has_ended = |open: Open| self.clock_us >= Some(open.segment.end_us);
+        if !self.open.is_some_and(has_ended) {
+            self.damage(|damage| damage.lost = true);
+        }
+        self.lost_until_us = self.lost_until_us.max(until_us + self.binner.recipe().filters.memory_us());
+        self.history.note_loss();
+    }
+
+    pub(super) fn mark_trigger(&mut self) {
+        self.damage(|damage| damage.trigger = true);
+    }
+
+    pub(super) fn open_since_us(&self) -> Option<u64> {
+        self.open.map(|open| open.segment.start_us)
+    }
+
+    pub(super) fn end_us(&self) -> Option<u64> {
+        self.open.map(|open| open.segment.end_us)
+    }
+
+    /// Sets the end of the open segment, unless that has passed.
+    pub(super) fn end_at(&mut self, end_us: u64, linger_us: u64) {
+        if let Some(open) = self.open.as_mut().filter(|open| self.clock_us < Some(open.segment.end_us)) {
+            open.segment.end_us = end_us;
+            open.linger_us = linger_us;
+        }
+    }
+
     fn damage(&mut self, mark: impl FnOnce(&mut Damage)) {
         if let Some(open) = &mut self.open {
             mark(&mut open.segment.damage);
@@ -88,6 +130,9 @@ impl Segmenter {
     fn deadline_us(&self) -> u64 {
         let bin_us = u64::from(self.binner.recipe().bin_us);
         self.open.map_or(u64::MAX, |open| {
+            if open.bin_start_us == u64::MAX {
+                return open.segment.end_us + open.linger_us;
+            }
             open.segment.end_us.min(open.bin_start_us + if open.counting { bin_us } else { 0 })
         })
     }
@@ -114,7 +159,9 @@ impl Segmenter {
         loop {
             let deadline_us = self.deadline_us();
             let Some(open) = self.open.as_mut().filter(|_| deadline_us <= t_us) else { break };
-            if deadline_us == open.segment.end_us {
+            if deadline_us == open.segment.end_us && open.linger_us > 0 {
+                self.end_bins(deadline_us, sink);
+            } else if deadline_us >= open.segment.end_us {
                 self.close(deadline_us, sink);
                 self.start_timer(deadline_us, sink);
             } else if open.counting {
@@ -124,66 +171,6 @@ impl Segmenter {
             }
         }
         self.clock_us = self.clock_us.max(Some(t_us));
-    }
-
-    /// Takes an edge on the trigger channel that has passed the minimum pulse.
-    pub fn edge(&mut self, t_us: u64, rising: bool, sink: &mut dyn Sink) {
-        self.advance(t_us, sink);
-        let repeated = self.line_high.replace(rising) == Some(rising);
-        self.counters.trigger_faults.repeated_edges += u64::from(repeated);
-        let bin_us = u64::from(self.binner.recipe().bin_us);
-        let opening = self.opens(rising);
-        match (self.rule().segments, self.open) {
-            (Segments::Timer { .. } | Segments::Free, _) => {}
-            (_, None) if opening => self.begin(t_us, sink),
-            (Segments::Gate, Some(_)) if opening => self.damage(|damage| damage.trigger = true),
-            (Segments::Gate, Some(_)) => {
-                self.close(t_us, sink);
-                self.start_timer(t_us, sink);
-            }
-            (Segments::Pulse { .. }, Some(open)) if opening => {
-                // Back-to-back targets come a little early or late.
-                if t_us + bin_us / 2 >= open.segment.end_us {
-                    self.follow(t_us, rising, sink);
-                } else {
-                    self.counters.trigger_faults.early_pulses += 1;
-                }
-            }
-            (Segments::Pulses { count }, Some(open)) if opening => {
-                if open.pulses == count {
-                    self.follow(t_us, rising, sink);
-                } else {
-                    self.pulse(t_us, count);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn opens(&self, rising: bool) -> bool {
-        rising == (self.rule().edge == Edge::Rising)
-    }
-
-    /// Closes a segment and opens the next on one edge, unless a swap in between changes the rule.
-    fn follow(&mut self, t_us: u64, rising: bool, sink: &mut dyn Sink) {
-        self.close(t_us, sink);
-        if self.opens(rising) || !self.rule().segments.needs_edges() {
-            self.begin(t_us, sink);
-        }
-    }
-
-    /// Counts a further pulse of a train. The last frame is given the mean length of the others.
-    fn pulse(&mut self, t_us: u64, count: u32) {
-        let Some(open) = &mut self.open else { return };
-        open.longest_period_us = open.longest_period_us.max(t_us.saturating_sub(open.last_pulse_us));
-        open.last_pulse_us = t_us;
-        open.pulses += 1;
-        let wait_us = if open.pulses == count {
-            t_us.saturating_sub(open.segment.start_us) / u64::from(count - 1)
-        } else {
-            TRAIN_PAUSE_PERIODS * open.longest_period_us
-        };
-        open.segment.end_us = t_us + wait_us.max(1);
     }
 
     /// The clock starts, jumps or reverses. A segment outlives only a reversal of a bounded size.
@@ -204,13 +191,19 @@ impl Segmenter {
         }
         self.clock_us = Some(to_us);
         self.shed_until_us = 0;
+        if !survives {
+            self.lost_until_us = 0;
+            self.last_end_us = 0;
+        }
+        self.history.note_loss();
         self.binner.forget(to_us);
         self.start_timer(to_us, sink);
     }
 
     /// Closes the open segment before its time.
     pub fn cut(&mut self, sink: &mut dyn Sink) {
-        self.damage(|damage| damage.cut = true);
+        let is_short = self.open.is_some_and(|open| self.clock_us < Some(open.segment.end_us));
+        self.damage(|damage| damage.cut = is_short);
         self.close(self.clock_us.unwrap_or(0), sink);
     }
 
@@ -222,16 +215,16 @@ impl Segmenter {
         self.forget_line();
     }
 
-    /// Forgets the trigger line's level, when the stream or the channel changes.
+    /// Forgets what the trigger line has done, when the stream, the channel or the rule changes.
     pub fn forget_line(&mut self) {
-        self.line_high = None;
+        self.history = History::new(self.rule(), self.rhythm);
     }
 
     /// Takes the waiting binner, if no segment is open.
     pub fn swap_if_free(&mut self, sink: &mut dyn Sink) {
         if let Some(next) = self.next_binner.take_if(|_| self.open.is_none()) {
             let old = std::mem::replace(&mut self.binner, next);
-            if old.recipe().trigger.channel != self.rule().channel {
+            if old.recipe().trigger != self.rule() {
                 self.forget_line();
             }
             self.binner.forget(self.clock_us.unwrap_or(0));
@@ -246,8 +239,24 @@ impl Segmenter {
         }
     }
 
-    fn begin(&mut self, t_us: u64, sink: &mut dyn Sink) {
-        let (recipe, runs_free) = (self.binner.recipe(), self.rule().segments == Segments::Free);
+    /// Gives an empty, marked segment to a target that was due at `t_us`.
+    pub(super) fn stand_in(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        if !self.stands_in || self.numbers_are_proved {
+            return;
+        }
+        let t_us = t_us.max(self.last_end_us);
+        let index = self.counters.segments;
+        let damage = Damage { trigger: true, ..Damage::default() };
+        self.counters.segments += 1;
+        self.counters.damaged_segments += 1;
+        self.counters.trigger_faults.odd_segments += 1;
+        sink.open(index, t_us);
+        sink.close(&Segment { index, start_us: t_us, end_us: t_us, steps: 0, events: 0, damage });
+    }
+
+    pub(super) fn begin(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        let recipe = self.binner.recipe();
+        let runs_free = self.rule().segments == Segments::Free;
         let delay_us = if runs_free { 0 } else { u64::from(recipe.delay_us) };
         let end_us = match self.rule().segments {
             Segments::Pulse { duration_us } | Segments::Timer { duration_us } => {
@@ -257,14 +266,16 @@ impl Segmenter {
             Segments::Gate | Segments::Pulses { .. } => u64::MAX,
         };
         let index = self.counters.segments;
-        let damage = Damage { shed: self.shedding || t_us < self.shed_until_us, ..Damage::default() };
+        let damage = Damage {
+            shed: self.shedding || t_us < self.shed_until_us,
+            lost: t_us < self.lost_until_us,
+            ..Damage::default()
+        };
         self.open = Some(Open {
             segment: Segment { index, start_us: t_us, end_us, steps: 0, events: 0, damage },
             bin_start_us: t_us + delay_us,
             counting: delay_us == 0,
-            pulses: 1,
-            last_pulse_us: t_us,
-            longest_period_us: 0,
+            linger_us: 0,
         });
         self.counters.segments += 1;
         self.last_open_us = Some(t_us);
@@ -274,7 +285,8 @@ impl Segmenter {
 
     fn emit(&mut self, t_us: u64, sink: &mut dyn Sink) {
         let Some(Open { segment, bin_start_us, .. }) = &mut self.open else { return };
-        let (counts, events) = (self.binner.counts(), self.binner.events());
+        let counts = self.binner.counts();
+        let events = self.binner.events();
         sink.bin(&Bin {
             segment: segment.index,
             step: segment.steps,
@@ -290,21 +302,25 @@ impl Segmenter {
         self.binner.clear_bin();
     }
 
-    fn close(&mut self, t_us: u64, sink: &mut dyn Sink) {
+    /// Gives out a last partial bin, if it is at least half long, and counts no more events.
+    fn end_bins(&mut self, t_us: u64, sink: &mut dyn Sink) {
         let Some(open) = self.open else { return };
-        if let Segments::Pulses { count } = self.rule().segments
-            && open.pulses < count
-            && t_us == open.segment.end_us
-        {
-            self.counters.trigger_faults.short_trains += 1;
-            self.damage(|damage| damage.trigger = true);
-        }
         if 2 * t_us.saturating_sub(open.bin_start_us) >= self.binner.recipe().bin_us.into() {
             self.emit(t_us, sink);
         }
+        self.open = self.open.map(|open| Open { bin_start_us: u64::MAX, counting: false, ..open });
+    }
+
+    pub(super) fn close(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        let Some(Open { segment, .. }) = self.open else { return };
+        let end_us = t_us.min(segment.end_us).max(segment.start_us);
+        self.judge_pulses(segment.damage.cut || segment.damage.clock);
+        self.end_bins(end_us, sink);
         if let Some(Open { segment, .. }) = self.open.take() {
             self.counters.damaged_segments += u64::from(segment.damage.any());
-            sink.close(&Segment { end_us: t_us.max(segment.start_us), ..segment });
+            self.counters.lost_segments += u64::from(segment.damage.lost);
+            self.last_end_us = end_us;
+            sink.close(&Segment { end_us, ..segment });
         }
         self.swap_if_free(sink);
     }

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 pub use self::geometry::{Region, Size};
-pub use self::trigger::{Edge, FREE_STEPS, Segments, TriggerRule};
+pub use self::trigger::{Edge, FREE_STEPS, Segments, Showing, TriggerRule};
 use crate::calibration::Calibration;
 
 /// Prophesee's encodings have 11 bits for a coordinate.
@@ -140,6 +140,11 @@ impl Recipe {
         2 * self.grid.area()
     }
 
+    /// What a model of this recipe, trained on so many steps, expects of a target.
+    pub fn showing(&self, steps: u32) -> Showing {
+        Showing { frames: steps, frame_us: self.bin_us, delay_us: self.delay_us }
+    }
+
     /// Refuses a source of another size.
     pub fn check_sensor(&self, source_size: Size) -> Result<(), RecipeError> {
         if source_size == self.sensor {
@@ -181,7 +186,8 @@ impl Recipe {
     }
 
     fn validate_filters(&self) -> Result<(), RecipeError> {
-        let (filters, sensor) = (&self.filters, self.sensor);
+        let filters = &self.filters;
+        let sensor = self.sensor;
         within("the number of hot pixels", filters.hot_pixels.len() as u64, 0..=MAX_HOT_PIXELS as u32)?;
         if let Some(&[x, y]) =
             filters.hot_pixels.iter().find(|&&[x, y]| !Region::whole(sensor).contains(x, y))
@@ -207,7 +213,10 @@ impl Recipe {
         within("the minimum pulse in us", self.trigger.min_pulse_us, 0..=100_000)?;
         match self.trigger.segments {
             Segments::Gate | Segments::Free => Ok(()),
-            Segments::Pulses { count } => within("the number of pulses per target", count, 1..=1_000_000),
+            Segments::Pulses { count, blanks } => {
+                within("the number of pulses per target", count, 1..=1_000_000)?;
+                within("the number of blanks per target", blanks, 0..=1_000_000)
+            }
             Segments::Pulse { duration_us } | Segments::Timer { duration_us } => {
                 if duration_us < self.delay_us + self.bin_us.div_ceil(2) {
                     return Err(RecipeError::NoStep { duration_us });

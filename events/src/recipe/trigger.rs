@@ -27,13 +27,22 @@ pub enum Segments {
     Gate,
     /// From an opening edge, for a fixed time.
     Pulse { duration_us: u32 },
-    /// From an opening edge, for `count` pulses: one for each frame of a target.
-    Pulses { count: u32 },
+    /// From an opening edge, for `count` pulses: one for each frame of a target. The pulses of `blanks` blank
+    /// pictures follow them, and belong to no segment.
+    Pulses {
+        count: u32,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        blanks: u32,
+    },
     /// Back to back from the stream's first time word. Needs no trigger.
     Timer { duration_us: u32 },
     /// One unbroken stream of bins from the first time word, reported [`FREE_STEPS`] at a time. The delay does not
     /// apply, and the network runs on from one segment into the next.
     Free,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Segments {
@@ -48,7 +57,8 @@ impl fmt::Display for Segments {
             Self::Gate => write!(f, "gate"),
             Self::Free => write!(f, "free"),
             Self::Pulse { duration_us } => write!(f, "pulse:{duration_us}"),
-            Self::Pulses { count } => write!(f, "pulses:{count}"),
+            Self::Pulses { count, blanks: 0 } => write!(f, "pulses:{count}"),
+            Self::Pulses { count, blanks } => write!(f, "pulses:{count}+{blanks}"),
             Self::Timer { duration_us } => write!(f, "timer:{duration_us}"),
         }
     }
@@ -58,17 +68,30 @@ impl FromStr for Segments {
     type Err = RecipeError;
 
     fn from_str(text: &str) -> Result<Self, RecipeError> {
-        match text.split_once(':').map(|(name, number)| (name, number.parse())) {
-            None if text == "gate" => Ok(Self::Gate),
-            None if text == "free" => Ok(Self::Free),
-            Some(("pulse", Ok(duration_us))) => Ok(Self::Pulse { duration_us }),
-            Some(("pulses", Ok(count))) => Ok(Self::Pulses { count }),
-            Some(("timer", Ok(duration_us))) => Ok(Self::Timer { duration_us }),
-            _ => {
-                Err(RecipeError::Syntax("gate, free, pulse:MICROSECONDS, pulses:COUNT or timer:MICROSECONDS"))
+        let read = || match text.split_once(':') {
+            None if text == "gate" => Some(Self::Gate),
+            None if text == "free" => Some(Self::Free),
+            Some(("pulse", number)) => Some(Self::Pulse { duration_us: number.parse().ok()? }),
+            Some(("timer", number)) => Some(Self::Timer { duration_us: number.parse().ok()? }),
+            Some(("pulses", numbers)) => {
+                let (count, blanks) = numbers.split_once('+').unwrap_or((numbers, "0"));
+                Some(Self::Pulses { count: count.parse().ok()?, blanks: blanks.parse().ok()? })
             }
-        }
+            _ => None,
+        };
+        read().ok_or(RecipeError::Syntax(
+            "gate, free, pulse:MICROSECONDS, pulses:COUNT, pulses:COUNT+BLANKS or timer:MICROSECONDS",
+        ))
     }
+}
+
+/// What is expected of a target.
+#[derive(Clone, Copy, Debug)]
+pub struct Showing {
+    /// 0 if that is not known.
+    pub frames: u32,
+    pub frame_us: u32,
+    pub delay_us: u32,
 }
 
 /// How trigger edges cut the stream into segments.
@@ -82,4 +105,24 @@ pub struct TriggerRule {
     /// An edge counts only if the line is at its level this long after it.
     pub min_pulse_us: u32,
     pub segments: Segments,
+}
+
+impl TriggerRule {
+    /// What the line is like under this rule, and the options that change the `given` one into it.
+    pub fn explain(self, given: Self) -> String {
+        let pattern = match self.segments {
+            Segments::Pulse { .. } => "one pulse for each target",
+            Segments::Pulses { blanks: 0, .. } => "one pulse for each frame",
+            Segments::Pulses { .. } => "one pulse for each picture, blanks included",
+            _ => "a gate",
+        };
+        let (inverted, edge) = match self.edge {
+            Edge::Rising => ("", "rising"),
+            Edge::Falling => (", inverted", "falling"),
+        };
+        let segments = (self.segments != given.segments).then(|| format!("--segments {}", self.segments));
+        let edge = (self.edge != given.edge).then(|| format!("--trigger-edge {edge}"));
+        let options: Vec<String> = segments.into_iter().chain(edge).collect();
+        format!("the trigger line carries {pattern}{inverted}, which takes {}", options.join(" "))
+    }
 }

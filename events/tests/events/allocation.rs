@@ -28,7 +28,8 @@ fn feeding_skipping_and_swapping_leave_the_heap_alone() {
     for _ in 0..30 {
         let bytes = evt2(&scene(rng, 0, 6000));
         let stream = Stream::new(Encoding::Evt2, SMALL);
-        let (mut scanner, mut gap) = (Scanner::new(stream), Gap::default());
+        let mut scanner = Scanner::new(stream);
+        let mut gap = Gap::default();
         scanner.pass(&bytes[..9001]);
         scanner.shed(&bytes[9001..12_000], &mut gap);
         let mut pipeline = pipeline(Encoding::Evt2, &any_recipe_and_rule(rng));

@@ -1,7 +1,9 @@
 //! The decoders, the writer and RAW headers.
 
 use fearless_simd::Level;
-use goldeye_events::{Decoder, Encoding, Evt2Writer, Header, MAX_HEADER_BYTES, Size, Stream, Summary};
+use goldeye_events::{
+    Decoder, Encoding, Evt2Writer, Header, MAX_HEADER_BYTES, Size, Stream, Summary, TimeWords,
+};
 use proptest::prelude::{any, proptest};
 use rand::prelude::*;
 
@@ -51,7 +53,9 @@ proptest! {
     fn kernels_equal_the_word_by_word_decoder_however_the_bytes_are_cut(seed in any::<u64>()) {
         let rng = &mut StdRng::seed_from_u64(seed);
         for encoding in [Encoding::Evt2, Encoding::Evt3, Encoding::Evt21 { legacy: true }] {
-            let (bytes, stream) = (damaged(encoding, rng), Stream::new(encoding, SMALL));
+            let bytes = damaged(encoding, rng);
+            let time_words = *[TimeWords::Sparse, TimeWords::Unknown, TimeWords::EveryTick, TimeWords::EveryBeat].choose(rng).unwrap();
+            let stream = Stream { time_words, ..Stream::new(encoding, SMALL) };
             let plain = decode(Decoder::with_level(stream, None), &[&bytes]);
             for level in levels() {
                 assert_eq!(decode(Decoder::with_level(stream, Some(level)), &[&bytes]), plain);
@@ -153,7 +157,10 @@ fn a_header_survives_writing_and_keeps_its_text_on_one_line() {
     header.set("medium", "milk\n% evt 2.0");
     let (again, rest) = Header::read(&mut &[&header.to_bytes()[..], b"% "].concat()[..]).unwrap();
     assert_eq!((&again, &rest[..]), (&header, &b""[..]));
-    assert_eq!(again.stream().unwrap(), Stream::new(Encoding::Evt3, VGA));
+    assert_eq!(
+        again.stream().unwrap(),
+        Stream { time_words: TimeWords::Unknown, ..Stream::new(Encoding::Evt3, VGA) }
+    );
 }
 
 #[test]
@@ -168,7 +175,10 @@ fn headers_give_a_size_or_a_reason() {
     let stream = |text: &str| {
         Header::parse(text).and_then(|header| header.stream()).map_err(|error| error.to_string())
     };
-    let hd = Stream::new(Encoding::Evt3, Size { width: 1280, height: 720 });
+    let hd = Stream {
+        time_words: TimeWords::Unknown,
+        ..Stream::new(Encoding::Evt3, Size { width: 1280, height: 720 })
+    };
     assert_eq!(stream("% system_ID 49\r\n% end\r\n"), Ok(hd));
     assert_eq!(stream("% evt 2.0\n% evt 3.0\n% geometry 1280x720"), Ok(hd));
     for (text, cause) in [

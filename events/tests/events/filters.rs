@@ -42,7 +42,8 @@ fn anti_flicker(rule: AntiFlicker, earlier: &[Event], event: Event) -> bool {
 }
 
 fn filtered(recipe: &Recipe, mut events: Vec<Event>) -> Vec<Event> {
-    let (Region { x, y, width, height }, filters) = (recipe.region, &recipe.filters);
+    let Region { x, y, width, height } = recipe.region;
+    let filters = &recipe.filters;
     events.retain(|event| (x..x + width).contains(&event.x) && (y..y + height).contains(&event.y));
     events.retain(|event| !filters.hot_pixels.contains(&[event.x, event.y]));
     events = keep(events, |earlier, event| filters.activity_us.is_none_or(|us| activity(us, earlier, event)));
@@ -53,7 +54,9 @@ fn filtered(recipe: &Recipe, mut events: Vec<Event>) -> Vec<Event> {
 
 /// The bins of a gate from `start_us` to `end_us`.
 fn binned(recipe: &Recipe, events: &[Event], start_us: u64, end_us: u64) -> Vec<Vec<u32>> {
-    let (region, grid, bin_us) = (recipe.region, recipe.grid, u64::from(recipe.bin_us));
+    let region = recipe.region;
+    let grid = recipe.grid;
+    let bin_us = u64::from(recipe.bin_us);
     let cell =
         |offset: u16, cells: u16, pixels: u16| usize::from(offset) * usize::from(cells) / usize::from(pixels);
     let mut sums = vec![0_i64; grid.area()];
@@ -82,8 +85,10 @@ fn binned(recipe: &Recipe, events: &[Event], start_us: u64, end_us: u64) -> Vec<
 
 /// Any valid recipe for the small sensor, with a gate.
 pub fn any_recipe(rng: &mut StdRng) -> Recipe {
-    let (x, y) = (rng.random_range(0..6), rng.random_range(0..5));
-    let (width, height) = (rng.random_range(1..=SMALL.width - x), rng.random_range(1..=SMALL.height - y));
+    let x = rng.random_range(0..6);
+    let y = rng.random_range(0..5);
+    let width = rng.random_range(1..=SMALL.width - x);
+    let height = rng.random_range(1..=SMALL.height - y);
     let grid = Size { width: rng.random_range(1..=width), height: rng.random_range(1..=height) };
     let mut recipe = Recipe::new(SMALL, Region { x, y, width, height }, grid, rng.random_range(10..900));
     recipe.delay_us = rng.random_range(0..400_u32).saturating_sub(200);
@@ -199,7 +204,10 @@ fn recipes_past_a_limit_are_refused_by_name() {
             "no step",
         ),
         (
-            trigger(TriggerRule { segments: Segments::Pulses { count: 0 }, ..TriggerRule::default() }),
+            trigger(TriggerRule {
+                segments: Segments::Pulses { count: 0, blanks: 0 },
+                ..TriggerRule::default()
+            }),
             "pulses",
         ),
     ] {

@@ -159,7 +159,8 @@ fn hdf5_is_read_with_ecf_with_gzip_and_without_chunks() {
 }
 
 fn export(format: ExportFormat, stream: Stream, bytes: &[u8]) -> [Vec<u8>; 2] {
-    let (mut events, mut triggers) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut triggers = Vec::new();
     let mut exporter = Exporter::new(format, &Header::default(), Some(SMALL), &mut events, &mut triggers);
     Decoder::new(stream).feed(bytes, &mut exporter);
     let starts = exporter.finish().unwrap();

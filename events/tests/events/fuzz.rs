@@ -26,7 +26,8 @@ fn mutate(sample: &[u8], rng: &mut StdRng) -> Vec<u8> {
     for _ in 0..rng.random_range(1..6) {
         // Headers are short, and deserve half of the attention.
         let end = if rng.random() { bytes.len() } else { bytes.len().min(120) };
-        let (at, token) = (rng.random_range(0..=end), *TOKENS.choose(rng).unwrap());
+        let at = rng.random_range(0..=end);
+        let token = *TOKENS.choose(rng).unwrap();
         let until = |len: usize| bytes.len().min(at + len);
         match rng.random_range(0..12) {
             0 => bytes.truncate(at),
@@ -45,8 +46,9 @@ fn summarise(bytes: &[u8], triggers: Option<&[u8]>) -> Result<Summary, FormatErr
         source.set_triggers("triggers", pipe(triggers))?;
     }
     let mut reader = source.into_reader(None)?;
-    let (mut decoder, mut summary, mut block) =
-        (Decoder::new(reader.stream()), Summary::default(), [0; 4096]);
+    let mut decoder = Decoder::new(reader.stream());
+    let mut summary = Summary::default();
+    let mut block = [0; 4096];
     while let len @ 1.. = reader.read(&mut block)? {
         decoder.feed(&block[..len], &mut summary);
     }

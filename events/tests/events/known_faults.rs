@@ -11,12 +11,7 @@ fn raw(format: &str, words: &str) -> Decoded {
 }
 
 fn times(format: &str, words: &str) -> Vec<u64> {
-    let time = |item: &Item| match item {
-        Item::Event(event) => event.t_us,
-        Item::Edge(edge) => edge.t_us,
-        Item::Time(t_us) => *t_us,
-    };
-    raw(format, words).items.iter().map(time).collect()
+    raw(format, words).items.iter().map(Item::t_us).collect()
 }
 
 fn run_evt3(words: &str) -> Log {
@@ -155,7 +150,8 @@ fn a_hot_pixel_is_counted_in_full_and_can_be_masked() {
     let items: Vec<Item> =
         [rise(0), event(8, 9, 0, 0)].into_iter().chain(hot).chain([fall(1_000_000)]).collect();
     let mut recipe = Recipe { bin_us: 1_000_000, ..one_cell(VGA) };
-    let (mut surveyed, mut log) = (pipeline(Encoding::Evt2, &recipe), Log::default());
+    let mut surveyed = pipeline(Encoding::Evt2, &recipe);
+    let mut log = Log::default();
     surveyed.replace_survey(Some(Survey::new(VGA, 1000, 1)));
     surveyed.feed(&evt2(&items), &mut log);
     assert_eq!(log.bins().collect::<Vec<_>>(), [(1_000_000, &[1, 10_000][..])]);

@@ -14,7 +14,7 @@ pub fn any_recipe_and_rule(rng: &mut StdRng) -> Recipe {
     let rules = [
         Segments::Gate,
         Segments::Pulse { duration_us },
-        Segments::Pulses { count },
+        Segments::Pulses { count, blanks: 0 },
         Segments::Timer { duration_us },
     ];
     let trigger = TriggerRule {
@@ -63,9 +63,12 @@ proptest! {
         let bytes = valid(encoding, rng);
         let whole = run_blocks(encoding, &recipe, &[&bytes]);
 
-        let (mut pipeline, mut log) = (pipeline(encoding, &recipe), Log::default());
-        let (mut scanner, mut gap) = (Scanner::new(Stream::new(encoding, SMALL)), Gap::default());
-        let (mut rest, mut shedding) = (&bytes[..], rng.random());
+        let mut pipeline = pipeline(encoding, &recipe);
+        let mut log = Log::default();
+        let mut scanner = Scanner::new(Stream::new(encoding, SMALL));
+        let mut gap = Gap::default();
+        let mut rest = &bytes[..];
+        let mut shedding = rng.random();
         while let Some(block) = rest.split_off(..rng.random_range(1..3000).min(rest.len())).filter(|b| !b.is_empty()) {
             if shedding {
                 cut(block, rng).into_iter().for_each(|part| scanner.shed(part, &mut gap));
@@ -98,7 +101,8 @@ fn binner(bin_us: u32) -> Box<Binner> {
 fn a_swap_waits_for_the_segment_to_close_even_within_a_block() {
     let items = [rise(0), event(1, 1, 1, 10), fall(2000), rise(2001), event(1, 1, 0, 2001), fall(4001)];
     let bytes = evt2(&items);
-    let (mut pipeline, mut log) = (pipeline(Encoding::Evt2, &one_cell(SMALL)), Log::default());
+    let mut pipeline = pipeline(Encoding::Evt2, &one_cell(SMALL));
+    let mut log = Log::default();
     pipeline.feed(&bytes[..8], &mut log);
     assert!(pipeline.swap(binner(500), &mut log).is_ok());
     assert!(pipeline.swap(binner(100), &mut log).is_err());
@@ -117,7 +121,8 @@ fn a_swap_waits_for_the_segment_to_close_even_within_a_block() {
 fn a_swap_fits_between_segments_that_touch() {
     let mut recipe = one_cell(SMALL);
     recipe.trigger.segments = Segments::Timer { duration_us: 2000 };
-    let (mut pipeline, mut log) = (pipeline(Encoding::Evt2, &recipe), Log::default());
+    let mut pipeline = pipeline(Encoding::Evt2, &recipe);
+    let mut log = Log::default();
     let bytes = evt2(&[event(1, 1, 1, 0), event(1, 1, 1, 1999), event(1, 1, 1, 2000), Item::Time(4096)]);
     pipeline.feed(&bytes[..8], &mut log);
     recipe.filters.hot_pixels = vec![[1, 1]];
@@ -128,7 +133,8 @@ fn a_swap_fits_between_segments_that_touch() {
 
 #[test]
 fn numbering_goes_on_after_a_restart() {
-    let (mut pipeline, mut log) = (pipeline(Encoding::Evt2, &one_cell(SMALL)), Log::default());
+    let mut pipeline = pipeline(Encoding::Evt2, &one_cell(SMALL));
+    let mut log = Log::default();
     pipeline.feed(&[evt2(&[rise(9_000_000), Item::Time(9_001_024)]), vec![0]].concat(), &mut log);
     assert!(pipeline.restart(Stream::new(Encoding::Evt3, VGA), &mut log).is_err());
     pipeline.restart(Stream::new(Encoding::Evt3, SMALL), &mut log).unwrap();
@@ -157,7 +163,8 @@ fn the_survey_sees_the_whole_sensor() {
         event(5, 1, 1, 350),
     ];
     pipeline.feed(&evt2(&items), &mut Log::default());
-    let (survey, counters) = (pipeline.replace_survey(None).unwrap(), pipeline.counters());
+    let survey = pipeline.replace_survey(None).unwrap();
+    let counters = pipeline.counters();
     assert_eq!(survey.counts()[2 * 17..][..2], [1, 3]);
     assert_eq!(survey.since_edge(), [[0, 1], [1, 0], [0, 1]]);
     assert_eq!((counters.events, counters.on_events, counters.in_region), (5, 3, 1));

@@ -7,5 +7,7 @@ mod formats;
 mod fuzz;
 mod known_faults;
 mod live;
+mod losses;
+mod patterns;
 mod segments;
 mod support;

@@ -38,7 +38,8 @@ fn steps_start_after_the_delay() {
 
 #[test]
 fn a_dark_scene_steps_on_time_words() {
-    let (mut pipeline, mut log) = (pipeline(Encoding::Evt2, &one_cell(SMALL)), Log::default());
+    let mut pipeline = pipeline(Encoding::Evt2, &one_cell(SMALL));
+    let mut log = Log::default();
     pipeline.feed(&evt2(&[rise(0), Item::Time(2048)]), &mut log);
     assert_eq!((log.totals(), pipeline.in_segment(), pipeline.time_us()), (vec![0, 0], true, Some(2048)));
     pipeline.finish(&mut log);
@@ -109,17 +110,17 @@ fn no_event_is_lost_when_too_many_wait_on_an_edge() {
 #[test]
 fn a_start_pulse_opens_a_segment_of_fixed_length() {
     let log = run(&by(Segments::Pulse { duration_us: 3000 }), &pulses(&[0, 1000, 5000, 7990], 20_000));
-    assert_eq!(log.spans(), ["0-3000 x3", "5000-7990 x3", "7990-10990 x3"]);
+    assert_eq!(log.spans(), ["0-3000 x3 trigger", "5000-7990 x3", "7990-10990 x3"]);
     assert_eq!(log.counters.trigger_faults.early_pulses, 1);
 }
 
 #[test]
 fn a_train_of_pulses_is_one_target() {
     let times_us = [0, 1000, 2000, 2995, 4000, 5001, 20_000, 21_000, 40_000, 41_000, 42_000];
-    let log = run(&by(Segments::Pulses { count: 3 }), &pulses(&times_us, 60_000));
-    assert_eq!(log.spans(), ["0-2995 x3", "2995-6004 x3", "20000-25000 x5 trigger", "40000-43000 x3"]);
+    let log = run(&by(Segments::Pulses { count: 3, blanks: 0 }), &pulses(&times_us, 60_000));
+    assert_eq!(log.spans(), ["0-2995 x3", "2995-6004 x3", "20000-23000 x3 trigger", "40000-43000 x3"]);
     assert_eq!(log.counters.trigger_faults.short_trains, 1);
-    let single = run(&by(Segments::Pulses { count: 1 }), &pulses(&[0, 2000, 3000], 4096));
+    let single = run(&by(Segments::Pulses { count: 1, blanks: 0 }), &pulses(&[0, 2000, 3000], 4096));
     assert_eq!(single.spans(), ["0-2000 x2", "2000-3000 x1", "3000-4096 x1 cut"]);
 }
 

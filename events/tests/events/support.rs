@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use goldeye_events::{
     Batch, Bin, Binner, Consumer, Counters, Decoder, Defects, Encoding, Event, Evt2Writer, FormatError,
-    Input, Pipeline, Reader, Recipe, Region, Segment, Sink, Size, Source, Stream, Trigger,
+    Header, Input, Pipeline, Reader, Recipe, Region, Segment, Sink, Size, Source, Stream, Trigger,
 };
 use proptest::test_runner::{Config, RngSeed};
 use rand::prelude::*;
@@ -21,6 +21,13 @@ pub enum Item {
     Event(Event),
     Edge(Trigger),
     Time(u64),
+}
+
+impl Item {
+    pub fn t_us(&self) -> u64 {
+        let (Self::Event(Event { t_us, .. }) | Self::Edge(Trigger { t_us, .. }) | Self::Time(t_us)) = *self;
+        t_us
+    }
 }
 
 pub fn event(x: u16, y: u16, p: u8, t_us: u64) -> Item {
@@ -40,7 +47,8 @@ pub fn fall(t_us: u64) -> Item {
 }
 
 pub fn evt2(items: &[Item]) -> Vec<u8> {
-    let (mut writer, mut bytes) = (Evt2Writer::new(), Vec::new());
+    let mut writer = Evt2Writer::new();
+    let mut bytes = Vec::new();
     for &item in items {
         match item {
             Item::Event(event) => writer.event(&mut bytes, event),
@@ -53,9 +61,11 @@ pub fn evt2(items: &[Item]) -> Vec<u8> {
 
 /// EVT3 as a Gen3.1 sends it, with repeated high words and, by chance, monitoring words and vectors.
 pub fn evt3(items: &[Item], rng: &mut StdRng) -> Vec<u8> {
-    let (mut words, mut last_us, mut row) = (Vec::new(), None, None);
+    let mut words = Vec::new();
+    let mut last_us = None;
+    let mut row = None;
     for &item in items {
-        let (Item::Event(Event { t_us, .. }) | Item::Edge(Trigger { t_us, .. }) | Item::Time(t_us)) = item;
+        let t_us = item.t_us();
         if last_us.map(|last_us| last_us >> 12) != Some(t_us >> 12) || rng.random_bool(0.2) {
             words.push(0x8000 | (t_us >> 12) as u16 & 0xFFF);
         }
@@ -68,7 +78,8 @@ pub fn evt3(items: &[Item], rng: &mut StdRng) -> Vec<u8> {
         match item {
             Item::Event(Event { x, y, on, .. }) => {
                 words.extend((row.replace(y) != Some(y)).then_some(y));
-                let (polarity, mask) = (u16::from(on) << 11, 1_u32 << (x % 32));
+                let polarity = u16::from(on) << 11;
+                let mask = 1_u32 << (x % 32);
                 if rng.random_bool(0.9) {
                     words.push(0x2000 | polarity | x);
                 } else {
@@ -88,6 +99,47 @@ pub fn evt3(items: &[Item], rng: &mut StdRng) -> Vec<u8> {
     words.into_iter().flat_map(u16::to_le_bytes).collect()
 }
 
+/// The words of a source that tells the time every `beat_us`, events or none.
+pub fn paced(encoding: Encoding, beat_us: u64, items: &[Item]) -> Vec<u8> {
+    use goldeye_events::evt2::{cd_word, time_high_word, trigger_word};
+    let mut bytes = Vec::new();
+    let mut next_us = items[0].t_us() - items[0].t_us() % beat_us;
+    for item in items {
+        let beats = (next_us..=item.t_us()).step_by(beat_us as usize).map(Item::Time);
+        for item in beats.chain([*item].into_iter().filter(|item| !matches!(item, Item::Time(_)))) {
+            let low = 0x6000 | item.t_us() as u16 & 0xFFF;
+            let (evt3, evt2, mask) = match item {
+                Item::Time(t_us) => {
+                    next_us = t_us + beat_us;
+                    (vec![0x8000 | (t_us >> 12) as u16 & 0xFFF], time_high_word(t_us), 0)
+                }
+                Item::Edge(Trigger { t_us, channel, rising }) => (
+                    vec![low, 0xA000 | u16::from(channel) << 8 | u16::from(rising)],
+                    trigger_word(channel, rising, t_us),
+                    0,
+                ),
+                Item::Event(Event { t_us, x, y, on }) => {
+                    let base = if encoding == Encoding::Evt2 { x } else { x & !31 };
+                    (
+                        vec![low, y, 0x2000 | u16::from(on) << 11 | x],
+                        cd_word(base, y, on, t_us),
+                        1_u32 << (x - base),
+                    )
+                }
+            };
+            match encoding {
+                Encoding::Evt2 => bytes.extend(evt2.to_le_bytes()),
+                Encoding::Evt21 { legacy: true } => bytes.extend([evt2, mask].map(u32::to_le_bytes).concat()),
+                Encoding::Evt21 { legacy: false } => {
+                    bytes.extend([mask, evt2].map(u32::to_le_bytes).concat())
+                }
+                Encoding::Evt3 => bytes.extend(evt3.into_iter().flat_map(u16::to_le_bytes)),
+            }
+        }
+    }
+    bytes
+}
+
 /// Little-endian bytes of words or bytes written in hexadecimal.
 pub fn hex(words: &str) -> Vec<u8> {
     let bytes = |word: &str| u64::from_str_radix(word, 16).unwrap().to_le_bytes()[..word.len() / 2].to_vec();
@@ -96,7 +148,8 @@ pub fn hex(words: &str) -> Vec<u8> {
 
 /// Events on the small sensor in time order, with edges on channel 0 now and then.
 pub fn scene(rng: &mut StdRng, start_us: u64, count: usize) -> Vec<Item> {
-    let (mut t_us, mut high) = (start_us, false);
+    let mut t_us = start_us;
+    let mut high = false;
     let mut item = |_| {
         t_us += [0, 0, 1, 2, 7, rng.random_range(0..200)].choose(rng).unwrap();
         match rng.random_range(0..200) {
@@ -134,6 +187,7 @@ pub fn cut<'a>(mut bytes: &'a [u8], rng: &mut StdRng) -> Vec<&'a [u8]> {
 pub struct Decoded {
     pub items: Vec<Item>,
     pub jumps: Vec<(Option<u64>, u64)>,
+    pub losses: Vec<(usize, u64)>,
     pub defects: Defects,
 }
 
@@ -144,6 +198,10 @@ impl Consumer for Decoded {
 
     fn trigger(&mut self, trigger: Trigger) {
         self.items.push(Item::Edge(trigger));
+    }
+
+    fn loss(&mut self, until_us: u64) {
+        self.losses.push((self.items.len(), until_us));
     }
 
     fn jump(&mut self, from_us: Option<u64>, to_us: u64) {
@@ -171,7 +229,8 @@ pub fn file(bytes: &[u8]) -> Input {
 }
 
 pub fn drain(mut reader: Reader) -> Result<Decoded, FormatError> {
-    let (mut bytes, mut block) = (Vec::new(), [0; 1000]);
+    let mut bytes = Vec::new();
+    let mut block = [0; 1000];
     while let len @ 1.. = reader.read(&mut block)? {
         bytes.extend(&block[..len]);
     }
@@ -239,6 +298,18 @@ impl Log {
         self.outputs.iter().filter_map(closed).collect()
     }
 
+    /// The start and the bins of each segment that is not marked.
+    pub fn sound_segments(&self) -> Vec<(u64, Vec<Output>)> {
+        let each = self.outputs.split_inclusive(|output| matches!(output, Output::Close(_)));
+        let sound = each.filter_map(|outputs| match outputs {
+            [_, bins @ .., Output::Close(segment)] if !segment.damage.any() => {
+                Some((segment.start_us, bins.to_vec()))
+            }
+            _ => None,
+        });
+        sound.collect()
+    }
+
     /// Each segment's start, end, steps and damage.
     pub fn spans(&self) -> Vec<String> {
         let span =
@@ -257,7 +328,29 @@ pub fn pipeline(encoding: Encoding, recipe: &Recipe) -> Pipeline {
 }
 
 pub fn run_blocks(encoding: Encoding, recipe: &Recipe, blocks: &[&[u8]]) -> Log {
-    let (mut pipeline, mut log) = (pipeline(encoding, recipe), Log::default());
+    run_stream(Stream::new(encoding, recipe.sensor), recipe, blocks)
+}
+
+pub fn preview(raw: &[u8]) -> Stream {
+    Source::new(pipe(raw)).unwrap().into_reader(None).unwrap().preview().unwrap()
+}
+
+/// Runs a RAW file, whose start has been looked at beforehand.
+pub fn run_file(recipe: &Recipe, raw: &[u8]) -> Log {
+    let mut words = raw;
+    Header::read(&mut words).unwrap();
+    run_stream(preview(raw), recipe, &[words])
+}
+
+/// Runs a RAW file as it comes.
+pub fn run_pipe(recipe: &Recipe, mut raw: &[u8]) -> Log {
+    let stream = Header::read(&mut raw).unwrap().0.stream().unwrap();
+    run_stream(stream, recipe, &[raw])
+}
+
+fn run_stream(stream: Stream, recipe: &Recipe, blocks: &[&[u8]]) -> Log {
+    let mut pipeline = Pipeline::new(stream, recipe).unwrap();
+    let mut log = Log::default();
     blocks.iter().for_each(|block| pipeline.feed(block, &mut log));
     pipeline.finish(&mut log);
     Log { counters: pipeline.counters(), ..log }

@@ -26,7 +26,8 @@ pub fn edges(name: &str, findings: &Findings, progress: &dyn Progress) {
 
 /// How a map between two planes of one size mirrors, turns and scales, if it does.
 pub fn pose(map: &Affine) -> String {
-    let (turn_deg, scale) = (map.turn_deg(), map.scale());
+    let turn_deg = map.turn_deg();
+    let scale = map.scale();
     let upside_down = map.is_mirrored() && turn_deg.abs() > 179.95;
     let parts = [
         map.is_mirrored()
@@ -52,7 +53,8 @@ pub fn bench(
     recipe: &Recipe,
     progress: &dyn Progress,
 ) {
-    let (Clock { delay_us, period_us }, bins) = (findings.rows, Clock::of(recipe));
+    let Clock { delay_us, period_us } = findings.rows;
+    let bins = Clock::of(recipe);
     match findings.frames {
         Some(Clock { delay_us, period_us }) => {
             note!(progress, "{name}: frames of {period_us} us start {delay_us} us after the edge")

@@ -1,8 +1,6 @@
 //! What a labelled recording says about its own bench, and whether its labels are in step with it.
 
-use goldeye_events::{
-    Bin, Edge, Filters, Pipeline, Recipe, Region, Segment, Segments, Sink, Size, Survey, Trigger, TriggerRule,
-};
+use goldeye_events::{Filters, Pipeline, Recipe, Region, Segments, Showing, Size, TriggerRule};
 use goldeye_io::progress::Progress;
 use goldeye_model::MAX_STEPS;
 use goldeye_numerics::quantile;
@@ -10,15 +8,14 @@ use goldeye_optics::Target;
 
 use super::input::Input;
 use super::labels::Labels;
+use super::outline::{Outline, SURVEYED_SEGMENTS};
 use crate::activity::Activity;
 use crate::agreement::{self, Agreement};
 use crate::blob::{Trace, Tracer};
 use crate::error::{LabError, Result, require};
-use crate::gates::{self, Gate, Mark, Repair, Verdict};
+use crate::gates::{self, Gate, Repair, Verdict};
 use crate::timing::{self, Clock};
 
-/// The timing and the region are those of this many segments at the start.
-const SURVEYED_SEGMENTS: u64 = 128;
 /// The blob is placed on a grid of at most this many cells a side.
 const TRACE_CELLS: u16 = 32;
 const TRUST: &str = "If you know that the labels are right, pass --trust-labels";
@@ -36,6 +33,8 @@ pub struct Terms {
 }
 
 pub struct Findings {
+    /// The rule that the recording's line calls for.
+    pub trigger: TriggerRule,
     /// The segments, where the recording's own edges had to be repaired.
     pub gates: Option<Vec<Gate>>,
     pub repairs: Vec<Repair>,
@@ -56,81 +55,7 @@ impl Findings {
     }
 }
 
-/// The edges and the segments of a recording, and a survey of its start.
-#[derive(Default)]
-struct Outline {
-    edges: Vec<Trigger>,
-    segments: Vec<Segment>,
-    /// Handed to the pipeline at the start, and taken back when it has seen enough.
-    survey: Option<Box<Survey>>,
-    began_us: u64,
-}
-
-impl Sink for Outline {
-    fn bin(&mut self, _: &Bin<'_>) {}
-
-    fn close(&mut self, segment: &Segment) {
-        self.segments.push(*segment);
-    }
-
-    fn edge(&mut self, trigger: Trigger) {
-        self.edges.push(trigger);
-    }
-}
-
-impl Outline {
-    /// Reads the whole recording, or only as much as the survey takes if it is of a `part`: these segments, and for
-    /// the timing these pixels.
-    fn read(
-        input: &Input,
-        terms: Terms,
-        part: Option<(Option<&[Gate]>, Region)>,
-        progress: &dyn Progress,
-    ) -> Result<Self> {
-        let sensor = input.stream.sensor;
-        let one_pixel = Region { x: 0, y: 0, width: 1, height: 1 };
-        let Clock { delay_us, period_us: bin_us } = terms.bins;
-        let recipe =
-            Recipe { region: one_pixel, delay_us, bin_us, trigger: terms.trigger, ..Recipe::whole(sensor) };
-        let (gates, region) = part.unwrap_or((None, Region::whole(sensor)));
-        let mut survey = Survey::new(sensor, timing::SLOT_US, part.map_or(0, |_| timing::SLOTS));
-        survey.set_region(region);
-        let mut fresh = Some(survey);
-        let mut outline = Self::default();
-        let began_us =
-            input.pass("reading", (&recipe, gates), &mut outline, progress, |pipeline, outline, ended| {
-                if let Some(survey) = fresh.take() {
-                    pipeline.replace_survey(Some(survey));
-                }
-                if outline.survey.is_none() && (ended || pipeline.counters().segments > SURVEYED_SEGMENTS) {
-                    outline.survey = pipeline.replace_survey(None);
-                }
-                part.is_none() || outline.survey.is_none()
-            })?;
-        Ok(Self { began_us: began_us.unwrap_or(0), ..outline })
-    }
-
-    /// A gate's own edges. Under the other rules, and where the minimum pulse has cleaned the line, the starts and
-    /// ends of the segments stand for them.
-    fn marks(&self, rule: TriggerRule, main_channel: Option<u8>) -> Vec<Mark> {
-        let mark = |t_us: u64, opens| Mark { t_us: t_us as i64, opens };
-        let cleaned = rule.min_pulse_us > 0 && self.segments.iter().all(|segment| !segment.damage.trigger);
-        if rule.segments != Segments::Gate || cleaned {
-            let ends = |segment: &Segment| {
-                [
-                    Some(mark(segment.start_us, true)),
-                    (!segment.damage.cut).then(|| mark(segment.end_us, false)),
-                ]
-            };
-            return self.segments.iter().flat_map(ends).flatten().collect();
-        }
-        let first = self.edges.iter().find(|edge| edge.channel == 0).or(self.edges.first());
-        let channel = rule.channel.or(main_channel).or(first.map(|edge| edge.channel));
-        let edges = self.edges.iter().filter(|edge| Some(edge.channel) == channel);
-        edges.map(|edge| mark(edge.t_us, edge.rising == (rule.edge == Edge::Rising))).collect()
-    }
-}
-
+/// Takes the rule of the terms where that serves, and otherwise the one that the line calls for.
 pub fn examine(
     input: &Input,
     labels: &Labels,
@@ -138,8 +63,50 @@ pub fn examine(
     terms: Terms,
     progress: &dyn Progress,
 ) -> Result<Findings> {
-    let (name, outline) = (&input.name, Outline::read(input, terms, None, progress)?);
-    let (found, expected) = (outline.segments.len() as u64, labels.count());
+    let examine = |trigger| examine_by_rule(input, labels, targets, Terms { trigger, ..terms }, progress);
+    let rows = labels.usual_rows() as u32;
+    let showing = Showing { frames: rows, frame_us: terms.bins.period_us, delay_us: terms.bins.delay_us };
+    let rhythm = input.stream.rhythm.filter(|_| !terms.trusting);
+    let Some(rule) = rhythm.and_then(|rhythm| rhythm.calls_for(terms.trigger, showing)) else {
+        return examine(terms.trigger);
+    };
+    let findings = match examine(rule) {
+        // The labels have the last word.
+        Err(LabError::Mismatch(cause)) => {
+            let explained = format!("{cause}. By its edges {}", rule.explain(terms.trigger));
+            return examine(terms.trigger).map_err(|_| LabError::Mismatch(explained));
+        }
+        findings => findings?,
+    };
+    // The light shows only roughly where a target ends. Its frames show it exactly.
+    let Some(Clock { delay_us, period_us }) = findings.frames else { return Ok(findings) };
+    let segments = match (rule.segments, rhythm.and_then(|rhythm| rhythm.period)) {
+        (Segments::Pulse { duration_us }, _) => {
+            let seen = (duration_us.saturating_sub(delay_us) + period_us / 4) / period_us;
+            Segments::Pulse { duration_us: delay_us + period_us * if rows > 0 { rows } else { seen.max(1) } }
+        }
+        (Segments::Pulses { count, blanks }, Some(pulse))
+            if rows > 0 && findings.rows.period_us.abs_diff(pulse.us as u32) < period_us / 8 =>
+        {
+            let needed = (rows + (delay_us + period_us / 2) / period_us).min(count + blanks);
+            Segments::Pulses { count: needed, blanks: count + blanks - needed }
+        }
+        (segments, _) => segments,
+    };
+    if segments == rule.segments { Ok(findings) } else { examine(TriggerRule { segments, ..rule }) }
+}
+
+fn examine_by_rule(
+    input: &Input,
+    labels: &Labels,
+    targets: &[Target],
+    terms: Terms,
+    progress: &dyn Progress,
+) -> Result<Findings> {
+    let name = &input.name;
+    let outline = Outline::read(input, terms, None, progress)?;
+    let found = outline.segments.len() as u64;
+    let expected = labels.count();
     require!(
         Mismatch,
         found > 0,
@@ -155,7 +122,7 @@ pub fn examine(
     let marks = outline.marks(terms.trigger, input.stream.main_channel);
     let verdict = match trusting {
         true => Verdict::AsRecorded { surplus: found - expected },
-        false => gates::prove(&marks, outline.began_us as i64, expected).map_err(|unproved| {
+        false => outline.number(terms.trigger, input.stream.main_channel, expected).map_err(|unproved| {
             LabError::Mismatch(format!(
                 "{name} does not match its labels: {unproved}. A lost or extra edge would shift every later label. \
                  Record this batch again, or delete the labels from that segment on; if every segment is off, check \
@@ -174,6 +141,7 @@ pub fn examine(
     let moves = labels.segments.values().any(|label| label.centres.windows(2).any(|pair| pair[0] != pair[1]));
     let Activity { hot_pixels, region } = Activity::new(input.stream.sensor, survey.counts(), moves);
     let mut findings = Findings {
+        trigger: terms.trigger,
         gates,
         repairs,
         segments,
@@ -188,7 +156,7 @@ pub fn examine(
     let part = (findings.gates.as_deref(), region.unwrap_or(Region::whole(input.stream.sensor)));
     let survey =
         Outline::read(input, terms, Some(part), progress)?.survey.expect("the end of a pass returns it");
-    let rows = quantile(labels.segments.values().map(|label| label.centres.len()), 0.5).unwrap_or(0);
+    let rows = labels.usual_rows();
     findings.frames = timing::find(survey.since_edge(), gate_us, rows);
     findings.rows = timing::of_rows(findings.frames, terms.bins, rows, gate_us);
     if let Some(region) = region {

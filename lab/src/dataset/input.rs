@@ -1,12 +1,11 @@
 //! A recording that is read more than once.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use goldeye_events::{Header, Pipeline, Recipe, Sink, Size, Stream, Trigger, TriggerRule};
+use goldeye_events::{Header, Pipeline, Recipe, Schedule, Sink, Size, Stream, Trigger, TriggerRule};
 use goldeye_io::progress::{Progress, Unit};
 
 use crate::error::{During, Result};
@@ -34,8 +33,9 @@ impl Input {
         progress: &dyn Progress,
     ) -> Result<Self> {
         let mut recording = Recording::open(path, assumed_sensor)?;
-        let (name, header, stream) =
-            (recording.name().to_owned(), recording.header().clone(), recording.stream());
+        let name = recording.name().to_owned();
+        let header = recording.header().clone();
+        let stream = recording.stream();
         if recording.is_file() {
             return Ok(Self { name, header, stream, path: path.into(), _copy: None });
         }
@@ -63,17 +63,20 @@ impl Input {
         progress: &dyn Progress,
         mut more: impl FnMut(&mut Pipeline, &mut S, bool) -> bool,
     ) -> Result<Option<u64>> {
-        let mut edges: Option<VecDeque<Trigger>> = gates.map(|gates| {
+        let mut edges = gates.map(|gates| {
             let ends = gates.iter().flat_map(|gate| [(gate.start_us, true), (gate.end_us, false)]);
-            ends.map(|(t_us, rising)| Trigger { t_us: t_us as u64, channel: 0, rising }).collect()
+            Schedule::new(ends.map(|(t_us, rising)| Trigger { t_us: t_us as u64, channel: 0, rising }))
         });
         let trigger =
             gates.map_or(recipe.trigger, |_| TriggerRule { channel: Some(0), ..Default::default() });
-        let mut pipeline = Pipeline::new(self.stream, &Recipe { trigger, ..recipe.clone() })
+        let stream = Stream { rhythm: self.stream.rhythm.filter(|_| gates.is_none()), ..self.stream };
+        let mut pipeline = Pipeline::new(stream, &Recipe { trigger, ..recipe.clone() })
             .during(|| format!("cannot use {}", self.name))?;
-        let mut recording = Recording::open(&self.path, Some(self.stream.sensor))?;
+        pipeline.leave_out_unseen_targets();
+        let mut recording = Recording::open_with(&self.path, None, Some(self.stream.sensor))?;
         let meter = progress.task(&format!("{task} {}", self.name), recording.expected_bytes(), Unit::Bytes);
-        let (mut block, mut began_us) = (vec![0; 1 << 16], None);
+        let mut block = vec![0; 1 << 16];
+        let mut began_us = None;
         while more(&mut pipeline, sink, false) {
             let wanted = if began_us.is_some() { block.len() } else { WORD_BYTES };
             let len = recording.read(&mut block[..wanted])?;

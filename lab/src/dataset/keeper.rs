@@ -38,7 +38,9 @@ impl<'a> Keeper<'a> {
         recorded: &'a mut Recorded,
         room: usize,
     ) -> Self {
-        let (map, counts, kept) = (labels_to_pixels.then(&Affine::across(recipe.region)), vec![], vec![]);
+        let map = labels_to_pixels.then(&Affine::across(recipe.region));
+        let counts = vec![];
+        let kept = vec![];
         Self {
             labels,
             targets,

@@ -30,6 +30,11 @@ impl Labels {
         read().during(|| format!("cannot read the labels {}", path.display()))
     }
 
+    /// How many positions most segments have.
+    pub fn usual_rows(&self) -> usize {
+        goldeye_numerics::quantile(self.segments.values().map(|label| label.centres.len()), 0.5).unwrap_or(0)
+    }
+
     /// How many segments they span, from 0 to the last that has one.
     pub fn count(&self) -> u64 {
         self.segments.keys().next_back().map_or(0, |last| last.saturating_add(1))

@@ -5,6 +5,7 @@ mod examine;
 mod input;
 mod keeper;
 mod labels;
+mod outline;
 mod recordings;
 pub mod set;
 mod simulated;

@@ -84,6 +84,9 @@ impl Labelled {
             );
         }
         let findings = examine(input, labels, targets, terms, progress)?;
+        if findings.trigger != terms.trigger {
+            note!(progress, "{}: {}; using that", input.name, findings.trigger.explain(terms.trigger));
+        }
         describe::edges(&input.name, &findings, progress);
         Ok(findings)
     }
@@ -229,6 +232,7 @@ impl Recordings {
             .map(|proposed| activity::prefer(usual, proposed));
         let region = given.region.or(file.as_ref().map(|file| file.region)).or(proposed).unwrap_or(usual);
         let mut recipe = with_region(region, self.findings[0].rows)?;
+        recipe.trigger = self.findings[0].trigger;
         if let Some(proposed) = proposed.filter(|_| own.is_some() && given.region.is_none()) {
             let [x, y] = activity::centre(proposed);
             require!(
@@ -285,7 +289,7 @@ impl Recordings {
                 Keeper::new((labels, &self.targets), findings, &map, recipe, &mut recorded, room);
             input.pass(
                 "binning",
-                (recipe, findings.gates.as_deref()),
+                (&Recipe { trigger: findings.trigger, ..recipe.clone() }, findings.gates.as_deref()),
                 &mut keeper,
                 progress,
                 |_, keeper, _| keeper.wants_more(),

@@ -61,6 +61,30 @@ pub enum Verdict {
     },
 }
 
+impl Verdict {
+    /// With its gates listed, for `marks` that are not all of the recording's own.
+    pub fn spelled_out(self, marks: &[Mark]) -> Self {
+        let Self::AsRecorded { surplus: 0 } = self else { return self };
+        let pairs = marks.windows(2).filter(|pair| pair[0].opens && !pair[1].opens);
+        let gates = (0..).zip(pairs).map(|(segment, pair)| Gate {
+            segment,
+            start_us: pair[0].t_us,
+            end_us: pair[1].t_us,
+        });
+        Self::Repaired { gates: gates.collect(), repairs: vec![] }
+    }
+
+    /// Without those of its listed gates whose time is in doubt.
+    pub fn without(mut self, is_doubtful: impl Fn(&Gate) -> bool) -> Self {
+        if let Self::Repaired { gates, repairs } = &mut self {
+            repairs.extend(
+                gates.extract_if(.., |gate| is_doubtful(gate)).map(|gate| Repair::Untimed(gate.segment)),
+            );
+        }
+        self
+    }
+}
+
 /// Counts and timing allow more than one numbering, or none.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Unproved {
@@ -130,7 +154,8 @@ fn as_they_stand(marks: &[Mark], length: Option<Usual>) -> (u64, Option<u64>) {
         pairs.map(|pair| pair[1].t_us - pair[0].t_us)
     };
     let gap_us = goldeye_numerics::quantile(spans(false), 0.5).unwrap_or(0);
-    let (mut found, mut flaw) = (u64::from(marks.first().is_some_and(|mark| mark.opens)), None);
+    let mut found = u64::from(marks.first().is_some_and(|mark| mark.opens));
+    let mut flaw = None;
     for pair in marks.windows(2) {
         let shortest_us = length
             .map_or(i64::MIN, |length| (if pair[0].opens { length.us } else { gap_us.min(length.us) }) / 4);
@@ -187,7 +212,8 @@ impl Reading {
         rhythm::settle_rivals(&mut anchors, &closings, length, interval);
         let mut reading = Self { openings, closings, length, interval, slots: vec![] };
         for index in 0..=anchors.len() {
-            let (before, after) = (index.checked_sub(1).map(|index| &anchors[index]), anchors.get(index));
+            let before = index.checked_sub(1).map(|index| &anchors[index]);
+            let after = anchors.get(index);
             reading.fill(marks, before, after);
             reading.slots.extend(after.map(|anchor| Slot {
                 evidence: Evidence::Whole,
@@ -299,7 +325,8 @@ impl Reading {
             times.partition_point(|&t_us| t_us < to) - times.partition_point(|&t_us| t_us < from.min(to))
         };
         for (index, slot) in slots.iter().enumerate() {
-            let (segment, start_us) = (index as u64, slot.start_us);
+            let segment = index as u64;
+            let start_us = slot.start_us;
             let next_us = slots.get(index + 1).map_or(i64::MAX, |next| next.start_us);
             let end_us = self.end_us(slot).min(next_us);
             // With an early closing edge and no other, the display may really have stopped.

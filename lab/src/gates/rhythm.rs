@@ -24,7 +24,8 @@ impl Usual {
     /// `None` if the durations stray by more than an eighth. The tolerance is at least a `part`th.
     fn around(us: i64, durations: &[i64], part: i64) -> Option<Self> {
         let deviation = |share| quantile(durations.iter().map(|duration| (duration - us).abs()), share);
-        let (typical, exact) = (deviation(0.5)?, deviation(0.7)? <= EXACT_US);
+        let typical = deviation(0.5)?;
+        let exact = deviation(0.7)? <= EXACT_US;
         (us > 0 && typical <= us / 8).then_some(Self {
             us,
             tolerance_us: (4 * typical).max(us / part),

@@ -31,7 +31,8 @@ fn marks(gates: &[Gate]) -> Vec<Mark> {
 fn spoil(marks: &mut Vec<Mark>, rng: &mut StdRng) {
     let last = marks.len() - 1;
     let at = [0, last, rng.random_range(0..=last)][rng.random_range(0..6).min(2)];
-    let (t_us, opens) = (marks[at].t_us + rng.random_range(-100_000..100_000), rng.random());
+    let t_us = marks[at].t_us + rng.random_range(-100_000..100_000);
+    let opens = rng.random();
     match rng.random_range(0..4) {
         0 | 1 => drop(marks.remove(at)),
         2 => marks.push(Mark { t_us, opens }),
@@ -49,7 +50,8 @@ fn spoil(marks: &mut Vec<Mark>, rng: &mut StdRng) {
 /// The gates that a verdict leads to. Without a repair they are a pipeline's.
 fn outcome(verdict: Verdict, marks: &[Mark]) -> Vec<Gate> {
     let Verdict::Repaired { gates, .. } = verdict else {
-        let (mut gates, mut open) = (vec![], None);
+        let mut gates = vec![];
+        let mut open = None;
         for mark in marks {
             if mark.opens {
                 open.get_or_insert(mark.t_us);
@@ -103,8 +105,10 @@ proptest! {
         (0..faults).for_each(|_| spoil(&mut marks, &mut rng));
         // A gate wholly lost at one end and an extra edge on the beat at the other give the very edges of a
         // recording that lost only one. That is for the events to tell.
-        let (first_us, last_us) = (marks[0].t_us, marks[marks.len() - 1].t_us);
-        let (start, end) = (truth[0], truth[count - 1]);
+        let first_us = marks[0].t_us;
+        let last_us = marks[marks.len() - 1].t_us;
+        let start = truth[0];
+        let end = truth[count - 1];
         prop_assume!(!(first_us > start.end_us && last_us > end.end_us || last_us < end.start_us && first_us < start.start_us));
         if let Ok(verdict) = prove(&marks, 0, count as u64) {
             let near = |gate: &Gate| {
@@ -150,7 +154,8 @@ fn each_repair_names_its_segment() {
 fn edges_lost_on_either_side_of_a_pause_are_restored() {
     let mut gates = steady(16);
     for gate in &mut gates[8..] {
-        (gate.start_us, gate.end_us) = (gate.start_us + 3_333_333, gate.end_us + 3_333_333);
+        gate.start_us += 3_333_333;
+        gate.end_us += 3_333_333;
     }
     assert_eq!(repairs(&without(&gates, &[15, 16]), 0, 16), [Repair::LostClosing(7), Repair::LostOpening(8)]);
 }

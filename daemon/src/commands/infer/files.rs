@@ -39,6 +39,8 @@ pub struct Summary {
     pub engine: &'static str,
     /// Simulated weights on data that is not known to be simulated. It holds for every file of the run.
     pub unvalidated: bool,
+    /// Those that were recorded with other values than the model was trained with.
+    pub biases_unlike_model: Vec<String>,
     pub segments: u64,
     pub damaged_segments: u64,
     /// Those in which no step showed a target.
@@ -90,7 +92,8 @@ pub fn names(args: &OutputArgs) -> Vec<&'static str> {
 
 impl Summary {
     pub fn drift_warning(&self) -> Option<String> {
-        let (count, first) = (self.drifted_segments, self.first_drifted_segment?);
+        let count = self.drifted_segments;
+        let first = self.first_drifted_segment?;
         Some(format!("drift in {count} segments, from {first} on: {DRIFTED}"))
     }
 }
@@ -104,7 +107,8 @@ impl Files {
         engine: &'static str,
     ) -> Result<Self> {
         let create = |name| Output::create(&args.out.join(name), args.force);
-        let (mut tracks, mut segments) = (create(TRACKS)?, create(SEGMENTS)?);
+        let mut tracks = create(TRACKS)?;
+        let mut segments = create(SEGMENTS)?;
         let in_mm = if provenance.calibration.is_some() { ",x_mm,y_mm" } else { "" };
         writeln!(tracks, "segment,step,t_us,x,y,present,damaged,unvalidated{in_mm}")?;
         writeln!(
@@ -181,7 +185,8 @@ impl Files {
 
     fn complete(self) -> Result<(Vec<Output>, Summary)> {
         let create = |name| Output::create(&self.folder.join(name), self.overwrite);
-        let (mut overview, mut summary) = (create(OVERVIEW)?, create(SUMMARY)?);
+        let mut overview = create(OVERVIEW)?;
+        let mut summary = create(SUMMARY)?;
         self.write_overview(&mut overview)?;
         writeln!(summary, "{}", serde_json::to_string_pretty(&self.summary)?)?;
         let mut outputs = vec![self.tracks, self.segments, self.images.finish()?, overview, summary];
@@ -249,7 +254,8 @@ impl Files {
     }
 
     fn count(&mut self, segment: &Segment) {
-        let (summary, &Segment { start_us, end_us, .. }) = (&mut self.summary, segment);
+        let summary = &mut self.summary;
+        let &Segment { start_us, end_us, .. } = segment;
         summary.segments += 1;
         summary.damaged_segments += u64::from(segment.damaged);
         summary.empty_segments += u64::from(!segment.present);

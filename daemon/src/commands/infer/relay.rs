@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use goldeye_events::{Bin, Counters, Pipeline, Segment, Sink};
+use goldeye_events::{Bin, Counters, LineWatch, Pipeline, Rhythm, Segment, Sink};
 use goldeye_lab::recording::Recording;
 
 use crate::progress::{self, Meter};
@@ -41,13 +41,13 @@ struct Relay {
 }
 
 /// Gives `sink` what the pipeline would, and stops at the first error that `check` finds in it, or on a
-/// signal.
+/// signal. Also gives the rhythm of the trigger line.
 pub fn run<S: Sink>(
     mut recording: Recording,
     mut pipeline: Pipeline,
     sink: &mut S,
     check: impl Fn(&mut S) -> Result<()>,
-) -> Result<Counters> {
+) -> Result<(Counters, Option<Rhythm>)> {
     let (ready, batches) = mpsc::sync_channel(BATCHES_AHEAD);
     let (recycle, used) = mpsc::channel();
     let meter = Meter::bytes(format!("reading {}", recording.name()), recording.expected_bytes());
@@ -55,8 +55,12 @@ pub fn run<S: Sink>(
     let read = uncounted.clone();
     let decode = move || {
         let mut relay = Relay { batch: Batch::default(), ready, used, is_heard: true };
+        let mut watch = (!recording.is_file()).then(|| LineWatch::new(recording.stream()));
         recording.for_each_block(|bytes| {
             pipeline.feed(bytes, &mut relay);
+            if let Some(watch) = watch.as_mut().filter(|watch| !watch.has_enough()) {
+                watch.feed(bytes);
+            }
             read.fetch_add(bytes.len() as u64, Relaxed);
             ensure!(relay.is_heard, "the results are no longer wanted");
             Ok(())
@@ -64,7 +68,8 @@ pub fn run<S: Sink>(
         pipeline.finish(&mut relay);
         relay.flush();
         let counters = pipeline.counters();
-        Ok(Counters { defects: recording.with_truncation(counters.defects), ..counters })
+        let rhythm = watch.map_or(recording.stream().rhythm, |watch| watch.rhythm());
+        Ok((Counters { defects: recording.with_truncation(counters.defects), ..counters }, rhythm))
     };
     let decoder =
         std::thread::Builder::new().name("decoder".into()).spawn(decode).context("cannot start a thread")?;

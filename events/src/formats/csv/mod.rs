@@ -54,7 +54,8 @@ impl Csv {
 
     /// The line on which the record ends. The reader is past its end of line only if that was a bare LF.
     fn line(&self) -> u64 {
-        let (start, end) = (self.record.position().map_or(1, |at| at.line()), self.reader.position().line());
+        let start = self.record.position().map_or(1, |at| at.line());
+        let end = self.reader.position().line();
         self.preamble_lines + if self.crlf { end } else { start.max(end - 1) }
     }
 
@@ -101,7 +102,8 @@ fn digits(field: &[u8]) -> Option<i64> {
 #[cold]
 fn spelled_out(column: Column, field: &str) -> Result<i64, String> {
     let text = field.trim().to_ascii_lowercase().replace('\u{2212}', "-");
-    let (name, shown) = (column.name(), excerpt(field));
+    let name = column.name();
+    let shown = excerpt(field);
     match (column, text.as_str(), whole_number(&text)) {
         (_, "", _) => Err(format!("{name} is missing; complete the line or remove it")),
         (Column::Polarity, "true" | "on", _) => Ok(1),
