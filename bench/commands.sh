@@ -43,7 +43,7 @@ row "simulate, a tenth" simulate "${bench[@]}" --count @3 --out short.raw
 row "convert to CSV, a tenth" convert short.raw events.csv
 row "info, that CSV" info events.csv
 row dataset dataset run.raw --targets demo --out run.gset
-row "train, a set" train run.gset --grid 16x16 --epochs 2 --tracker-epochs 2 --draws 2 --out mine.safetensors
+row "train, a set" train run.gset --grid 16x16 --epochs 2 --tracker-epochs 2 --draws 2 --allow-poor --out mine.safetensors
 row "eval, with a report" eval run.raw --targets demo "${model[@]}" --out report
 row infer infer run.raw "${model[@]}" --out results
 row "infer, that CSV" infer events.csv "${model[@]}" --out from-csv

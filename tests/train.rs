@@ -4,13 +4,14 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
+use goldeye_io::Claim;
 use goldeye_model::Model;
 use serde_json::Value;
 
 use crate::common::fixtures::Folder;
 use crate::common::{fails, goldeye, succeeds};
 
-const SMALL: &str = "--width 0.125 --batch 8 --validation 6";
+const SMALL: &str = "--width 0.125 --batch 8 --validation 6 --allow-poor";
 
 pub fn command(line: &str) -> Command {
     let mut command = goldeye();
@@ -96,7 +97,10 @@ fn each_network_trains_on_a_recording_and_then_infers_it() {
             folder.path("out")
         )));
         assert_eq!(fs::read_to_string(folder.path("out/tracks.csv")).unwrap().lines().count(), 1 + 160);
-        assert_eq!(json(&format!("eval {data} --model {out} --json"))["samples"], 40);
+        let scored = json(&format!("eval {data} --model {out} --json"));
+        assert!(scored["samples"] == 6 && scored["left_out"] == 34 && scored["test"] == true, "{scored}");
+        let iou = number(&report["validation"]["iou"]["mean"]);
+        assert!((number(&scored["model"]["iou"]) - iou).abs() < 1e-9, "{scored}");
     }
     assert!(fails(&mut command(&format!("train {data} --out {out}"))).contains("exists"));
 }
@@ -126,7 +130,8 @@ fn the_bench_trains_and_fine_tunes_with_no_file_between() {
     prepare(&folder);
     let out = folder.path("tuned.safetensors");
     json(&format!(
-        "train --targets {} --model transmission --thickness-mm 10 --frames 3 --draws 1 --epochs 1 --batch 8 --out {out}",
+        "train --targets {} --model transmission --thickness-mm 10 --frames 3 --frame-us 4000 --bench-sensor 1280x720 \
+         --draws 1 --epochs 1 --batch 8 --allow-poor --out {out}",
         folder.path("targets.idx")
     ));
     let (tuned, parent) = (
@@ -134,7 +139,8 @@ fn the_bench_trains_and_fine_tunes_with_no_file_between() {
         Model::from_bytes(Model::builtin("transmission").unwrap()).unwrap(),
     );
     assert_eq!(tuned.card().input_scale, parent.card().input_scale);
-    assert_ne!(tuned.card().presence_contrast, parent.card().presence_contrast);
+    let recipe = &tuned.card().recipe;
+    assert_eq!((recipe.bin_us, recipe.sensor.width, tuned.card().steps), (4000, 1280, 3));
     let origin = &tuned.card().origin;
     assert!(
         origin.parent.as_deref() == Some(parent.id()) && origin.medium.as_ref().unwrap().contains("10 mm"),
@@ -170,6 +176,86 @@ fn a_killed_run_resumes_to_the_same_file() {
         assert!(!fs::exists(format!("{broken}.checkpoint")).unwrap());
     }
     assert!(fs::read(whole).unwrap() == fs::read(broken).unwrap());
+}
+
+#[test]
+fn a_checkpoint_belongs_to_one_run_and_is_named_if_it_is_damaged() {
+    let folder = Folder::default();
+    let line = format!("train {} {SMALL} --epochs 1 --resume --out model", prepare(&folder));
+    let other_run = Claim::new(folder.path("model").as_ref()).unwrap();
+    assert!(fails(&mut folder.command(&line)).contains("another process is making model"));
+    drop(other_run);
+    folder.write("model.checkpoint", "cut");
+    assert!(fails(&mut folder.command(&line)).contains("cannot resume from model.checkpoint"));
+}
+
+#[test]
+fn a_target_that_is_shown_again_is_never_a_test() {
+    let folder = Folder::default();
+    let data = prepare(&folder).replace("--targets", &format!("{} --targets", folder.path("run.raw")));
+    let line = format!("train {data} --width 0.125 --batch 8 --epochs 2 --allow-poor --force --out model");
+    let held_out = &folder.json(&line)["validation"];
+    assert!(held_out["targets"] == 13 && held_out["samples"] == 26 && held_out["test"] == true, "{held_out}");
+    assert!(
+        held_out["iou"]["interval"].is_array() && number(&held_out["iou"]["baseline"]) > 0.3,
+        "{held_out}"
+    );
+
+    let (_, log) = folder.run(&format!("{line} --known-targets --validation 2"));
+    assert!(log.contains("not a test") && log.contains("too few to tell"), "{log}");
+    let scored = folder.json(&format!("eval {data} --model model --json"));
+    assert!(scored["test"] == false && scored["targets"] == 40 && scored["samples"] == 80, "{scored}");
+    assert!(scored["warnings"][0].as_str().unwrap().starts_with("Not a test"));
+}
+
+#[test]
+fn a_model_that_does_not_beat_the_mean_image_is_written_only_if_asked() {
+    let folder = Folder::default();
+    folder.run("simulate --count 60 --frames 4 --out run.raw");
+    let wrong = (0..60).fold("segment,target\n".to_owned(), |text, n| text + &format!("{n},{}\n", 100 + n));
+    folder.write("run.csv", wrong);
+    let line = "train run.raw --targets demo --trust-labels --width 0.125 --batch 8 --draws 4 --out model";
+    let message = fails(&mut folder.command(line));
+    assert!(
+        message.contains("does not beat the mean image") && !fs::exists(folder.path("model")).unwrap(),
+        "{message}"
+    );
+    let (report, log) = folder.run(&format!("{line} --resume --allow-poor"));
+    assert!(report.contains(r#""beats_mean_image": false"#) && !log.contains("image: "), "{log}");
+}
+
+#[test]
+fn fine_tuning_on_few_targets_ends_no_worse_on_new_ones_and_keeps_the_alarm() {
+    let folder = Folder::default();
+    folder.run("simulate --first 300 --count 40 --seed 2 --out check.raw");
+    let check = |model: &str| folder.json(&format!("eval check.raw --targets demo --model {model} --json"));
+    let before = number(&check("transmission")["model"]["iou"]);
+    for count in [5, 20] {
+        folder.run(&format!("simulate --count {count} --force --out run.raw"));
+        let (_, log) = folder.run(
+            "train run.raw --targets demo --model transmission --epochs 10 --batch 4 --force --out model",
+        );
+        assert!(log.contains("too few to tell") && log.contains("the parent's"), "{log}");
+        let after = check("model");
+        assert!(
+            number(&after["model"]["iou"]) >= before - 0.01 && after["drift"]["samples"] == 40,
+            "{after}"
+        );
+    }
+}
+
+#[test]
+fn the_defaults_are_those_of_the_preset_whatever_its_width() {
+    let folder = Folder::default();
+    let line = format!(
+        "train {} --preset paper-small --width 1.1 --grid 8x8 --epochs 1 --allow-poor --force --out model",
+        prepare(&folder)
+    );
+    let weights = |more: &str| {
+        folder.run(&format!("{line} {more}"));
+        Model::from_bytes(&fs::read(folder.path("model")).unwrap()).unwrap().weights
+    };
+    assert!(weights("") == weights("--learning-rate 0.008 --group 4"));
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn a_model_of_still_targets_notices_a_thicker_slab_or_a_higher_threshold_within_
     };
     record("--count 400");
     succeeds(&mut command(&format!(
-        "train {raw} --targets demo --width 0.1 --draws 1 --epochs 1 --out {model}"
+        "train {raw} --targets demo --width 0.1 --draws 1 --epochs 1 --allow-poor --out {model}"
     )));
     let alarms = |options: &str| -> Vec<bool> {
         record(&format!("--first 400 --seed 5 {options}"));

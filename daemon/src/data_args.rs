@@ -36,6 +36,9 @@ pub struct DataArgs {
     /// Give every third simulated camera an imbalance of up to 0.15 either way, and up to 100 us of refractory time
     #[arg(long, conflicts_with = "recordings")]
     pub rough_cameras: bool,
+    /// Take recordings or sets together although their biases differ
+    #[arg(long)]
+    pub mix_biases: bool,
     /// Samples beyond this many MiB go to a temporary file, and stream from there
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     pub memory_mib: u32,
@@ -77,6 +80,7 @@ impl DataArgs {
             targets: self.targets.clone(),
             count: self.count,
             steps: self.steps,
+            mix_biases: self.mix_biases,
             lab: LabOptions {
                 stimulus: self.lab.stimulus.clone(),
                 calibration: self.lab.calibration.clone(),
@@ -90,11 +94,6 @@ impl DataArgs {
                 ..Variety::default()
             },
         })
-    }
-
-    /// The files that the options name.
-    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.recordings.iter().chain(&self.labels).chain(&self.targets).chain(&self.lab.calibration)
     }
 
     pub fn storage(&self, folder: PathBuf) -> Storage {

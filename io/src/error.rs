@@ -26,6 +26,10 @@ pub enum WriteError {
     Exists(PathBuf),
     #[error("{} is one of the inputs, and would be both read and written; choose another name", .0.display())]
     IsInput(PathBuf),
+    #[error("{} would be a .{own} file under the name of another format; let the name end in .{own}", path.display())]
+    OtherFormat { path: PathBuf, own: &'static str },
+    #[error("another process is making {}; wait for it, or choose another name", .0.display())]
+    Claimed(PathBuf),
     #[error("cannot write {}: there is no folder {}", path.display(), folder.display())]
     NoFolder { path: PathBuf, folder: PathBuf },
     #[error("cannot {action} {}", path.display())]

@@ -42,6 +42,18 @@ pub fn check_apart(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path
     Ok(())
 }
 
+/// Fails if the name promises a format other than the one that has the extension `own`, so that no other program is
+/// given a file that it cannot read. Any name that promises nothing will do.
+pub fn check_extension(path: &Path, own: &'static str) -> Result<()> {
+    const KNOWN: &str = "aedat4 csv dat gset gz h5 hdf5 json mat npy npz onnx pkl png pt pth raw safetensors tif tiff \
+                         toml txt yaml zip";
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if extension != own && KNOWN.split(' ').any(|known| extension == known) {
+        return Err(WriteError::OtherFormat { path: path.into(), own });
+    }
+    Ok(())
+}
+
 /// Fails if `folder` cannot be one, or if one of these files is in it and may not be replaced.
 pub fn check_folder(
     folder: &Path,

@@ -18,6 +18,8 @@ pub struct Trace {
     pub segment: u64,
     /// In sensor pixels, for each frame that has one.
     pub blobs: Vec<Option<[f64; 2]>>,
+    /// The mean over the cells of each frame's log image, in events.
+    pub levels: Vec<f32>,
     pub events: u64,
 }
 
@@ -29,6 +31,7 @@ pub struct Tracer {
     level: Vec<f32>,
     smooth: [Vec<f32>; 2],
     peaks: Vec<(f32, [f64; 2])>,
+    levels: Vec<f32>,
     pub traces: Vec<Trace>,
 }
 
@@ -39,7 +42,7 @@ impl Tracer {
         let cells = Affine::scaling(size.map(|side| 1.0 / side as f64), [0.0; 2]);
         let level = vec![0.0; recipe.grid.area()];
         let (smooth, to_pixels) = ([level.clone(), level.clone()], cells.then(&Affine::onto(recipe.region)));
-        Self { size, to_pixels, max_frames, level, smooth, peaks: vec![], traces: vec![] }
+        Self { size, to_pixels, max_frames, level, smooth, peaks: vec![], levels: vec![], traces: vec![] }
     }
 
     /// The blob's height, or 0 if there is none, and its place.
@@ -89,14 +92,18 @@ impl Sink for Tracer {
             }
             let peak = self.locate();
             self.peaks.push(peak);
+            // A target that darkens the scene counts as one that lights it.
+            self.levels
+                .push(self.smooth[0].iter().map(|level| level.abs()).sum::<f32>() / self.level.len() as f32);
         }
     }
 
     fn close(&mut self, segment: &Segment) {
         let least = FAINT * self.peaks.iter().fold(f32::MIN_POSITIVE, |most, peak| most.max(peak.0));
         let blobs = self.peaks.drain(..).map(|(height, place)| (height > least).then_some(place)).collect();
+        let levels = std::mem::take(&mut self.levels);
         if !segment.damage.any() {
-            self.traces.push(Trace { segment: segment.index, blobs, events: segment.events });
+            self.traces.push(Trace { segment: segment.index, blobs, levels, events: segment.events });
         }
         self.level.fill(0.0);
     }

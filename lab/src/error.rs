@@ -20,6 +20,9 @@ pub enum LabError {
     /// Files that are each sound do not belong together, as a recording and the labels of another.
     #[error("{0}")]
     Mismatch(String),
+    /// A trained model does not beat the mean image.
+    #[error("{0}")]
+    Poor(String),
     /// What was being done, such as "cannot read run.raw", when `source` went wrong.
     #[error("{action}")]
     During { action: String, source: Box<LabError> },

@@ -11,6 +11,7 @@ pub mod calibration;
 mod changes;
 pub mod dataset;
 mod error;
+pub mod fitting;
 pub mod gates;
 pub mod hot_pixel_mask;
 pub mod npy;

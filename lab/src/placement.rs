@@ -11,10 +11,38 @@ const PATH_SCALE_ERROR: f64 = 0.25;
 /// A turn or a shear that misplaces by less than this share of the motion counts as none: 3 degrees.
 const SAME_TURN: f64 = 0.05;
 
+/// Labels whose narrower spread is below this share of their wider one move along a line.
+const LINE: f64 = 0.15;
+/// The blob must then keep to a line too. One that roams the plane has about half of its motion along any.
+const LINE_EXPLAINED: f64 = 0.75;
+/// A display that is tilted by 60 degrees is squeezed by this much.
+const MAX_SQUEEZE: f64 = 2.0;
+/// The labels' field is at most this many times wider or narrower than the region.
+const MAX_ZOOM: f64 = 10.0;
+
+/// Why no optics would give a fitted map.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Implausible {
+    #[error("the labels move along a line, which explains only {:.0}% of the blob's motion", 100.0 * .0)]
+    Line(f64),
+    #[error(
+        "the blob follows the labels only if one direction is stretched {0:.1} times as much as the other"
+    )]
+    Squeezed(f64),
+    #[error("the blob moves {0:.3} times as far across the region as the labels say")]
+    Zoomed(f64),
+}
+
 type Matrix = [[f64; 2]; 2];
 
 fn linear(map: &Affine) -> Matrix {
     map.0.map(|[a, b, _]| [a, b])
+}
+
+/// The larger eigenvalue of a symmetric matrix over the smaller, as the ratio of their roots.
+fn elongation([[a, b], [_, d]]: Matrix) -> f64 {
+    let gap = (a - d).hypot(2.0 * b);
+    ((a + d + gap) / (a + d - gap).max(0.0)).sqrt()
 }
 
 /// The sums that a least-squares fit of blobs `b` to labels `l` needs, each about the mean of its own group.
@@ -162,6 +190,28 @@ impl Fit {
     /// The root mean square distance, in pixels, of the blobs from their paths.
     pub fn residual(&self) -> f64 {
         (self.moments.squared_error(&self.moments.fit()) / self.moments.count).sqrt()
+    }
+
+    /// Fails if the map is one that bends wrong labels onto the blob. Scores against those would flatter any tracker.
+    pub fn check(&self, region: Region) -> Result<(), Implausible> {
+        if !self.moves {
+            return Ok(());
+        }
+        let map = linear(&self.map);
+        if elongation(self.moments.labels) * LINE > 1.0 {
+            if self.explained() < LINE_EXPLAINED {
+                return Err(Implausible::Line(self.explained()));
+            }
+        } else {
+            let squeeze =
+                elongation([0, 1].map(|i| [0, 1].map(|j| map[0][i] * map[0][j] + map[1][i] * map[1][j])));
+            if squeeze > MAX_SQUEEZE {
+                return Err(Implausible::Squeezed(squeeze));
+            }
+        }
+        let motion_pixels = (self.moments.product(map, map) / self.moments.count).sqrt();
+        let zoom = motion_pixels / self.moments.motion() / f64::from(region.width.max(region.height));
+        if (1.0 / MAX_ZOOM..=MAX_ZOOM).contains(&zoom) { Ok(()) } else { Err(Implausible::Zoomed(zoom)) }
     }
 
     /// Whether the blobs are where `map` puts the labels, with every tolerance `leeway` times as wide.

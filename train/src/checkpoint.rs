@@ -6,7 +6,7 @@ use goldeye_numerics::mix_seeds;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::error::Result;
+use crate::error::{Result, TrainError};
 use crate::monitor::Validation;
 use crate::optimiser::Optimiser;
 use crate::schedule::Flat;
@@ -39,6 +39,9 @@ pub struct Place {
     pub best: Vec<Validation>,
     #[serde(default, skip_serializing_if = "Flat::is_fresh")]
     pub flat: Flat,
+    /// A run that was begun without this goes on holding out its last samples.
+    #[serde(default)]
+    pub holds_out_by_target: bool,
 }
 
 pub struct State<C> {
@@ -50,7 +53,14 @@ pub struct State<C> {
 
 impl<C: Description> State<C> {
     pub fn new(card: C, weights: Vec<f32>, terms: Map<String, Value>) -> Self {
-        let place = Place { terms, stage: 0, batches: 0, best: vec![], flat: Flat::default() };
+        let place = Place {
+            terms,
+            stage: 0,
+            batches: 0,
+            best: vec![],
+            flat: Flat::default(),
+            holds_out_by_target: true,
+        };
         Self { card, place, optimiser: Optimiser::new(weights.clone()), best_weights: weights }
     }
 
@@ -94,12 +104,16 @@ impl<C: Description> State<C> {
 
     /// Fails unless the run that wrote it had these `terms`.
     pub fn from_bytes(bytes: &[u8], card: &C, terms: &Map<String, Value>) -> Result<Self> {
+        Self::read(bytes, card, terms).map_err(TrainError::Checkpoint)
+    }
+
+    fn read(bytes: &[u8], card: &C, terms: &Map<String, Value>) -> Result<Self, ModelError> {
         let (model, Extras { mut vectors, checkpoint }) = ModelOf::<C>::read(bytes)?;
         let incomplete = || ModelError::Damaged("it is not a whole checkpoint".into());
         let place: Place =
             checkpoint.and_then(|json| serde_json::from_value(json).ok()).ok_or_else(incomplete)?;
-        for (name, now) in terms {
-            let then = place.terms.get(name).unwrap_or(&Value::Null);
+        for name in terms.keys().chain(place.terms.keys()) {
+            let [then, now] = [&place.terms, terms].map(|terms| terms.get(name).unwrap_or(&Value::Null));
             require!(
                 then == now,
                 "the checkpoint is of another run: its {name} was {then}, and is now {now}"

@@ -9,6 +9,9 @@ pub enum TrainError {
     Model(#[from] ModelError),
     #[error("the loss stopped being finite in batch {batch}; lower the learning rate")]
     NotFinite { batch: u64 },
+    /// The checkpoint to resume from is damaged, or of another run.
+    #[error(transparent)]
+    Checkpoint(ModelError),
     #[error("interrupted")]
     Interrupted,
     #[error("{0}")]

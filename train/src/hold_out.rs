@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use goldeye_model::require;
+use goldeye_numerics::mix_seeds;
 use goldeye_numerics::statistics::LEAST_COUNT;
 
 use crate::error::Result;
@@ -39,7 +40,7 @@ impl HoldOut {
             showings.entry(target).or_default().push(index);
         }
         if showings.len() < 2 {
-            return Self::last(targets.len(), samples.unwrap_or(Self::usual_count(targets.len())));
+            return Self::by_sample(targets.len(), samples);
         }
         let wanted = samples.unwrap_or(Self::usual_count(showings.len()));
         let mut candidates: Vec<T> = showings.keys().copied().filter(|&target| !has_learnt(target)).collect();
@@ -61,6 +62,17 @@ impl HoldOut {
         Self::new(targets.len(), |index| chosen.contains(&targets[index]))
     }
 
+    /// Holds out some samples from all over, or the last so many `samples`. That tests nothing about new targets.
+    pub fn by_sample(count: usize, samples: Option<usize>) -> Result<Self> {
+        match samples {
+            None if count > 1 => {
+                let hashes: Vec<u64> = (0..count as u64).map(|index| mix_seeds(&[index])).collect();
+                Self::by_target(&hashes, None, |_| false)
+            }
+            _ => Self::last(count, samples.unwrap_or(1)),
+        }
+    }
+
     /// How many of `count` targets are held out by default.
     pub fn usual_count(count: usize) -> usize {
         (count / 10).clamp((count / 3).clamp(1, LEAST_HELD_OUT), MOST_HELD_OUT)
@@ -80,8 +92,6 @@ impl HoldOut {
 
 #[cfg(test)]
 mod tests {
-    use goldeye_numerics::mix_seeds;
-
     use super::*;
 
     fn shown(distinct: u64, times: u64) -> Vec<u64> {

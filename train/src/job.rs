@@ -1,27 +1,24 @@
 //! One run of training of a model for an event camera.
 
 use goldeye_model::net::Graph;
-use goldeye_model::{Card, Engine, Model, require};
+use goldeye_model::{Card, Fingerprint, Model, require};
 use serde_json::{Map, Value, json};
 
 use crate::backend::CpuBackend;
 use crate::checkpoint::{State, digest, terms};
-use crate::data::Samples;
+use crate::data::{Samples, Selection};
 use crate::error::Result;
-use crate::evaluate::evaluate;
-use crate::monitor::{Monitor, Validation};
+use crate::hold_out::HoldOut;
+use crate::monitor::Monitor;
 use crate::objective::SpikingObjective;
 use crate::parallel::{DataParallel, Ranks, workers};
 use crate::settings::Settings;
-use crate::split::{HeldOut, Split};
+use crate::split::Split;
 use crate::stage::Stage;
 use crate::stage_data::StageData;
 use crate::training_loop::TrainingLoop;
-use crate::{front_end, input_scale};
-
-/// A few fixed samples make a good decoder worse more often than better, and the best of ten validations may be only lucky. So
-/// a fine-tuned one must gain this much IoU over the root of the number held out, about twice the standard error.
-const LEAST_GAIN: f64 = 0.07;
+use crate::verdict::{Judged, Trained};
+use crate::{fine_tuning, front_end, input_scale};
 
 /// One run of training.
 pub struct Job<'a> {
@@ -42,14 +39,20 @@ impl Job<'_> {
         Ok(frames * self.card.graph()?.modules.iter().map(CpuBackend::bytes_per_frame).sum::<usize>())
     }
 
-    /// Returns the weights that did best on the held-out samples, and how well. Work runs on rayon's pool.
-    pub fn train(&self, monitor: &mut dyn Monitor) -> Result<(Model, Validation)> {
-        let Self { samples, settings, .. } = *self;
+    /// Returns the weights that did best on the held-out targets, and how well. Work runs on rayon's pool.
+    pub fn train(&self, monitor: &mut dyn Monitor) -> Result<Trained> {
+        let settings = self.settings;
         settings.check()?;
-        let (split, terms) = (samples.count() - settings.held_out(samples.count())?, self.terms()?);
-        let mut state = match self.resume {
-            Some(bytes) => State::from_bytes(bytes, &self.card, &terms)?,
-            None => self.start(&self.card.graph()?, split, terms)?,
+        let terms = self.terms()?;
+        let resumed = self.resume.map(|bytes| State::from_bytes(bytes, &self.card, &terms)).transpose()?;
+        let targets = self.samples.targets()?;
+        let hold_out = self.hold_out(&targets, resumed.as_ref())?;
+        let order = [&hold_out.training[..], &hold_out.held_out].concat();
+        let samples = &Selection { samples: self.samples, indices: &order };
+        let split = hold_out.training.len();
+        let mut state = match resumed {
+            Some(state) => state,
+            None => self.start(&self.card.graph()?, samples, split, terms)?,
         };
 
         let graph = state.card.graph()?;
@@ -67,19 +70,52 @@ impl Job<'_> {
             self.stage(data, stage, &mut parallel, &mut state, monitor)?;
             state.end_stage();
         }
-        let (model, mut validation) = state.finish()?;
-        if graph.front_end_feeds() {
-            // The stages saw only the tracker's first guess, and the decoder's rates.
-            let whole = evaluate(&model, Engine::Spike, &HeldOut { samples, first: split })?;
-            validation.iou = Some(whole.image.iou);
-            validation.track = whole.track.filter(|_| graph.tracks).map(|scores| scores.track);
-        }
-        Ok((model, validation))
+        self.judge(state.finish()?.0, &hold_out, &targets)
     }
 
-    fn start(&self, graph: &Graph, split: usize, terms: Map<String, Value>) -> Result<State<Card>> {
+    fn hold_out(&self, targets: &[Fingerprint], resumed: Option<&State<Card>>) -> Result<HoldOut> {
+        let Settings { validation, known_targets, .. } = *self.settings;
+        if resumed.is_some_and(|state| !state.place.holds_out_by_target) {
+            HoldOut::last(targets.len(), self.settings.held_out(targets.len())?)
+        } else if known_targets {
+            HoldOut::by_sample(targets.len(), validation)
+        } else {
+            let has_learnt =
+                |target| self.parent.is_some_and(|parent| parent.training_targets().contains(&target));
+            HoldOut::by_target(targets, validation, has_learnt)
+        }
+    }
+
+    /// Scores the whole model, since the stages saw only the tracker's first guess and the decoder's rates.
+    fn judge(&self, model: Model, hold_out: &HoldOut, targets: &[Fingerprint]) -> Result<Trained> {
+        let mean_image = Selection { samples: self.samples, indices: &hold_out.training }.mean_tile()?;
+        let held_out = Selection { samples: self.samples, indices: &hold_out.held_out };
+        let judge = |model| Judged::new(model, &held_out, &mean_image);
+        let (judged, comparison) = match self.parent_to_beat() {
+            Some(parent) => {
+                let (judged, comparison) = fine_tuning::choose(parent, model, judge)?;
+                (judged, Some(comparison))
+            }
+            None => (judge(model)?, None),
+        };
+        let inherited = self.parent.into_iter().flat_map(Model::training_targets).copied();
+        judged.finish(hold_out.training.iter().map(|&index| targets[index]).collect(), inherited, comparison)
+    }
+
+    /// Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes.
+    fn parent_to_beat(&self) -> Option<&Model> {
+        self.parent.filter(|_| self.settings.rate_penalty == 0.0)
+    }
+
+    fn start(
+        &self,
+        graph: &Graph,
+        samples: &dyn Samples,
+        split: usize,
+        terms: Map<String, Value>,
+    ) -> Result<State<Card>> {
         let mut card = self.card.clone();
-        input_scale::fit(&mut card, graph.input, self.samples, split)?;
+        input_scale::fit(&mut card, graph.input, samples, split)?;
         let Some(parent) = self.parent else {
             return Ok(State::new(card, graph.layout.initial(self.settings.seed), terms));
         };
@@ -130,13 +166,9 @@ impl Job<'_> {
         }
         let stage_data = StageData::new(data, stage, &state.optimiser.weights, monitor)?;
         let example = |number, epoch| stage_data.example(number, epoch);
-        if self.parent.is_some() && state.place.batches == 0 && settings.rate_penalty == 0.0 {
-            // Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes.
+        if self.parent_to_beat().is_some() && state.place.batches == 0 {
             let supply = |number| example(number, 0);
-            let mut start = parallel.validate(&state.optimiser.weights, stage, training.held_out, &supply)?;
-            if data.graph.front_end_feeds() && !self.samples.varies() {
-                start.iou = start.iou.map(|iou| iou + LEAST_GAIN / (training.held_out as f64).sqrt());
-            }
+            let start = parallel.validate(&state.optimiser.weights, stage, training.held_out, &supply)?;
             state.keep_if_best(start);
         }
         training.run(parallel, state, &example, monitor)

@@ -8,6 +8,7 @@ mod checkpoint;
 pub mod data;
 mod error;
 pub mod evaluate;
+mod fine_tuning;
 mod front_end;
 mod hold_out;
 mod input_scale;
@@ -28,6 +29,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod training_loop;
+mod verdict;
 
 pub use benchmark::benchmark;
 pub use checkpoint::{State, digest, terms};
@@ -38,7 +40,8 @@ pub use monitor::{Monitor, Progress, Validation};
 pub use objective::probabilities;
 pub use parallel::{Alone, DataParallel, GradientRequest, Objective, Ranks, Sums, workers};
 pub use schedule::Schedule;
-pub use settings::{Device, Settings};
+pub use settings::{Device, Settings, SettingsChanges};
 pub use spike_rate::tune_spike_rate;
 pub use stage::Stage;
 pub use training_loop::TrainingLoop;
+pub use verdict::{Comparison, HeldOutScores, Kept, Score, Trained};

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use goldeye_model::net::{Module, Network};
+use goldeye_model::net::{Architecture, Module, Network, Paper};
 use goldeye_model::{MAX_THREADS, ModelError, Result, require};
 use serde::Serialize;
 
@@ -84,8 +84,11 @@ pub struct Settings {
     pub rate_penalty: f32,
     pub ssim_weight: f32,
     pub iou_weight: f32,
-    /// How many of the last samples are held out to choose the best weights. By default a tenth, up to 500.
+    /// How many samples are [held out](crate::HoldOut) to choose the best weights, if not the usual number of targets.
     pub validation: Option<usize>,
+    /// Holds out other showings of the training targets, for a model that will see no others.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub known_targets: bool,
     /// `pursuit` keeps this many draws of each varying sample. By default enough to make 60,000.
     pub draws: Option<u64>,
     pub device: Device,
@@ -96,15 +99,35 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The defaults for a network.
+    /// The defaults for a network: those of the preset that it is most like.
     pub fn new(network: &Network, threads: usize, storage: Storage) -> Self {
-        let (epochs, batch, group, learning_rate, weight_decay, iou_weight) = match network.name() {
-            "pursuit" => (10, 128, 64, 1.5e-2, 0.05, 0.25),
-            "paper-small" => (50, 8, 4, 8e-3, 0.01, 1.0),
-            _ => (50, 8, 2, 1e-3, 0.01, 1.0),
-        };
-        let plain = Self::plain(threads, storage);
-        Self { epochs, batch, group, learning_rate, weight_decay, ssim_weight: 1.0, iou_weight, ..plain }
+        let plain = Self { ssim_weight: 1.0, ..Self::plain(threads, storage) };
+        match &network.architecture {
+            Architecture::Pursuit(_) => Self {
+                epochs: 10,
+                batch: 128,
+                group: 64,
+                learning_rate: 1.5e-2,
+                weight_decay: 0.05,
+                iou_weight: 0.25,
+                ..plain
+            },
+            Architecture::Paper(paper) => {
+                let full = Self {
+                    epochs: 50,
+                    batch: 8,
+                    group: 2,
+                    learning_rate: 1e-3,
+                    weight_decay: 0.01,
+                    iou_weight: 1.0,
+                    ..plain
+                };
+                // Half of the paper's widths is as far from them as from `paper-small`'s quarter.
+                let width = |paper: &Paper| paper.coarse.iter().chain(&paper.refine).sum::<usize>();
+                let is_small = 2 * width(paper) <= width(&Paper::default());
+                if is_small { Self { group: 4, learning_rate: 8e-3, ..full } } else { full }
+            }
+        }
     }
 
     /// The defaults for going on from a trained model, which a high rate would make forget.
@@ -135,6 +158,7 @@ impl Settings {
             ssim_weight: 0.0,
             iou_weight: 0.0,
             validation: None,
+            known_targets: false,
             draws: None,
             device: Device::Cpu,
             threads,
@@ -189,5 +213,53 @@ impl Settings {
             require!(value >= 0.0 && value.is_finite(), "the {name} must be 0 or more, not {value}");
         }
         Ok(())
+    }
+}
+
+/// What a user says of the settings. Each field that is left out keeps the value of some defaults.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SettingsChanges {
+    pub seed: u64,
+    pub epochs: Option<u64>,
+    pub tracker_epochs: Option<u64>,
+    pub batch: Option<usize>,
+    pub group: Option<usize>,
+    pub learning_rate: Option<f32>,
+    pub weight_decay: Option<f32>,
+    pub rate_penalty: Option<f32>,
+    pub ssim_weight: Option<f32>,
+    pub iou_weight: Option<f32>,
+    pub validation: Option<usize>,
+    pub known_targets: bool,
+    pub draws: Option<u64>,
+    pub device: Device,
+}
+
+impl SettingsChanges {
+    /// Changes `base`, and checks the result.
+    pub fn apply(&self, base: Settings) -> Result<Settings> {
+        let batch = self.batch.unwrap_or(base.batch);
+        // Two groups at least, so that two threads or ranks have work.
+        let fitting =
+            (1..=base.group.min(batch / 2)).rfind(|&group| batch.is_multiple_of(group)).unwrap_or(1);
+        let settings = Settings {
+            seed: self.seed,
+            epochs: self.epochs.unwrap_or(base.epochs),
+            tracker_epochs: self.tracker_epochs.or(base.tracker_epochs),
+            batch,
+            group: self.group.unwrap_or(fitting),
+            learning_rate: self.learning_rate.unwrap_or(base.learning_rate),
+            weight_decay: self.weight_decay.unwrap_or(base.weight_decay),
+            rate_penalty: self.rate_penalty.unwrap_or(base.rate_penalty),
+            ssim_weight: self.ssim_weight.unwrap_or(base.ssim_weight),
+            iou_weight: self.iou_weight.unwrap_or(base.iou_weight),
+            validation: self.validation,
+            known_targets: self.known_targets,
+            draws: self.draws.or(base.draws),
+            device: self.device,
+            ..base
+        };
+        settings.check()?;
+        Ok(settings)
     }
 }

@@ -108,23 +108,3 @@ impl Split<'_> {
         Ok(())
     }
 }
-
-/// The samples from `first` on.
-pub(crate) struct HeldOut<'a> {
-    pub samples: &'a dyn Samples,
-    pub first: usize,
-}
-
-impl Samples for HeldOut<'_> {
-    fn count(&self) -> usize {
-        self.samples.count() - self.first
-    }
-
-    fn varies(&self) -> bool {
-        self.samples.varies()
-    }
-
-    fn sample(&self, index: usize, draw: u64) -> Result<Sample> {
-        self.samples.sample(self.first + index, draw)
-    }
-}

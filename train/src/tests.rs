@@ -22,6 +22,7 @@ fn settings(epochs: u64, draws: u64) -> Settings {
         draws: Some(draws),
         learning_rate: 0.01,
         validation: Some(24),
+        known_targets: true,
         ..usual
     }
 }
@@ -38,7 +39,7 @@ fn job<'a>(architecture: &Architecture, settings: &'a Settings) -> Job<'a> {
 }
 
 fn train(job: Job) -> Model {
-    job.train(&mut Script::default()).unwrap().0
+    job.train(&mut Script::default()).unwrap().model
 }
 
 fn wider_paper() -> Architecture {
@@ -94,7 +95,7 @@ fn threads_spilling_to_disk_and_interruptions_do_not_change_the_result() {
                 Err(TrainError::Interrupted) => {
                     (checkpoint, interruptions) = (script.checkpoint, interruptions + 1)
                 }
-                result => break result.unwrap().0,
+                result => break result.unwrap().model,
             }
         };
         assert!(interruptions >= 3);
@@ -160,6 +161,35 @@ fn fine_tuning_starts_from_the_parent_and_a_penalty_lowers_the_firing_rate() {
         evaluate(&model, Engine::Spike, &Bars(50)).unwrap().activity.accumulates
     };
     assert!(fresh(10.0) < fresh(0.0) * 2 / 3, "{} {}", fresh(10.0), fresh(0.0));
+}
+
+#[test]
+fn fine_tuning_that_harms_the_model_is_not_kept() {
+    let parent = train(job(&tiny_pursuit(), &settings(6, 10)));
+    let wild = Settings { learning_rate: 3.0, ..settings(1, 2) };
+    let tuned =
+        Job { parent: Some(&parent), ..job(&tiny_pursuit(), &wild) }.train(&mut Script::default()).unwrap();
+    assert_ne!(tuned.scores.tuning.unwrap().kept, Kept::Everything);
+    let [before, after] =
+        [&parent, &tuned.model].map(|model| evaluate(model, Engine::Spike, &Bars(50)).unwrap().image.iou);
+    assert!(after >= before - 0.01, "{before} {after}");
+}
+
+#[test]
+fn a_checkpoint_that_names_no_hold_out_goes_on_with_its_last_samples() {
+    let settings = Settings { validation: None, known_targets: false, ..settings(2, 1) };
+    let mut script = Script { patience: Some(1), ..Script::default() };
+    job(&tiny_pursuit(), &settings).train(&mut script).unwrap_err();
+    let held_out = |checkpoint: &[u8]| {
+        let job = Job { resume: Some(checkpoint), ..job(&tiny_pursuit(), &settings) };
+        let scores = job.train(&mut Script::default()).unwrap().scores;
+        (scores.samples, scores.is_test)
+    };
+    let checkpoint = script.checkpoint.unwrap();
+    assert_eq!(held_out(&checkpoint), (30, true));
+    let (model, mut extras) = Model::read(&checkpoint).unwrap();
+    extras.checkpoint.as_mut().unwrap().as_object_mut().unwrap().remove("holds_out_by_target").unwrap();
+    assert_eq!(held_out(&model.write(&extras)), (6, false));
 }
 
 /// This covers what lies between the modules: membranes, views, the refinement's input and sum, and the losses.

@@ -8,7 +8,7 @@ use goldeye_events::{Recipe, Region, Size};
 use goldeye_io::output;
 use goldeye_lab::dataset::Simulated;
 use goldeye_lab::weights::{DEFAULT_MODEL, Weights};
-use goldeye_model::{Card, Engine, MAX_STEPS, Model, Origin, Runner};
+use goldeye_model::{Architecture, Card, Engine, MAX_STEPS, Model, Origin, Runner};
 use goldeye_numerics::simd_name;
 use goldeye_optics::Targets;
 use goldeye_train::data::{Recorded, Sample, Samples, Storage};
@@ -103,7 +103,9 @@ fn samples(input: Input, recipe: &Recipe, steps: u32) -> Result<Box<dyn Samples>
 impl Args {
     fn model_and_input(&self) -> Result<(Model, Input, Box<dyn Samples>)> {
         let bench = goldeye_optics::Settings::default();
-        let network = self.network.network(if self.spike_rate.is_some() { "paper" } else { "pursuit" })?;
+        let mut options = self.network.options();
+        options.preset = options.preset.or(self.spike_rate.map(|_| "paper".into()));
+        let network = options.network()?;
         if network == goldeye_model::Network::preset("pursuit")?
             && self.grid.is_none()
             && self.spike_rate.is_none()
@@ -127,7 +129,7 @@ impl Args {
             Region { x: 0, y: 0, width: bench.sensor.width, height: bench.sensor.height }
         };
         let origin = Origin { command: "goldeye bench (untrained)".into(), ..Simulated::origin(&bench) };
-        let tunable = network.name() != "pursuit" && network.spiking;
+        let tunable = matches!(network.architecture, Architecture::Paper(_)) && network.spiking;
         let card = Card::new(
             network,
             Recipe::new(bench.sensor, region, grid, bench.frame_us),

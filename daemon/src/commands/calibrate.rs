@@ -41,6 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     output::check_apart(&args.out, [&args.recording])?;
+    output::check_extension(&args.out, "json")?;
     output::check_free(&args.out, args.force)?;
     let stimulus = Stimulus::open(&args.stimulus)?;
     let labels = stimulus.labels(stimulus.batch_of(&args.recording)?);

@@ -1,5 +1,6 @@
 //! Labelled data: recordings with their labels, data sets, or the virtual bench.
 
+mod biases;
 pub mod describe;
 mod examine;
 mod input;
@@ -43,6 +44,8 @@ pub struct DataOptions {
     pub count: Option<u32>,
     /// Steps in a sample. By default as many as nine segments in ten have.
     pub steps: Option<u32>,
+    /// Trains on files whose camera had different biases, which is otherwise refused.
+    pub mix_biases: bool,
     pub lab: LabOptions,
     /// By default the [`usual_bench`].
     pub bench: Option<Settings>,
@@ -97,6 +100,9 @@ impl DataOptions {
     pub fn open(&self, model: Option<&Card>, purpose: Purpose, progress: &dyn Progress) -> Result<Source> {
         let source = self.source(model, purpose, progress)?;
         progress.inputs_are_open();
+        if purpose == Purpose::Training && !self.mix_biases {
+            source.biases().check_alike()?;
+        }
         Ok(source)
     }
 
@@ -133,10 +139,16 @@ impl DataOptions {
         let withheld: HashSet<Target> =
             if for_training { Targets::demo().iter().copied().collect() } else { HashSet::new() };
         let shown = targets.iter().copied().enumerate().filter(|(_, target)| !withheld.contains(target));
-        Ok(Source::Bench(
-            Box::new(self.bench.clone().unwrap_or_else(|| usual_bench(model))),
-            shown.take(self.limit()).collect(),
-        ))
+        Ok(Source::Bench {
+            settings: Box::new(self.bench.clone().unwrap_or_else(|| usual_bench(model))),
+            is_described: self.bench.is_some(),
+            shown: shown.take(self.limit()).collect(),
+        })
+    }
+
+    /// The files that the options name.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.recordings.iter().chain(&self.labels).chain(&self.targets).chain(&self.lab.calibration)
     }
 
     fn limit(&self) -> usize {
@@ -155,7 +167,7 @@ impl DataOptions {
         match source {
             Source::Recordings(recordings) => recordings.bin(recipe, self.steps, storage, progress),
             Source::Sets(sets) => sets.load(recipe, self.steps, self.limit(), progress),
-            Source::Bench(settings, shown) => {
+            Source::Bench { settings, shown, .. } => {
                 let (origin, recording) = (Simulated::origin(&settings), Arc::<str>::from("virtual bench"));
                 let identity =
                     |(segment, &(target, _))| Identity { recording: recording.clone(), segment, target };

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use goldeye_camera::bias_file;
+use goldeye_camera::{Biases, bias_file};
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
 use goldeye_io::note;
 use goldeye_io::progress::Progress;
@@ -11,6 +11,7 @@ use goldeye_model::{Card, Origin};
 use goldeye_optics::{Settings, Targets};
 use goldeye_train::data::{Recorded, Samples, Storage};
 
+use super::biases::BiasesByFile;
 use super::examine::{Findings, Terms, examine};
 use super::input::Input;
 use super::keeper::Keeper;
@@ -21,6 +22,7 @@ use crate::activity;
 use crate::calibration::CalibrationFile;
 use crate::changes::RecipeChanges;
 use crate::error::{Result, refuse, require};
+use crate::recording::short_name;
 use crate::stimulus::Stimulus;
 use crate::targets;
 use crate::timing::Clock;
@@ -31,7 +33,7 @@ pub const CALIBRATION_LEEWAY: f64 = 3.0;
 pub struct Labelled {
     pub input: Input,
     pub labels: Labels,
-    biases: PathBuf,
+    biases: Biases,
 }
 
 pub struct Recordings {
@@ -69,7 +71,9 @@ impl Labelled {
                 refuse!(Options, "there are no labels beside {}; name them with --labels", input.name)
             }
         };
-        Ok(Self { input, labels: Labels::read(&labels)?, biases: path.with_extension("bias") })
+        let bias_file = path.with_extension("bias");
+        let biases = if bias_file.exists() { bias_file::read(&bias_file)? } else { Biases::new() };
+        Ok(Self { input, labels: Labels::read(&labels)?, biases })
     }
 
     pub fn examine(&self, targets: &Targets, terms: Terms, progress: &dyn Progress) -> Result<Findings> {
@@ -195,6 +199,13 @@ impl Recordings {
             );
             return Ok(map);
         }
+        if let Some(Err(implausible)) = fit.map(|fit| fit.check(recipe.region)) {
+            refuse!(
+                Mismatch,
+                "in {} {implausible}; check the labels' x and y. If they are right, pass --calibration or --trust-labels",
+                self.each[index].input.name
+            );
+        }
         let known = recipe.calibration.and_then(|calibration| calibration.labels_to_pixels(recipe.region));
         let regions = [recipe.region, usual_region(recipe.sensor)];
         Ok(fit.map_or(Affine::onto(recipe.region), |fit| fit.settle(known.as_slice(), &regions)))
@@ -258,16 +269,25 @@ impl Recordings {
         Ok(recipe)
     }
 
-    fn origin(&self) -> Result<Origin> {
-        let Labelled { input, biases, .. } = &self.each[0];
+    pub(super) fn biases(&self) -> BiasesByFile {
+        BiasesByFile(
+            self.each
+                .iter()
+                .map(|each| (short_name(Path::new(&each.input.name)), each.biases.clone()))
+                .collect(),
+        )
+    }
+
+    fn origin(&self) -> Origin {
+        let input = &self.each[0].input;
         let simulated = self.each.iter().all(|each| each.input.header.simulated());
-        Ok(Origin {
+        Origin {
             simulated,
             camera: input.header.get("serial_number").filter(|_| !simulated).map(str::to_owned),
-            biases: if biases.exists() { bias_file::read(biases)? } else { Default::default() },
+            biases: self.biases().shared(),
             medium: input.header.get("medium").map(str::to_owned),
             ..Origin::default()
-        })
+        }
     }
 
     pub fn bin(
@@ -295,8 +315,7 @@ impl Recordings {
                 |_, keeper, _| keeper.wants_more(),
             )?;
             let (segments, damaged) = keeper.finish()?;
-            let recording: Arc<str> =
-                Path::new(&input.name).file_name().unwrap_or_default().to_string_lossy().into();
+            let recording: Arc<str> = short_name(Path::new(&input.name)).into();
             kept.extend(segments.into_iter().map(|(segment, steps)| {
                 (
                     Identity {
@@ -330,7 +349,8 @@ impl Recordings {
         }
         let identities =
             kept.into_iter().filter(|kept| kept.1 >= steps as usize).map(|kept| kept.0).collect();
-        let (origin, has_positions) = (self.origin()?, self.each[0].labels.has_positions);
+        let origin = self.origin();
+        let has_positions = self.each[0].labels.has_positions;
         Ok(Dataset { samples: Box::new(recorded), identities, steps, has_positions, origin })
     }
 }

@@ -11,22 +11,29 @@ use std::sync::Arc;
 
 use goldeye_events::{Downsampling, Recipe, Size};
 use goldeye_io::note;
-use goldeye_io::output::Output;
+use goldeye_io::output::{self, Output};
 use goldeye_io::progress::{Progress, Unit};
-use goldeye_model::{MAX_STEPS, Origin, TILE};
+use goldeye_model::{Card, MAX_STEPS, Origin, TILE};
 use goldeye_train::TrainError;
-use goldeye_train::data::{Sample, Samples};
+use goldeye_train::data::{Sample, Samples, Storage};
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, Identity};
+use super::biases::BiasesByFile;
+use super::{DataOptions, Dataset, Identity, Purpose};
+use crate::changes::RecipeChanges;
 use crate::error::{During, LabError, Result, refuse, require};
 use crate::packing;
+use crate::recording::short_name;
 use crate::timing::Clock;
 
 const SIGNATURE: &[u8; 12] = b"goldeye set\n";
 const VERSION: u32 = 1;
 const HEAD_BYTES: u64 = 16;
 const TAIL_BYTES: u64 = 12;
+/// That of the paper's network. Coarser grids are pooled from it as the set is read.
+const FINEST_USUAL_GRID: u16 = 64;
+/// The samples only pass through.
+const SAMPLE_BYTES_HELD: usize = 256 << 20;
 
 /// What all of a set's samples share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,7 +82,47 @@ pub fn is_set(path: &Path) -> bool {
         && start == *SIGNATURE
 }
 
-pub fn write(out: &mut Output, about: About, data: &Dataset, progress: &dyn Progress) -> Result<()> {
+/// What [`make`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct SetOptions<'a> {
+    pub data: DataOptions,
+    pub recipe: RecipeChanges,
+    /// Bins for this model, with its region, grid and filters.
+    pub model: Option<&'a Card>,
+    /// The width of the target's tile on the sensor, if not as the stimulus or the model says.
+    pub tile_pixels: Option<f32>,
+    /// A note that passes on to the models trained on the set.
+    pub medium: Option<String>,
+    pub out: PathBuf,
+    pub overwrite: bool,
+}
+
+/// Examines and bins the data, and writes it as one file. Gives what its samples share, and their number.
+pub fn make(options: &SetOptions, progress: &dyn Progress) -> Result<(About, usize)> {
+    let SetOptions { data, out: path, model, tile_pixels, .. } = options;
+    require!(
+        Options,
+        tile_pixels.is_none_or(|pixels| (1.0..=4096.0).contains(&pixels)),
+        "--tile-pixels must be from 1 to 4096"
+    );
+    let mut out = Output::create(path, options.overwrite)?;
+    output::check_apart(path, data.inputs())?;
+    output::check_extension(path, "gset")?;
+    let mut source = data.open(*model, Purpose::Training, progress)?;
+    let recipe = source.recipe(&options.recipe, *model, FINEST_USUAL_GRID, progress)?;
+    let tile_span = source.tile_span(*tile_pixels, *model, &recipe);
+    let storage = Storage { memory_bytes: SAMPLE_BYTES_HELD, folder: output::folder_of(path).into() };
+    let data = data.load(source, &recipe, 0, &storage, progress)?;
+
+    let origin =
+        Origin { medium: options.medium.clone().or(data.origin.medium.clone()), ..data.origin.clone() };
+    let about = About { recipe, steps: data.steps, has_positions: data.has_positions, tile_span, origin };
+    write(&mut out, about.clone(), &data, progress).during(|| format!("cannot write {}", path.display()))?;
+    out.commit()?;
+    Ok((about, data.identities.len()))
+}
+
+fn write(out: &mut Output, about: About, data: &Dataset, progress: &dyn Progress) -> Result<()> {
     out.write_all(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat())?;
     let meter = progress.task("writing", Some(data.identities.len() as u64), Unit::Items("samples"));
     let (mut samples, mut offset) = (vec![], HEAD_BYTES);
@@ -207,6 +254,15 @@ impl Sets {
         &self.0[0].contents.about
     }
 
+    pub(super) fn biases(&self) -> BiasesByFile {
+        BiasesByFile(
+            self.0
+                .iter()
+                .map(|set| (short_name(&set.path), set.contents.about.origin.biases.clone()))
+                .collect(),
+        )
+    }
+
     pub fn load(
         self,
         recipe: &Recipe,
@@ -242,8 +298,11 @@ impl Sets {
             abouts().all(|about| about.has_positions == has_positions),
             "either all sets have positions or none has"
         );
-        let origin =
-            Origin { simulated: abouts().all(|about| about.origin.simulated), ..self.about().origin.clone() };
+        let origin = Origin {
+            simulated: abouts().all(|about| about.origin.simulated),
+            biases: self.biases().shared(),
+            ..self.about().origin.clone()
+        };
         let all = self
             .0
             .iter()

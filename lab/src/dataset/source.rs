@@ -5,6 +5,7 @@ use goldeye_io::progress::Progress;
 use goldeye_model::Card;
 use goldeye_optics::{Settings, Target};
 
+use super::biases::BiasesByFile;
 use super::recordings::Recordings;
 use super::set::Sets;
 use crate::changes::RecipeChanges;
@@ -13,8 +14,13 @@ use crate::{activity, packing};
 
 /// The data before it is binned, which needs a recipe that in turn depends on the sensor.
 pub enum Source {
-    /// With the index of each target.
-    Bench(Box<Settings>, Vec<(usize, Target)>),
+    Bench {
+        settings: Box<Settings>,
+        /// Whether the caller described it. If not, it is the usual one, and a model keeps its own recipe.
+        is_described: bool,
+        /// With the index of each target.
+        shown: Vec<(usize, Target)>,
+    },
     Recordings(Box<Recordings>),
     Sets(Sets),
 }
@@ -32,6 +38,17 @@ pub fn usual_recipe(sensor: Size, region: Region, usual_grid: u16) -> Recipe {
     let side = |pixels: u16| ((u32::from(pixels) * cells + longer / 2) / longer) as u16;
     let grid = Size { width: side(region.width), height: side(region.height) };
     Recipe::new(sensor, region, grid, Settings::default().frame_us)
+}
+
+/// A model's recipe with the timing of `bench`, and with its sensor and region if they are not the usual ones.
+fn on_bench(mut recipe: Recipe, bench: &Settings) -> Recipe {
+    if recipe.sensor != bench.sensor {
+        recipe.filters.hot_pixels.clear();
+    }
+    if recipe.sensor != bench.sensor || bench.region != Settings::default().region {
+        recipe.set_region(bench.region);
+    }
+    Recipe { sensor: bench.sensor, bin_us: bench.frame_us, delay_us: bench.lead_us, ..recipe }
 }
 
 impl Source {
@@ -59,11 +76,17 @@ impl Source {
                 );
                 given.apply(Recipe { grid, ..own.clone() })
             }
-            Self::Bench(bench, _) => {
-                let usual = usual_recipe(bench.sensor, given.region.unwrap_or(bench.region), usual_grid);
-                let base =
-                    model.map_or(Recipe { bin_us: bench.frame_us, ..usual }, |card| card.recipe.clone());
-                let (recipe, width) = (given.apply(base)?, f64::from(bench.region.width));
+            Self::Bench { settings: bench, is_described, .. } => {
+                let region = given.region.unwrap_or(bench.region);
+                let base = match model {
+                    Some(card) if *is_described => on_bench(card.recipe.clone(), bench),
+                    Some(card) => card.recipe.clone(),
+                    None => {
+                        Recipe { bin_us: bench.frame_us, ..usual_recipe(bench.sensor, region, usual_grid) }
+                    }
+                };
+                let recipe = given.apply(base)?;
+                let width = f64::from(bench.region.width);
                 let field =
                     Affine::centred(width).then(&Affine::scaling([1.0; 2], activity::centre(bench.region)));
                 Ok(Recipe {
@@ -79,7 +102,7 @@ impl Source {
     pub fn tile_span(&self, given: Option<f32>, model: Option<&Card>, recipe: &Recipe) -> Option<f32> {
         let pixels = |span: f32, region: Region| span * f32::from(region.width);
         let known = match self {
-            Self::Bench(settings, _) => Some(pixels(settings.tile_span(), settings.region)),
+            Self::Bench { settings, .. } => Some(pixels(settings.tile_span(), settings.region)),
             Self::Recordings(recordings) => recordings.tile_pixels(),
             Self::Sets(sets) => sets.about().tile_span.map(|span| pixels(span, sets.about().recipe.region)),
         };
@@ -87,10 +110,18 @@ impl Source {
         given.or(known).or(inherited).map(|pixels| pixels / f32::from(recipe.region.width))
     }
 
+    pub(crate) fn biases(&self) -> BiasesByFile {
+        match self {
+            Self::Bench { .. } => BiasesByFile(vec![]),
+            Self::Recordings(recordings) => recordings.biases(),
+            Self::Sets(sets) => sets.biases(),
+        }
+    }
+
     /// The scale of the image on the sensor, where the source knows it.
     pub fn mm_per_pixel(&self) -> Option<f64> {
         match self {
-            Self::Bench(settings, _) => Some(settings.pixel_mm),
+            Self::Bench { settings, .. } => Some(settings.pixel_mm),
             Self::Recordings(recordings) => recordings.mm_per_pixel(),
             Self::Sets(sets) => {
                 let recipe = &sets.about().recipe;

@@ -14,13 +14,13 @@ use goldeye_io::progress::{Progress, Unit};
 use goldeye_model::{Engine, Model};
 use goldeye_numerics::mix_seeds;
 use goldeye_optics::Target;
-use goldeye_train::data::{Samples, Storage, mean_tile};
+use goldeye_train::data::{Samples, Selection, Storage, mean_tile};
 use goldeye_train::evaluate::evaluate_each;
 
 use self::gallery::Gallery;
 pub use self::scores::{Means, Method};
 use self::scores::{Ruler, Scores};
-pub use self::summary::Summary;
+pub use self::summary::{Novelty, Summary};
 use crate::changes::TriggerChanges;
 use crate::dataset::{DataOptions, Purpose};
 use crate::error::{LabError, Result, require};
@@ -73,21 +73,25 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
     let source = options.data.open(Some(model.card()), Purpose::Scoring, progress)?;
     let named_mean = options.mean_of.as_deref().or(options.data.targets.as_deref());
     let named_mean = named_mean.map(mean_of_set).transpose()?;
+    let bias_warnings = source.biases().warnings(&model.card().origin.biases);
     let pixel_mm = options.mm_per_pixel.or(source.mm_per_pixel());
     let storage = Storage { memory_bytes: SAMPLE_BYTES_HELD, folder: std::env::temp_dir() };
     let seed = mix_seeds(&[SEED_SPACE, options.seed]);
-    let data = options.data.load(source, &recipe, seed, &storage, progress)?;
+    let mut data = options.data.load(source, &recipe, seed, &storage, progress)?;
 
     let (mean_image, mean_of) = match named_mean {
         Some(mean) => mean,
         None if options.data.recordings.is_empty() => mean_of_set(Path::new("demo"))?,
         None => mean_of_samples(&*data.samples)?,
     };
+    let (novelty, scored) = new_targets(model, &*data.samples)?;
+    data.identities = scored.iter().map(|&index| data.identities[index].clone()).collect();
+    let samples = Selection { samples: &*data.samples, indices: &scored };
     let provenance = Provenance::new(Some(model), data.origin.simulated);
     let mut scores = Scores::new(mean_image, rulers(&recipe, pixel_mm, &provenance));
     let mut gallery = options.report.as_ref().map(|_| Gallery::new(model.card()));
-    let task = progress.task("scoring", Some(data.samples.count() as u64), Unit::Items("targets"));
-    let evaluation = evaluate_each(model, options.engine, &*data.samples, |trial| {
+    let task = progress.task("scoring", Some(scored.len() as u64), Unit::Items("targets"));
+    let evaluation = evaluate_each(model, options.engine, &samples, |trial| {
         scores.add(&trial);
         gallery.iter_mut().for_each(|gallery| gallery.add(&trial));
         task.advance(1).map_err(LabError::from)
@@ -98,7 +102,11 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
         model,
         provenance,
         recordings: sources.map(|samples| samples[0].recording.clone()).collect(),
-        data,
+        identities: data.identities,
+        origin: data.origin,
+        steps: data.steps,
+        novelty,
+        bias_warnings,
         mean_of,
         seed: options.seed,
         evaluation,
@@ -113,6 +121,21 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
         write(report, &files)?;
     }
     Ok(summary)
+}
+
+/// The samples to score: those whose targets the model has not learnt from, or all if there are none.
+fn new_targets(model: &Model, samples: &dyn Samples) -> Result<(Novelty, Vec<usize>)> {
+    let learnt = model.training_targets();
+    let all = || (0..samples.count()).collect();
+    if learnt.is_empty() {
+        return Ok((Novelty::Unknown, all()));
+    }
+    let targets = samples.targets()?;
+    let new: Vec<usize> = (0..targets.len()).filter(|&index| !learnt.contains(&targets[index])).collect();
+    Ok(match new.len() {
+        0 => (Novelty::AllLearnt, all()),
+        count => (Novelty::New { left_out: targets.len() - count }, new),
+    })
 }
 
 /// Every file that a report can have.

@@ -52,7 +52,7 @@ impl Report<'_> {
 
     fn opening(&mut self) {
         let summary = self.summary;
-        let (trained, scored) = (&summary.model.card().origin, &summary.data.origin);
+        let (trained, scored) = (&summary.model.card().origin, &summary.origin);
         let numbered = summary.recordings.iter().zip(1..).map(|(name, place)| format!("[{place}] {name}"));
         let source = match summary.recordings.as_slice() {
             [only] => only.to_string(),
@@ -66,6 +66,7 @@ impl Report<'_> {
             ("Model", summary.network()),
             ("Trained on", format!("{kind} data{}", medium(&trained.medium))),
             ("Scored on", format!("{} ({source}){}", summary.size(), medium(&scored.medium))),
+            ("Targets", summary.novelty.sentence()),
             ("Mean image", format!("of {}", summary.mean_of)),
             ("Seed", summary.seed.to_string()),
         ]);

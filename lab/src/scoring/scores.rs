@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use goldeye_events::Affine;
-use goldeye_model::{Drift, TILE};
+use goldeye_model::{Drift, Fingerprint, TILE};
 use goldeye_numerics::score::{ImageScores, TrackScores, image_scores, track_scores};
 use goldeye_numerics::statistics::{Interval, Moments, mean_over_targets};
 use goldeye_train::evaluate::Trial;
@@ -97,8 +97,8 @@ pub struct Scores {
     pub rows: Vec<f64>,
     pub notes: Vec<Note>,
     /// What each row shows, and the same without repeats.
-    targets: Vec<u64>,
-    distinct: HashSet<u64>,
+    targets: Vec<Fingerprint>,
+    distinct: HashSet<Fingerprint>,
     /// A running mean for each step, over each target's first showing.
     pub curves: Vec<(Column, Vec<Moments>)>,
 }
@@ -136,7 +136,7 @@ impl Scores {
             energy_j: trial.activity.energy_j(),
             drift: trial.drift,
         });
-        let target = goldeye_train::digest(0, &trial.sample.tile);
+        let target = Fingerprint::of(&trial.sample.tile);
         self.targets.push(target);
         if !self.distinct.insert(target) {
             return;

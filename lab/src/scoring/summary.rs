@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use goldeye_io::sheet;
-use goldeye_model::{MULTIPLY_ACCUMULATE_J, Model};
+use goldeye_model::{MULTIPLY_ACCUMULATE_J, Model, Origin};
+use goldeye_numerics::quantile;
 use goldeye_numerics::statistics::{Interval, LEAST_COUNT};
 use goldeye_report::Table;
 use goldeye_train::evaluate::Evaluation;
@@ -11,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::scores::{Column, IMAGE_SCORES, Means, Method, Scores};
-use crate::dataset::{Dataset, Identity};
+use crate::dataset::Identity;
 use crate::provenance::{DRIFTED, Provenance};
 
 const VERSION: u32 = 1;
@@ -19,7 +20,12 @@ const VERSION: u32 = 1;
 pub struct Summary<'a> {
     pub model: &'a Model,
     pub provenance: Provenance,
-    pub data: Dataset,
+    /// Of the samples that were scored.
+    pub identities: Vec<Identity>,
+    pub origin: Origin,
+    pub steps: u32,
+    pub novelty: Novelty,
+    pub(super) bias_warnings: Vec<String>,
     /// Where the samples come from, in order.
     pub recordings: Vec<Arc<str>>,
     /// Whose mean the mean image is.
@@ -28,6 +34,36 @@ pub struct Summary<'a> {
     pub evaluation: Evaluation,
     pub means: Means,
     pub(super) scores: Scores,
+}
+
+/// Whether the scored targets are new to the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Novelty {
+    /// They are, since this many samples of targets that it has learnt from were left out.
+    New { left_out: usize },
+    /// None is, so the scores are not a test.
+    AllLearnt,
+    /// The model has no record of its training targets.
+    Unknown,
+}
+
+impl Novelty {
+    fn is_test(self) -> Option<bool> {
+        (self != Self::Unknown).then_some(self != Self::AllLearnt)
+    }
+
+    fn left_out(self) -> usize {
+        if let Self::New { left_out } = self { left_out } else { 0 }
+    }
+
+    pub fn sentence(self) -> String {
+        match self {
+            Self::New { left_out: 0 } => "None of these targets is in the model's record of its training.".into(),
+            Self::New { left_out } => format!("Left out {left_out} samples whose targets the model was trained on."),
+            Self::AllLearnt => "Not a test: the model was trained on all of these targets, and would score less on new ones.".into(),
+            Self::Unknown => "The model has no record of its training targets; the scores are a test only if these are others.".into(),
+        }
+    }
 }
 
 /// Over the samples that have a drift score.
@@ -60,7 +96,7 @@ impl Summary<'_> {
 
     /// A sample's segment, after the place of its recording among those named if there are several.
     pub fn name(&self, index: usize) -> String {
-        let Identity { recording, segment, .. } = &self.data.identities[index];
+        let Identity { recording, segment, .. } = &self.identities[index];
         match self.recordings.iter().position(|name| name == recording).filter(|_| self.recordings.len() > 1)
         {
             Some(place) => format!("[{}] #{segment}", place + 1),
@@ -70,11 +106,9 @@ impl Summary<'_> {
 
     pub fn drift(&self) -> Option<DriftSummary> {
         let drifts = || self.scores.notes.iter().filter_map(|note| note.drift);
-        let mut scores: Vec<f32> = drifts().map(|drift| drift.score).collect();
-        scores.sort_unstable_by(f32::total_cmp);
-        let samples = scores.len();
+        let score = |share| quantile(drifts().map(|drift| drift.score), share);
         let drifted = drifts().filter(|drift| drift.drifted).count();
-        Some(DriftSummary { samples, drifted, max: *scores.last()?, median: scores[samples / 2] })
+        Some(DriftSummary { samples: drifts().count(), drifted, median: score(0.5)?, max: score(1.0)? })
     }
 
     pub fn drift_sentence(&self) -> String {
@@ -102,6 +136,7 @@ impl Summary<'_> {
         let samples = self.evaluation.samples;
         let drifted = self.drift().map_or(0, |drift| drift.drifted);
         let warnings = [
+            (self.novelty == Novelty::AllLearnt, self.novelty.sentence()),
             (
                 self.scores.distinct_targets() < LEAST_COUNT,
                 format!("The targets are too few to tell how others would score; an interval takes {LEAST_COUNT}."),
@@ -119,7 +154,11 @@ impl Summary<'_> {
                 format!("The model saw no target in {missed} of the {samples} samples, whose images are blank."),
             ),
         ];
-        warnings.into_iter().filter_map(|(holds, text)| holds.then_some(text)).collect()
+        warnings
+            .into_iter()
+            .filter_map(|(holds, text)| holds.then_some(text))
+            .chain(self.bias_warnings.clone())
+            .collect()
     }
 
     pub fn json(&self) -> Value {
@@ -134,7 +173,9 @@ impl Summary<'_> {
             "engine": engine.name(),
             "samples": samples,
             "targets": self.scores.distinct_targets(),
-            "steps": self.data.steps,
+            "test": self.novelty.is_test(),
+            "left_out": self.novelty.left_out(),
+            "steps": self.steps,
             "simulated": self.provenance.simulated,
             "unvalidated": self.provenance.unvalidated,
             "seed": self.seed,
@@ -166,7 +207,7 @@ impl Summary<'_> {
             "recording,segment,target,present,{},energy_mj,drift,drifted,simulated,unvalidated\n",
             columns.iter().map(column_name).collect::<Vec<_>>().join(",")
         );
-        for ((row, note), identity) in rows.chunks(columns.len()).zip(notes).zip(&self.data.identities) {
+        for ((row, note), identity) in rows.chunks(columns.len()).zip(notes).zip(&self.identities) {
             let Identity { recording, segment, target } = identity;
             let start = format!("{},{segment},{target},{}", file_field(recording), note.present);
             let drift =
@@ -269,10 +310,7 @@ impl Summary<'_> {
     pub fn size(&self) -> String {
         let kind = if self.provenance.simulated { "simulated" } else { "recorded" };
         let targets = self.scores.distinct_targets();
-        format!(
-            "{} {kind} samples of {} steps, of {targets} targets",
-            self.evaluation.samples, self.data.steps
-        )
+        format!("{} {kind} samples of {} steps, of {targets} targets", self.evaluation.samples, self.steps)
     }
 
     /// Such as "pursuit b07d31c8e4a95f12 on the spike engine".
@@ -282,7 +320,8 @@ impl Summary<'_> {
     }
 
     pub fn text(&self) -> String {
-        let warnings: String = self.warnings().iter().map(|warning| format!("{warning}\n")).collect();
+        let novelty = (self.novelty != Novelty::AllLearnt).then(|| self.novelty.sentence());
+        let warnings: String = novelty.into_iter().chain(self.warnings()).map(|line| line + "\n").collect();
         let mut parts = vec![
             format!("{}: {}\n{warnings}", self.network(), self.size()),
             format!("{}The mean image is that of {}.\n", self.image_table(true).text(), self.mean_of),

@@ -19,6 +19,17 @@ fn judge(
     map: &Affine,
     shows: impl Fn(usize) -> usize,
 ) -> Result<Agreement, Mismatch> {
+    judge_edited(seed, range_mm, map, shows, |_, _| {})
+}
+
+/// The same after an `edit` of each segment's label. The beam is uneven, and its power drifts.
+fn judge_edited(
+    seed: u64,
+    range_mm: f64,
+    map: &Affine,
+    shows: impl Fn(usize) -> usize,
+    edit: impl Fn(usize, &mut Label),
+) -> Result<Agreement, Mismatch> {
     let (mut rng, targets) = (StdRng::seed_from_u64(seed), Targets::demo());
     let walk = Walk { range_mm, min_jump_mm: 1.0, max_jump_mm: 6.0 };
     let mut label = |target| {
@@ -33,10 +44,16 @@ fn judge(
         };
         let blobs = label.centres.iter().map(blob).collect();
         let events = 100 * u64::from(targets[label.target].area()) + rng.random_range(0..2000);
-        Trace { segment: segment as u64, blobs, events }
+        let light = (targets[label.target].area() as f32).ln()
+            + 0.005 * segment as f32
+            + rng.random_range(-0.15..0.15);
+        let levels =
+            label.centres.iter().map(|[x, y]| light - 17.0 * (x - 0.45).hypot(y - 0.5).powi(2)).collect();
+        Trace { segment: segment as u64, blobs, levels, events }
     };
     let traces: Vec<Trace> = (0..COUNT).map(trace).collect();
-    let labels: BTreeMap<u64, Label> = (0..).zip(shown.into_iter().take(COUNT)).collect();
+    let mut labels: BTreeMap<u64, Label> = (0..).zip(shown.into_iter().take(COUNT)).collect();
+    labels.values_mut().enumerate().for_each(|(segment, label)| edit(segment, label));
     check(&traces, &labels, &targets, 128.0)
 }
 
@@ -62,6 +79,30 @@ proptest! {
         let verdict = judge(seed, if still { 0.0 } else { 10.0 }, &posed(true, 0.0, 1.0), shows);
         let Err(Mismatch::Shifted { segment, fits }) = verdict else { panic!("{verdict:?}") };
         prop_assert!(segment.abs_diff(from as u64) <= if still { 6 } else { 3 } && (fits > segment) == later, "{segment}");
+    }
+
+    #[test]
+    fn wrong_targets_are_refused_although_the_positions_are_right(seed: u64, still: bool, offset in 10_usize..300) {
+        let relabelled = |target: &dyn Fn(usize) -> usize| {
+            let edit = |segment, label: &mut Label| label.target = target(segment);
+            judge_edited(seed, if still { 0.0 } else { 10.0 }, &posed(false, 0.0, 1.0), |segment| segment, edit)
+        };
+        let others = relabelled(&|segment| (segment * 7 + offset) % 500);
+        prop_assert!(matches!(others, Err(Mismatch::OtherTargets { .. })), "{others:?}");
+        let one_out = relabelled(&|segment| segment + usize::from(segment >= 20));
+        prop_assert!(matches!(one_out, Err(Mismatch::Shifted { .. } | Mismatch::TargetsShifted { .. })), "{one_out:?}");
+    }
+
+    #[test]
+    fn no_map_bends_wrong_positions_onto_the_blob(seed: u64) {
+        let passes = |edit: fn([f32; 2]) -> [f32; 2]| {
+            let edit = |_, label: &mut Label| label.centres.iter_mut().for_each(|centre| *centre = edit(*centre));
+            let agreement = judge_edited(seed, 10.0, &posed(false, 0.0, 1.0), |segment| segment, edit);
+            agreement.is_ok_and(|agreement| agreement.fit.unwrap().check(REGION).is_ok())
+        };
+        prop_assert!(passes(|[x, y]| [0.5 * y, 0.6 * x]));
+        prop_assert!(!passes(|[x, _]| [x, x]) && !passes(|[_, y]| [0.5, y]) && !passes(|[x, y]| [x, 0.3 * y]));
+        prop_assert!(!passes(|centre| centre.map(|at| 50.0 * at)));
     }
 
     #[test]

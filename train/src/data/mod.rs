@@ -5,6 +5,7 @@ mod recorded;
 mod selection;
 mod spool;
 
+use goldeye_model::Fingerprint;
 use goldeye_numerics::TILE;
 
 pub use self::jitter::{Jittered, distorted};
@@ -36,6 +37,11 @@ pub trait Samples: Sync {
     /// The target of draw 0. Most data sets can give it much faster than the whole sample.
     fn tile(&self, index: usize) -> Result<Vec<f32>> {
         Ok(self.sample(index, 0)?.tile)
+    }
+
+    /// What each sample shows.
+    fn targets(&self) -> Result<Vec<Fingerprint>> {
+        (0..self.count()).map(|index| Ok(Fingerprint::of(&self.tile(index)?))).collect()
     }
 
     /// The best guess for a method that sees nothing.

@@ -1,5 +1,7 @@
 //! Segments from recordings, binned once and kept.
 
+use goldeye_numerics::quantile;
+
 use super::{Sample, Samples, Spool, Storage};
 use crate::error::Result;
 
@@ -36,9 +38,7 @@ impl Recorded {
 
     /// The number of steps that nine segments in ten reach.
     pub fn usual_steps(&self) -> usize {
-        let mut steps: Vec<usize> = self.entries.iter().map(|entry| entry.steps).collect();
-        steps.sort_unstable();
-        steps.get(steps.len() / 10).copied().unwrap_or(0)
+        quantile(self.entries.iter().map(|entry| entry.steps), 0.1).unwrap_or(0)
     }
 
     /// Cuts longer segments to `steps`, and leaves out shorter ones. Returns how many it left out.

@@ -16,6 +16,12 @@ pub struct Storage {
     pub folder: PathBuf,
 }
 
+impl Default for Storage {
+    fn default() -> Self {
+        Self { memory_bytes: 2 << 30, folder: std::env::temp_dir() }
+    }
+}
+
 enum Record<T> {
     InMemory(Box<[T]>),
     OnDisk { offset: u64, len: usize },

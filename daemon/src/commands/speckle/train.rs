@@ -105,7 +105,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
-    args.files.check(1)?;
+    let _claim = args.files.claim(1, ranks)?;
     let (parent, images) = (args.model.as_deref().map(pairs::model).transpose()?, args.pairs.open()?);
     let card = args.card(&images, parent.as_ref())?;
     let storage = Storage {

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use goldeye_model::{Architecture, Network, PRESETS};
-use goldeye_train::{Device, Settings};
+use goldeye_lab::fitting::NetworkOptions;
+use goldeye_model::PRESETS;
+use goldeye_train::{Device, Settings, SettingsChanges};
 
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Network")]
@@ -28,47 +29,16 @@ pub struct NetworkArgs {
     non_spiking: bool,
 }
 
-fn replace(name: &str, widths: &mut [usize], given: &[usize]) -> Result<()> {
-    if !given.is_empty() {
-        anyhow::ensure!(
-            given.len() == widths.len(),
-            "{name} takes {} widths for this network, not {}",
-            widths.len(),
-            given.len()
-        );
-        widths.copy_from_slice(given);
-    }
-    Ok(())
-}
-
 impl NetworkArgs {
-    pub fn network(&self, usual_preset: &str) -> Result<Network> {
-        let mut network = Network::preset(self.preset.as_deref().unwrap_or(usual_preset))?;
-        network.spiking = !self.non_spiking;
-        match &mut network.architecture {
-            Architecture::Pursuit(pursuit) => {
-                for (widths, given) in
-                    [(&mut pursuit.tracker, &self.tracker_widths), (&mut pursuit.decoder, &self.image_widths)]
-                {
-                    if !given.is_empty() {
-                        widths.clone_from(given);
-                    }
-                }
-                pursuit.components = self.components.unwrap_or(pursuit.components);
-            }
-            Architecture::Paper(paper) => {
-                anyhow::ensure!(self.components.is_none(), "--components applies only to pursuit");
-                replace("--tracker-widths", &mut paper.tracker, &self.tracker_widths)?;
-                let mut both = [paper.coarse, paper.refine];
-                replace("--image-widths", both.as_flattened_mut(), &self.image_widths)?;
-                [paper.coarse, paper.refine] = both;
-            }
+    pub fn options(&self) -> NetworkOptions {
+        NetworkOptions {
+            preset: self.preset.clone(),
+            width: self.width,
+            tracker_widths: self.tracker_widths.clone(),
+            image_widths: self.image_widths.clone(),
+            components: self.components,
+            non_spiking: self.non_spiking,
         }
-        if let Some(factor) = self.width {
-            anyhow::ensure!(factor > 0.0 && factor.is_finite(), "--width must be above 0, not {factor}");
-            network.widen(factor);
-        }
-        Ok(network)
     }
 }
 
@@ -96,7 +66,8 @@ pub struct OptimiserArgs {
     /// [default: 0.05 for pursuit, otherwise 0.01]
     #[arg(long, value_name = "RATE")]
     weight_decay: Option<f32>,
-    /// Hold out the last N samples to choose the best weights [default: a tenth, up to 500]
+    /// Hold out the last N samples, and every other showing of their targets, to choose and judge the weights
+    /// [default: a tenth of the targets, from 20 to 500; of a small set, a third]
     #[arg(long, value_name = "N")]
     validation: Option<usize>,
     /// cpu (goldeye's kernels), candle (candle's operations on the CPU), or cuda[:N] in a build with that feature
@@ -105,24 +76,23 @@ pub struct OptimiserArgs {
 }
 
 impl OptimiserArgs {
-    pub fn apply(&self, base: Settings) -> Result<Settings> {
-        let batch = self.batch.unwrap_or(base.batch);
-        // Two groups at least, so that two threads or ranks have work.
-        let fitting =
-            (1..=base.group.min(batch / 2)).rfind(|&group| batch.is_multiple_of(group)).unwrap_or(1);
-        let settings = Settings {
-            seed: self.seed,
-            epochs: self.epochs.unwrap_or(base.epochs),
+    pub fn changes(&self) -> SettingsChanges {
+        let Self { seed, epochs, batch, group, learning_rate, weight_decay, validation, device } = *self;
+        SettingsChanges {
+            seed,
+            epochs,
             batch,
-            group: self.group.unwrap_or(fitting),
-            learning_rate: self.learning_rate.unwrap_or(base.learning_rate),
-            weight_decay: self.weight_decay.unwrap_or(base.weight_decay),
-            validation: self.validation,
-            device: self.device,
-            ..base
-        };
-        settings.check()?;
-        Ok(settings)
+            group,
+            learning_rate,
+            weight_decay,
+            validation,
+            device,
+            ..SettingsChanges::default()
+        }
+    }
+
+    pub fn apply(&self, base: Settings) -> Result<Settings> {
+        Ok(self.changes().apply(base)?)
     }
 }
 
@@ -146,17 +116,22 @@ pub struct SettingsArgs {
     /// How many simulated or jittered samples pursuit makes of each target [default: enough for 60,000]
     #[arg(long, value_name = "N")]
     draws: Option<u64>,
+    /// The model will only ever see these targets: hold out other showings of them, which is no test of new ones
+    #[arg(long)]
+    known_targets: bool,
 }
 
 impl SettingsArgs {
-    pub fn apply(&self, base: Settings) -> Result<Settings> {
-        self.optimiser.apply(Settings {
-            tracker_epochs: self.tracker_epochs,
-            rate_penalty: self.rate_penalty.unwrap_or(base.rate_penalty),
-            ssim_weight: self.ssim_weight.unwrap_or(base.ssim_weight),
-            iou_weight: self.iou_weight.unwrap_or(base.iou_weight),
-            draws: self.draws,
-            ..base
-        })
+    pub fn changes(&self) -> SettingsChanges {
+        let Self { tracker_epochs, rate_penalty, ssim_weight, iou_weight, draws, known_targets, .. } = *self;
+        SettingsChanges {
+            tracker_epochs,
+            rate_penalty,
+            ssim_weight,
+            iou_weight,
+            draws,
+            known_targets,
+            ..self.optimiser.changes()
+        }
     }
 }

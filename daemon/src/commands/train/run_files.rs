@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use goldeye_io::output;
-use goldeye_train::Device;
-use goldeye_train::TrainError;
+use goldeye_io::{Claim, output};
+use goldeye_train::{Device, Ranks, TrainError};
 
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -22,15 +21,18 @@ pub struct RunFiles {
 }
 
 impl RunFiles {
-    fn checkpoint(&self, run: u64) -> PathBuf {
+    pub fn checkpoint(&self, run: u64) -> PathBuf {
         let mut name = self.out.as_os_str().to_owned();
         name.push(if run == 0 { ".checkpoint".into() } else { format!(".checkpoint{}", run + 1) });
         name.into()
     }
 
-    /// Fails now, rather than after hours, if the result could not be written.
-    pub fn check(&self, runs: u64) -> Result<()> {
+    /// Fails now, rather than after hours, if the result could not be written. While the first rank holds the
+    /// claim, no other run can take its checkpoints.
+    pub fn claim(&self, runs: u64, ranks: &dyn Ranks) -> Result<Option<Claim>> {
         drop(output::Output::create(&self.out, self.force)?);
+        output::check_extension(&self.out, "safetensors")?;
+        let claim = (ranks.rank() == 0).then(|| Claim::new(&self.out)).transpose()?;
         if let Some(path) = (0..runs)
             .map(|run| self.checkpoint(run))
             .find(|path| path.exists() && !self.resume && !self.force)
@@ -40,7 +42,7 @@ impl RunFiles {
                 path.display()
             );
         }
-        Ok(())
+        Ok(claim)
     }
 
     /// Gives `train` the place of a run's checkpoint, and what to resume from. Its errors gain their remedy.
@@ -58,6 +60,12 @@ impl RunFiles {
             }
             TrainError::NotFinite { .. } if path.exists() => {
                 anyhow!("{error}; the last good checkpoint is {}", path.display())
+            }
+            TrainError::Checkpoint(_) => {
+                anyhow!(
+                    "cannot resume from {}: {error}. To start over, pass --force without --resume",
+                    path.display()
+                )
             }
             error => error.into(),
         })
@@ -99,7 +107,7 @@ pub fn command_line() -> String {
             .filter(|_| word.starts_with("--"))
             .map_or((&*word, None), |(option, value)| (option, Some(value)));
         match option {
-            "--resume" | "--force" => {}
+            "--resume" | "--force" | "--allow-poor" => {}
             "--out" | "-o" | "--threads" | "--memory-mib" | "--medium" => {
                 drop(value.is_none().then(|| given.next()))
             }

@@ -92,7 +92,7 @@ impl Monitor for Terminal {
         if self.speaks {
             let (scores, best) =
                 (describe(validation, self.region_pixels), if is_best { " (best)" } else { "" });
-            say!("{}; held out: {scores}{best}", self.text(progress));
+            say!("{}; held out, only to choose the weights: {scores}{best}", self.text(progress));
         }
         self.batch_ended = None;
     }

@@ -1,7 +1,9 @@
 //! Whether the labels belong to the segments, judged by the events themselves.
 //!
-//! A moving blob must follow its own label's path, and not a neighbour's. A still one says less, but a target with
-//! more lit pixels makes more events, which shows a shift over some dozens of segments.
+//! A moving blob must follow its own label's path, and not a neighbour's. And a target with more lit pixels
+//! must give more light, which shows wrong or shifted targets over some dozens of segments.
+
+mod brightness;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -22,9 +24,6 @@ const STRAYS: f64 = 0.3;
 /// A path of fewer frames can fit by chance.
 const TELLING_FRAMES: f64 = 8.0;
 const SHIFTS: [i64; 6] = [1, -1, 2, -2, 3, -3];
-/// In standard deviations of a correlation that is there by chance. Many shifts and starts are tried.
-const PROVES_SHIFT: f64 = 4.5;
-const CONFIRMS: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Mismatch {
@@ -34,6 +33,14 @@ pub enum Mismatch {
     Shifted { segment: u64, fits: u64 },
     #[error("from segment {0} on, the blob does not move as the labels say")]
     Unrelated(u64),
+    #[error(
+        "from target {target} on, the light fits other targets of --targets: {target} fits that of {fits}"
+    )]
+    TargetsShifted { target: usize, fits: usize },
+    #[error(
+        "in segments {first} to {last}, the light does not grow with the lit area of the targets in --targets"
+    )]
+    OtherTargets { first: u64, last: u64 },
 }
 
 impl Mismatch {
@@ -101,6 +108,7 @@ pub fn check(
     let slack = side * (0.02 + 0.7 * evidence.off_centre() + 0.03 / (paths.len() as f64).sqrt());
     if all.motion() >= STILL {
         let (moments, strays) = evidence.follow(&paths)?;
+        evidence.weigh(true)?;
         let followers = traces.iter().filter(|trace| strays.binary_search(&trace.segment).is_err());
         let arrivals = Moments::of(followers.filter_map(|trace| {
             Some([evidence.label(trace, 0)?.centres.first()?.map(f64::from), (*trace.blobs.first()?)?])
@@ -111,7 +119,7 @@ pub fn check(
             strays,
         });
     }
-    let confirmed = evidence.weigh()?;
+    let confirmed = evidence.weigh(false)?;
     // Each target may stand still at a place of its own.
     let places = Moments::of(paths.iter().map(|(_, moments)| moments.means()));
     let moves = places.motion() >= 3.0 * STILL && paths.len() >= 6;
@@ -190,31 +198,6 @@ impl Evidence<'_> {
             .then(|| stretch[0].0)
     }
 
-    /// Whether each segment's events grow with the area of its own target. Fails if, from some segment on, they
-    /// grow with that of another.
-    fn weigh(&self) -> Result<bool, Mismatch> {
-        let area = |trace, shift| Some(f64::from(self.targets[self.label(trace, shift)?.target].area()));
-        for shift in SHIFTS {
-            let rows = self.traces.iter().filter_map(|trace| {
-                Some((trace, [trace.events as f64, area(trace, 0)?, area(trace, shift)?]))
-            });
-            let (traces, rows): (Vec<&Trace>, Vec<[f64; 3]>) = rows.unzip();
-            let column = |stretch: Range<usize>, index: usize| {
-                standardised(rows[stretch].iter().map(|row| row[index]))
-            };
-            let [events, own, other] = [0, 1, 2].map(|index| column(0..rows.len(), index));
-            let stretch = richest((0..rows.len()).map(|at| events[at] * (other[at] - own[at])));
-            let [events, own, other] = [0, 1, 2].map(|index| column(stretch.clone(), index));
-            let (own, other) = (significance(&events, &own), significance(&events, &other));
-            if other >= PROVES_SHIFT && other - own >= CONFIRMS {
-                return Err(Mismatch::shifted(traces[stretch.start], shift));
-            }
-        }
-        let rows = || self.traces.iter().filter_map(|trace| Some((trace.events as f64, area(trace, 0)?)));
-        Ok(significance(&standardised(rows().map(|row| row.0)), &standardised(rows().map(|row| row.1)))
-            >= CONFIRMS)
-    }
-
     /// How far the mean target's centre of mass lies from its tile's centre, in tiles.
     fn off_centre(&self) -> f64 {
         let shown =
@@ -263,19 +246,4 @@ fn richest(gains: impl Iterator<Item = f64>) -> Range<usize> {
         }
     }
     best.1
-}
-
-/// With a mean of 0 and a variance of 1, or all 0 if they do not vary.
-fn standardised(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let values: Vec<f64> = values.collect();
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    let spread =
-        (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64).sqrt();
-    values.iter().map(|value| (value - mean) / spread.max(1e-9)).collect()
-}
-
-/// Fisher's z of the correlation of two standardised lists.
-fn significance(a: &[f64], b: &[f64]) -> f64 {
-    let correlation = a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / a.len().max(1) as f64;
-    correlation.clamp(-0.95, 0.95).atanh() * (a.len().saturating_sub(3) as f64).sqrt()
 }
