@@ -50,13 +50,16 @@ fn image_scores_are_those_of_scikit_image() {
 #[test]
 fn each_target_is_scored_on_what_infer_gives_and_threads_change_nothing() {
     let folder = Folder::default();
-    let (file, out) = (simulate(&folder, "run.raw"), folder.path("report"));
+    let file = simulate(&folder, "run.raw");
+    let out = folder.path("report");
     succeeds(goldeye().args(["infer", &file, "--out", &folder.path("out")]));
     let report = eval(&[&file, "--targets", "demo", "--threads", "3", "--out", &out]);
     assert_eq!(report, eval(&[&file, "--targets", "demo", "--threads", "1"]));
 
-    let (images, tracks) = (npy(folder.path("out/images.npy")), rows(folder.path("out/tracks.csv")));
-    let (labels, scores) = (table(folder.path("run.csv")), table(folder.path("report/scores.csv")));
+    let images = npy(folder.path("out/images.npy"));
+    let tracks = rows(folder.path("out/tracks.csv"));
+    let labels = table(folder.path("run.csv"));
+    let scores = table(folder.path("report/scores.csv"));
     assert_eq!(scores.len(), 12);
     for (segment, row) in scores.iter().enumerate() {
         assert_eq!([number(row, "segment"), number(row, "target")], [segment as f64, segment as f64 + 5.0]);
@@ -84,7 +87,8 @@ fn each_target_is_scored_on_what_infer_gives_and_threads_change_nothing() {
 #[test]
 fn the_report_stands_alone_says_simulated_and_keeps_names_as_text() {
     let folder = Folder::default();
-    let (file, out) = (simulate(&folder, "=<img>,\"a\".raw"), folder.path("deep/report"));
+    let file = simulate(&folder, "=<img>,\"a\".raw");
+    let out = folder.path("deep/report");
     eval(&[&file, "--targets", "demo", "--out", &out]);
     let read = |name: &str| fs::read_to_string(Path::new(&out).join(name)).unwrap();
     let page = read("report.html");
@@ -125,8 +129,8 @@ fn the_mean_image_is_that_of_the_named_set() {
 #[test]
 fn errors_are_measured_along_each_axis_in_the_unit_that_is_known() {
     let folder = Folder::default();
-    let (file, region) =
-        (folder.write("run.raw", recording(2)), Region { x: 4, y: 0, width: 32, height: 16 });
+    let file = folder.write("run.raw", recording(2));
+    let region = Region { x: 4, y: 0, width: 32, height: 16 };
     let labels = (0..2 * STEPS).map(|row| format!("{},{},0,0.5,0.75\n", row / STEPS, row % STEPS));
     folder.write("run.csv", format!("segment,step,target,x,y\n{}", labels.collect::<String>()));
     let plain = Recipe { region, grid: Size { width: 16, height: 8 }, ..fixtures::recipe() };

@@ -40,7 +40,8 @@ pub fn rectangles(folder: &Folder) -> String {
 
 /// Writes a recording of the rectangles with its labels. Gives the options that name them.
 fn prepare(folder: &Folder) -> String {
-    let (targets, raw) = (rectangles(folder), folder.path("run.raw"));
+    let targets = rectangles(folder);
+    let raw = folder.path("run.raw");
     succeeds(&mut command(&format!("simulate --targets {targets} --frames 4 --count 40 --out {raw}")));
     format!("{raw} --targets {targets}")
 }
@@ -61,7 +62,8 @@ fn the_built_in_model_sees_digits_that_it_never_trained_on_with_either_engine() 
     let energy_pj = 0.9 * number(&spike["accumulates"]) + 4.6 * number(&spike["multiply_accumulates"]);
     assert!((number(&spike["energy_mj"]) * 1e9 / energy_pj - 1.0).abs() < 1e-9);
 
-    let (folder, tables) = (Folder::default(), |line: String| succeeds(&mut command(&line)));
+    let folder = Folder::default();
+    let tables = |line: String| succeeds(&mut command(&line));
     tables(format!("simulate --count 2 --out {}", folder.path("demo.raw")));
     assert!(tables(format!("eval {} --targets demo", folder.path("demo.raw"))).contains("decoder.dense1"));
 }
@@ -77,7 +79,8 @@ fn the_stored_paper_network_tracks_and_images() {
 #[test]
 fn each_network_trains_on_a_recording_and_then_infers_it() {
     let folder = Folder::default();
-    let (data, out) = (prepare(&folder), folder.path("model.safetensors"));
+    let data = prepare(&folder);
+    let out = folder.path("model.safetensors");
     for network in [
         "--preset pursuit",
         "--preset paper-small --grid 15x18",
@@ -108,14 +111,16 @@ fn each_network_trains_on_a_recording_and_then_infers_it() {
 #[test]
 fn labels_without_positions_give_a_model_without_a_tracker() {
     let folder = Folder::default();
-    let (data, out) = (prepare(&folder), folder.path("model.safetensors"));
+    let data = prepare(&folder);
+    let out = folder.path("model.safetensors");
     let labels = folder.write(
         "plain.csv",
         (0..40).fold("Segment;Target\r\n".to_owned(), |text, n| text + &format!("{n};{n}\r\n")),
     );
     let report =
         json(&format!("train {data} --labels {labels} {SMALL} --epochs 2 --draws 2 --runs 3 --out {out}"));
-    let (iou, model) = (&report["validation"]["iou"], Model::from_bytes(&fs::read(&out).unwrap()).unwrap());
+    let iou = &report["validation"]["iou"];
+    let model = Model::from_bytes(&fs::read(&out).unwrap()).unwrap();
     assert!(!model.card().network.tracks && report["validation"]["track_pixels"].is_null());
     assert!(iou["runs"].as_array().unwrap().len() == 3 && number(&iou["standard_deviation"]) > 0.0, "{iou}");
     let message = fails(&mut command(&format!(
@@ -134,10 +139,8 @@ fn the_bench_trains_and_fine_tunes_with_no_file_between() {
          --draws 1 --epochs 1 --batch 8 --allow-poor --out {out}",
         folder.path("targets.idx")
     ));
-    let (tuned, parent) = (
-        Model::from_bytes(&fs::read(&out).unwrap()).unwrap(),
-        Model::from_bytes(Model::builtin("transmission").unwrap()).unwrap(),
-    );
+    let tuned = Model::from_bytes(&fs::read(&out).unwrap()).unwrap();
+    let parent = Model::from_bytes(Model::builtin("transmission").unwrap()).unwrap();
     assert_eq!(tuned.card().input_scale, parent.card().input_scale);
     let recipe = &tuned.card().recipe;
     assert_eq!((recipe.bin_us, recipe.sensor.width, tuned.card().steps), (4000, 1280, 3));
@@ -261,7 +264,8 @@ fn the_defaults_are_those_of_the_preset_whatever_its_width() {
 #[test]
 fn bad_training_input_is_named_and_leaves_no_file() {
     let folder = Folder::default();
-    let (data, out) = (prepare(&folder), folder.path("model.safetensors"));
+    let data = prepare(&folder);
+    let out = folder.path("model.safetensors");
     let labels = |name: &str, rows: &str| {
         format!("{data} --labels {}", folder.write(name, format!("segment,target\n{rows}")))
     };

@@ -21,7 +21,8 @@ fn the_tutorial_ends_with_tracks_in_millimetres_on_the_display() {
         assert!(script.contains(full), "the page no longer says {full}");
         script = script.replace(full, small);
     }
-    let (folder, binary) = (Folder::default(), Path::new(env!("CARGO_BIN_EXE_goldeye")));
+    let folder = Folder::default();
+    let binary = Path::new(env!("CARGO_BIN_EXE_goldeye"));
     let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
     succeeds(
         Command::new("bash")
@@ -35,8 +36,8 @@ fn the_tutorial_ends_with_tracks_in_millimetres_on_the_display() {
         let at = names.map(|name| table.headers().unwrap().iter().position(|each| each == name).unwrap());
         table.records().map(|row| at.map(|at| row.as_ref().unwrap()[at].parse().unwrap())).collect()
     };
-    let (tracks, labels) =
-        (columns("results/tracks.csv", ["x_mm", "y_mm"]), columns("check/batch-000.csv", ["x", "y"]));
+    let tracks = columns("results/tracks.csv", ["x_mm", "y_mm"]);
+    let labels = columns("check/batch-000.csv", ["x", "y"]);
     let distance = |([x, y], label): (&[f64; 2], &[f64; 2])| {
         (x - 64.0 * (label[0] - 0.5)).hypot(y - 64.0 * (label[1] - 0.5))
     };

@@ -206,7 +206,8 @@ mod tests {
     #[test]
     fn a_file_appears_only_whole_and_replaces_only_if_allowed() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, files) = (folder.path().join("a"), || folder.path().read_dir().unwrap().count());
+        let path = folder.path().join("a");
+        let files = || folder.path().read_dir().unwrap().count();
         let [mut first, mut second] = [(); 2].map(|()| Output::create(&path, false).unwrap());
         first.write_all(b"first").unwrap();
         second.write_all(b"second").unwrap();

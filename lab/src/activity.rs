@@ -33,9 +33,11 @@ impl Activity {
         let blocks = size.map(|side| side.div_ceil(BLOCK));
         let totals: Vec<f64> =
             counts.as_chunks().0.iter().map(|&[off, on]| f64::from(off) + f64::from(on)).collect();
-        let (mut hot_pixels, mut sums) = (vec![], vec![0.0; blocks[0] * blocks[1]]);
+        let mut hot_pixels = vec![];
+        let mut sums = vec![0.0; blocks[0] * blocks[1]];
         for (pixel, &total) in totals.iter().enumerate() {
-            let (x, y) = (pixel % size[0], pixel / size[0]);
+            let x = pixel % size[0];
+            let y = pixel / size[0];
             let outshone = around(pixel, size).filter(|&other| total > 20.0 + 6.0 * totals[other]).count();
             if outshone > 5 && hot_pixels.len() < MAX_HOT_PIXELS {
                 hot_pixels.push([x as u16, y as u16]);
@@ -63,9 +65,14 @@ fn largest_patch(levels: &[f64], size: [usize; 2], rim: f64) -> Option<([f64; 2]
     let excess =
         || levels.iter().map(|level| level - floor).filter(|&excess| excess > 4.0 + 5.0 * floor.sqrt());
     let rim = floor + (rim * quantile(excess(), 0.95)?).max(quantile(excess(), 0.0)?);
-    let (mut seen, mut best) = (vec![false; levels.len()], None::<(f64, [f64; 2], usize)>);
+    let mut seen = vec![false; levels.len()];
+    let mut best = None::<(f64, [f64; 2], usize)>;
     for start in 0..levels.len() {
-        let (mut stack, mut mass, mut moment, mut low, mut high) = (vec![start], 0.0, [0.0; 2], size, [0; 2]);
+        let mut stack = vec![start];
+        let mut mass = 0.0;
+        let mut moment = [0.0; 2];
+        let mut low = size;
+        let mut high = [0; 2];
         while let Some(block) = stack.pop() {
             if levels[block] < rim || std::mem::replace(&mut seen[block], true) {
                 continue;
@@ -106,7 +113,8 @@ pub fn centre(region: Region) -> [f64; 2] {
 
 /// `usual` if it is nearly the `proposed` region, so that models made for it fit; otherwise the proposal.
 pub fn prefer(usual: Region, proposed: Region) -> Region {
-    let (side, [a, b]) = (f64::from(proposed.width), [usual, proposed].map(centre));
+    let side = f64::from(proposed.width);
+    let [a, b] = [usual, proposed].map(centre);
     let alike =
         [usual.width, usual.height].iter().all(|&other| (0.75..=2.0).contains(&(f64::from(other) / side)));
     if alike && (a[0] - b[0]).hypot(a[1] - b[1]) <= side / 12.0 { usual } else { proposed }

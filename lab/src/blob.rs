@@ -41,13 +41,15 @@ impl Tracer {
         let size = [recipe.grid.width, recipe.grid.height].map(usize::from);
         let cells = Affine::scaling(size.map(|side| 1.0 / side as f64), [0.0; 2]);
         let level = vec![0.0; recipe.grid.area()];
-        let (smooth, to_pixels) = ([level.clone(), level.clone()], cells.then(&Affine::onto(recipe.region)));
+        let smooth = [level.clone(), level.clone()];
+        let to_pixels = cells.then(&Affine::onto(recipe.region));
         Self { size, to_pixels, max_frames, level, smooth, peaks: vec![], levels: vec![], traces: vec![] }
     }
 
     /// The blob's height, or 0 if there is none, and its place.
     fn locate(&mut self) -> (f32, [f64; 2]) {
-        let ([smooth, work], width) = (&mut self.smooth, self.size[0]);
+        let [smooth, work] = &mut self.smooth;
+        let width = self.size[0];
         smooth.copy_from_slice(&self.level);
         for _ in 0..2 {
             for (row, out) in smooth.chunks_exact(width).zip(work.chunks_exact_mut(width)) {
@@ -62,7 +64,9 @@ impl Tracer {
         if peak.abs() < (CLEAR * (roughness / smooth.len() as f32).sqrt()).max(1.0) {
             return (0.0, [0.0; 2]);
         }
-        let (mut mass, mut x, mut y) = (0.0, 0.0, 0.0);
+        let mut mass = 0.0;
+        let mut x = 0.0;
+        let mut y = 0.0;
         for (row, cells) in smooth.chunks_exact(width).enumerate() {
             for (column, value) in cells.iter().enumerate() {
                 let weight = (value / peak - TOP).max(0.0);

@@ -30,8 +30,10 @@ impl CalibrationFile {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
             let file: Self = versioned::read(path, VERSION, "calibrate")?;
-            let (region, delay_us, bin_us, calibration) =
-                (file.region, file.delay_us, file.frame_us, Some(file.calibration));
+            let region = file.region;
+            let delay_us = file.delay_us;
+            let bin_us = file.frame_us;
+            let calibration = Some(file.calibration);
             Recipe { region, delay_us, bin_us, calibration, ..Recipe::whole(file.sensor) }.validate()?;
             require!(
                 Invalid,

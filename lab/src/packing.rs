@@ -35,7 +35,8 @@ pub fn unpack(bytes: &[u8], steps: usize, fine: Size, coarse: Size) -> Option<Ve
 
 fn pool<T: Copy>(cells: &[T], fine: Size, coarse: Size, read: impl Fn(T) -> [f32; 2]) -> Vec<f32> {
     let [across, down] = [fine.width / coarse.width, fine.height / coarse.height].map(usize::from);
-    let (width, mut pooled) = (usize::from(fine.width), Vec::with_capacity(cells.len() / across / down));
+    let width = usize::from(fine.width);
+    let mut pooled = Vec::with_capacity(cells.len() / across / down);
     let mut sums = vec![[0.0; 2]; width];
     for band in cells.chunks_exact(down * width) {
         sums.fill([0.0; 2]);

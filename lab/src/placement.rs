@@ -89,7 +89,8 @@ impl Moments {
     pub fn fit(&self) -> Affine {
         let [[xx, xy], [_, yy]] = self.labels;
         let ridge = 1e-6 * (xx + yy) + 1e-12;
-        let (xx, yy) = (xx + ridge, yy + ridge);
+        let xx = xx + ridge;
+        let yy = yy + ridge;
         self.through_means(
             self.cross.map(|[p, q]| [p * yy - q * xy, q * xx - p * xy].map(|v| v / (xx * yy - xy * xy))),
         )
@@ -216,13 +217,16 @@ impl Fit {
 
     /// Whether the blobs are where `map` puts the labels, with every tolerance `leeway` times as wide.
     pub fn agrees(&self, map: &Affine, leeway: f64) -> bool {
-        let ([label, blob], moments) = (self.moments.means(), &self.moments);
+        let [label, blob] = self.moments.means();
+        let moments = &self.moments;
         let [x, y] = map.apply(label);
-        let (ours, theirs) = (linear(&self.map), linear(map));
+        let ours = linear(&self.map);
+        let theirs = linear(map);
         let power = moments.product(theirs, theirs);
         let gain = moments.product(ours, theirs) / power;
         let astray = (moments.product(ours, ours) / power / (gain * gain) - 1.0).max(0.0).sqrt();
-        let ([least, most], doubt) = (SAME_SCALE.map(f64::ln), 2.5 * self.scale_error);
+        let [least, most] = SAME_SCALE.map(f64::ln);
+        let doubt = 2.5 * self.scale_error;
         // The standard error of a turn, with the frames of a path counted as a third as many independent ones.
         let turn_error = ((1.0 / self.explained() - 1.0) * 3.0 / moments.count).sqrt();
         (x - blob[0]).hypot(y - blob[1]) <= leeway * self.slack
@@ -239,7 +243,8 @@ impl Fit {
         let exact = known.iter().copied().chain(symmetric).find(|map| self.agrees(map, 1.0));
         exact.unwrap_or_else(|| match regions.first() {
             Some(&region) if !self.moves => {
-                let ([label, blob], plain) = (self.moments.means(), Affine::onto(region));
+                let [label, blob] = self.moments.means();
+                let plain = Affine::onto(region);
                 let [x, y] = plain.apply(label);
                 plain.then(&Affine::scaling([1.0; 2], [blob[0] - x, blob[1] - y]))
             }

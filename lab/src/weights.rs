@@ -27,7 +27,8 @@ pub fn builtin(name: &Path) -> Option<&'static [u8]> {
 /// Reads a weights file of any kind, and gives it to `parse`.
 pub fn read_file<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T, ModelError>) -> Result<T> {
     let read = || -> Result<T> {
-        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        let file = File::open(path)?;
+        let mut bytes = Vec::new();
         let limit = MAX_FILE_BYTES as u64;
         let fits =
             file.metadata()?.len() <= limit && file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit;

@@ -48,15 +48,20 @@ impl Ssim {
     pub fn map(&mut self, x: &[f32], y: &[f32]) -> SsimMap {
         let mut mean_of =
             |a: &[f32], b: &[f32]| self.blur.of(&a.iter().zip(b).map(|(a, b)| a * b).collect::<Vec<_>>());
-        let (mut xx, mut yy, mut xy) = (mean_of(x, x), mean_of(y, y), mean_of(x, y));
-        let (mut mean_x, mean_y) = (self.blur.of(x), self.blur.of(y));
+        let mut xx = mean_of(x, x);
+        let mut yy = mean_of(y, y);
+        let mut xy = mean_of(x, y);
+        let mut mean_x = self.blur.of(x);
+        let mean_y = self.blur.of(y);
         // Each buffer of means is overwritten with a result.
         vectorised!(for (((mx, &my), xx), (yy, xy)) in
             mean_x.iter_mut().zip(&mean_y).zip(&mut xx).zip(yy.iter_mut().zip(&mut xy))
         {
-            let (a1, a2) = (2.0 * *mx * my + C1, 2.0 * (*xy - *mx * my) + C2);
+            let a1 = 2.0 * *mx * my + C1;
+            let a2 = 2.0 * (*xy - *mx * my) + C2;
             let squares = *mx * *mx + my * my;
-            let (over_b1, over_b2) = ((squares + C1).recip(), (*xx + *yy - squares + C2).recip());
+            let over_b1 = (squares + C1).recip();
+            let over_b2 = (*xx + *yy - squares + C2).recip();
             let similarity = a1 * a2 * over_b1 * over_b2;
             *mx = 2.0 * my * (a2 - a1) * over_b1 * over_b2 - 2.0 * *mx * similarity * (over_b1 - over_b2);
             (*xx, *xy, *yy) = (-similarity * over_b2, 2.0 * a1 * over_b1 * over_b2, similarity);
@@ -169,9 +174,11 @@ impl Scorer {
         let [rows, columns] = self.size.map(|side| {
             if side > 2 * RADIUS { 2 * RADIUS..side } else { RADIUS + side / 2..RADIUS + side / 2 + 1 }
         });
-        let (windows, row_len) = (rows.len() * columns.len(), self.size[1] + 2 * RADIUS);
+        let windows = rows.len() * columns.len();
+        let row_len = self.size[1] + 2 * RADIUS;
         let inside: f64 = rows.map(|y| dissimilarity(&map[y * row_len..][columns.clone()])).sum();
-        let (ssim, mse) = (1.0 - inside / windows as f64, pair_mean(image, truth, |a, b| (a - b).powi(2)));
+        let ssim = 1.0 - inside / windows as f64;
+        let mse = pair_mean(image, truth, |a, b| (a - b).powi(2));
         (Likeness { pcc: pcc(image, truth), ssim, mse, iou: iou(image, truth) }, map)
     }
 }

@@ -97,12 +97,14 @@ fn drawable(value: f64) -> f64 {
 fn round_ticks(low: f64, high: f64, wanted: f64, least_step: f64) -> ([f64; 2], Vec<(f64, String)>) {
     let size = low.abs().max(high.abs());
     let room = if high - low > 1e-9 * size + 1.0 / LARGEST { 0.0 } else { (0.1 * size).max(0.1) };
-    let (low, high) = (low - room, high + room);
+    let low = low - room;
+    let high = high + room;
     let rough = ((high - low) / wanted).max(least_step);
     let power = 10f64.powf(rough.log10().floor());
     let step = power * [1.0, 2.0, 5.0].into_iter().find(|times| times * power >= rough).unwrap_or(10.0);
     // The slack keeps 0.3 / 0.1 from counting as just under 3.
-    let (first, last) = ((low / step + 1e-6).floor() as i64, (high / step - 1e-6).ceil() as i64);
+    let first = (low / step + 1e-6).floor() as i64;
+    let last = (high / step - 1e-6).ceil() as i64;
     let decimals = (-(step.log10() + 1e-6).floor()).max(0.0) as usize;
     let tick = |index: i64| {
         let value = index as f64 * step;

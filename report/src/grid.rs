@@ -79,8 +79,9 @@ impl Cell {
         }
         for &(at, colour, turned) in &self.crosses {
             let [across, down] = at.map(|share| f64::from(share.clamp(0.0, 1.0)));
-            let (x, y, [a, b]) =
-                (x + across * width, y + down * height, if turned { [4.0; 2] } else { [6.0, 0.0] });
+            let x = x + across * width;
+            let y = y + down * height;
+            let [a, b] = if turned { [4.0; 2] } else { [6.0, 0.0] };
             let arms = [[x - a, y - b], [x + a, y + b], [f64::NAN; 2], [x + b, y - a], [x - b, y + a]];
             svg.line(&arms, colour, 1.6, false);
         }

@@ -73,7 +73,8 @@ impl Series {
     fn shapes(&self) -> Vec<Vec<[f64; 2]>> {
         if let Style::Bars { width } = self.style {
             let bar = |&[x, y]: &[f64; 2]| {
-                let (left, right) = (x - width / 2.0, x + width / 2.0);
+                let left = x - width / 2.0;
+                let right = x + width / 2.0;
                 vec![[left, 0.0], [left, y], [right, y], [right, 0.0]]
             };
             return self.points.iter().map(bar).collect();
@@ -132,7 +133,8 @@ impl Plot {
     }
 
     pub fn svg(&self) -> Svg {
-        let ([x_axis, y_axis], [width, height]) = (&self.axes, self.area);
+        let [x_axis, y_axis] = &self.axes;
+        let [width, height] = self.area;
         let everything: Vec<[f64; 2]> = self
             .series
             .iter()
@@ -142,10 +144,12 @@ impl Plot {
         let y_scale = y_axis.fit(everything.iter().map(|point| point[1]), (height / 36.0).max(3.0));
 
         let widest = y_scale.ticks.iter().map(|(_, label)| text_width(label)).fold(20.0, f64::max);
-        let (left, title_height) = (widest + LINE + 14.0, if self.title.is_empty() { 0.0 } else { LINE });
+        let left = widest + LINE + 14.0;
+        let title_height = if self.title.is_empty() { 0.0 } else { LINE };
         let legend = self.legend();
         let top = 10.0 + title_height + legend.last().map_or(0.0, |(_, [_, y])| y + LINE);
-        let (right, bottom) = (left + width, top + height);
+        let right = left + width;
+        let bottom = top + height;
         let name = format!("{} against {}", y_axis.label, x_axis.label);
         let mut svg =
             Svg::new([right + 18.0, bottom + 44.0], if self.title.is_empty() { &name } else { &self.title });
@@ -160,7 +164,8 @@ impl Plot {
         }
         let mut free_from = f64::MIN;
         for (value, label) in &x_scale.ticks {
-            let ([x, _], half) = (place([*value, 0.0]), text_width(label) / 2.0);
+            let [x, _] = place([*value, 0.0]);
+            let half = text_width(label) / 2.0;
             svg.line(&[[x, bottom], [x, bottom + TICK]], Colour::INK, 1.0, false);
             if (x - free_from).abs() >= half {
                 svg.text([x, bottom + 14.0], Anchor::Middle, "", label);
@@ -186,8 +191,10 @@ impl Plot {
             series.stroke(&mut svg, index, &points, &points);
         }
         for (index, [x, y]) in legend {
-            let (series, [x, y]) = (&self.series[index], [left + x, y + title_height + 11.0]);
-            let (swatch, middle) = ([[x, y], [x + SWATCH, y]], [[x + SWATCH / 2.0, y]]);
+            let series = &self.series[index];
+            let [x, y] = [left + x, y + title_height + 11.0];
+            let swatch = [[x, y], [x + SWATCH, y]];
+            let middle = [[x + SWATCH / 2.0, y]];
             match series.style {
                 Style::Bars { .. } => svg.line(&swatch, series.colour_at(index), 9.0, false),
                 _ => series.stroke(&mut svg, index, &swatch, &middle),

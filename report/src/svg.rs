@@ -79,7 +79,8 @@ impl Svg {
     pub fn panels(title: &str, panels: &[Self], columns: usize) -> Self {
         let mut whole = Self::new([0.0; 2], title);
         for row in panels.chunks(columns.max(1)) {
-            let (mut x, y) = (0.0, whole.size[1]);
+            let mut x = 0.0;
+            let y = whole.size[1];
             for Self { size: [width, height], body, .. } in row {
                 whole.add(format_args!("<g transform=\"translate({x:.0} {y:.0})\">\n{body}</g>"));
                 x += width;
@@ -123,7 +124,9 @@ impl Svg {
         if text.is_empty() {
             return;
         }
-        let ([x, y], text, drop) = (at, escape(text), 0.35 * FONT);
+        let [x, y] = at;
+        let text = escape(text);
+        let drop = 0.35 * FONT;
         let (anchor, turn) = match anchor {
             Anchor::Start => ("start", String::new()),
             Anchor::Middle => ("middle", String::new()),

@@ -22,7 +22,8 @@ pub fn benchmark(
     go_on: &mut dyn FnMut() -> bool,
 ) -> Result<()> {
     settings.check()?;
-    let (graph, steps) = (&model.graph, model.card().steps as usize);
+    let graph = &model.graph;
+    let steps = model.card().steps as usize;
     let mut optimiser = Optimiser::new(model.weights.clone());
     let mut parallel =
         DataParallel::new(graph, settings, &Alone, || SpikingObjective::new(graph, steps, settings))?;

@@ -15,7 +15,9 @@ const PRESENCE_SHARE: f32 = 0.4;
 /// Sets the card's input scale and presence contrast from the first `count` samples.
 pub(crate) fn fit(card: &mut Card, input: Shape, samples: &dyn Samples, count: usize) -> Result<()> {
     let survey = (0..count).into_par_iter().step_by(count.div_ceil(SURVEYED_SAMPLES)).map(|index| {
-        let (mut integrator, mut peak, mut contrasts) = (Integrator::new(input.pixels()), 0.0_f32, vec![]);
+        let mut integrator = Integrator::new(input.pixels());
+        let mut peak = 0.0_f32;
+        let mut contrasts = vec![];
         for bin in samples.sample(index, 0)?.counts.chunks_exact(input.len()) {
             integrator.step(bin);
             peak = peak.max(quantile(integrator.level().iter().map(|level| level.abs()).collect(), 0.99));

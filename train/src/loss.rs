@@ -17,7 +17,8 @@ impl ImageLoss {
 
     /// Returns the loss, and its gradient by the logits.
     pub fn of(&mut self, logits: &[f32], truth: &[f32]) -> (f32, Vec<f32>) {
-        let (mut image, pixels) = (logits.to_vec(), (TILE * TILE) as f32);
+        let mut image = logits.to_vec();
+        let pixels = (TILE * TILE) as f32;
         vectorised!(image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
         let dot = |a: &[f32]| a.iter().zip(truth).map(|(a, b)| a * b).sum::<f32>();
 
@@ -32,11 +33,13 @@ impl ImageLoss {
 
         // The 1 keeps an empty target's loss and gradient finite.
         let both = dot(&image);
-        let (intersection, union) = (both + 1.0, sum_by(&image, |p| p) + sum_by(truth, |t| t) - both + 1.0);
+        let intersection = both + 1.0;
+        let union = sum_by(&image, |p| p) + sum_by(truth, |t| t) - both + 1.0;
 
         let mut gradient = self.similarity.gradient(&map, &image, truth);
-        let (by_ssim, by_overlap, by_excess) =
-            (-self.ssim / windows, -self.iou / union, self.iou * intersection / (union * union));
+        let by_ssim = -self.ssim / windows;
+        let by_overlap = -self.iou / union;
+        let by_excess = self.iou * intersection / (union * union);
         for ((gradient, p), t) in gradient.iter_mut().zip(&image).zip(truth) {
             *gradient = (p - t) / pixels
                 + p * (1.0 - p) * (by_ssim * *gradient + by_overlap * t + by_excess * (1.0 - t));
@@ -69,10 +72,8 @@ mod tests {
                     )
                     .0
                 };
-                let (measured, derived) = (
-                    (at(0.02) - at(-0.02)) / 0.04,
-                    gradient.iter().zip(&direction).map(|(g, d)| g * d).sum::<f32>(),
-                );
+                let measured = (at(0.02) - at(-0.02)) / 0.04;
+                let derived = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum::<f32>();
                 assert!((measured / derived - 1.0).abs() < 5e-3, "{measured} {derived}");
             }
         }

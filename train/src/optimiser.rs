@@ -52,11 +52,14 @@ impl Optimiser {
         }
 
         let count = (done + 1) as f32;
-        let (step, unbias) = (rate / (1.0 - BETA_1.powf(count)), (1.0 - BETA_2.powf(count)).recip());
-        let (clip, groups) = ((CLIP / norm).min(1.0) as f32, (settings.batch / settings.group) as f32);
+        let step = rate / (1.0 - BETA_1.powf(count));
+        let unbias = (1.0 - BETA_2.powf(count)).recip();
+        let clip = (CLIP / norm).min(1.0) as f32;
+        let groups = (settings.batch / settings.group) as f32;
         for tensor in tensors() {
             let slot = || tensor.slot.clone();
-            let (weights, sums) = (&mut self.weights[slot()], &sums[slot()]);
+            let weights = &mut self.weights[slot()];
+            let sums = &sums[slot()];
             if is_statistic(tensor.role) {
                 let share = count.recip().max(1.0 - MOMENTUM);
                 weights.iter_mut().zip(sums).for_each(|(running, &sum)| {

@@ -150,11 +150,14 @@ impl<'a, L: Objective> DataParallel<'a, L> {
         let modules = stage.modules(self.graph);
         let slot: Slot =
             self.graph.modules[modules.start].slot.start..self.graph.modules[modules.end - 1].slot.end;
-        let (rank, size, workers, group) =
-            (self.ranks.rank(), self.ranks.size(), self.workers.len(), self.settings.group);
+        let rank = self.ranks.rank();
+        let size = self.ranks.size();
+        let workers = self.workers.len();
+        let group = self.settings.group;
         let work =
             self.workers.par_iter_mut().enumerate().map(|(number, Worker { objective, gradient, sums })| {
-                let (mut totals, sums) = ([0.0; 4], &mut sums[slot.clone()]);
+                let mut totals = [0.0; 4];
+                let sums = &mut sums[slot.clone()];
                 if learning {
                     sums.fill(0.0);
                 }

@@ -86,7 +86,8 @@ mod tests {
 
     #[test]
     fn five_flat_epochs_cut_the_rate_twice_at_most_and_ten_end_the_stage() {
-        let (mut flat, mut rates) = (Flat::default(), vec![]);
+        let mut flat = Flat::default();
+        let mut rates = vec![];
         while let Some(rate) = Schedule::Plateau.rate(2e-4, (0, 1), flat) {
             flat = Schedule::Plateau.note(flat, [0, 4, 11, 18].contains(&rates.len()));
             rates.push((rate * 1e6).round());

@@ -28,7 +28,8 @@ fn normalise(
         backend.write_statistics(weights);
         if graph.reconstructors().contains(&number) {
             Membrane::new(module.decay, logits.len() / steps).forward(&mut logits, steps);
-            let (count, layer) = (logits.len() as f32, &module.layers[module.output]);
+            let count = logits.len() as f32;
+            let layer = &module.layers[module.output];
             let mean = logits.iter().sum::<f32>() / count;
             let spread =
                 (logits.iter().map(|logit| (logit - mean).powi(2)).sum::<f32>() / count).sqrt().max(0.01);
@@ -82,9 +83,11 @@ pub fn tune_spike_rate(mut card: Card, samples: &dyn Samples, rate: f64, seed: u
         normalise(&graph, &mut backends, input.clone(), &mut weights)?;
     }
 
-    let (mut bounds, mut tried) = ([-2.0, 2.0], vec![]);
+    let mut bounds = [-2.0, 2.0];
+    let mut tried = vec![];
     while tried.len() < BISECTIONS && tried.last().is_none_or(|&(miss, _)| miss > TOLERANCE) {
-        let (middle, mut moved) = (0.5 * (bounds[0] + bounds[1]), weights.clone());
+        let middle = 0.5 * (bounds[0] + bounds[1]);
+        let mut moved = weights.clone();
         excite(&graph, &mut moved, std::iter::repeat(middle));
         let (activity, model) = measure(moved)?;
         bounds[usize::from(activity.spike_rate > rate)] = middle;

@@ -66,7 +66,8 @@ impl Samples for Bars {
             (0..side * side).map(|cell| f32::from(lit(at(cell % side, x), at(cell / side, y)))).collect()
         };
         let centres: Vec<[f32; 2]> = (0..4).map(|_| [(); 2].map(|()| rng.random_range(0.3..0.7))).collect();
-        let (mut before, mut counts) = (vec![0.0; 144], vec![]);
+        let mut before = vec![0.0; 144];
+        let mut counts = vec![];
         for &centre in &centres {
             let now = image(12, 1.0, centre);
             counts.extend(before.iter().zip(&now).flat_map(|(before, now)| {

@@ -87,7 +87,8 @@ fn threads_spilling_to_disk_and_interruptions_do_not_change_the_result() {
             storage: crate::data::Storage { memory_bytes: 9000, ..storage() },
             ..plain
         };
-        let (mut checkpoint, mut interruptions) = (None, 0);
+        let mut checkpoint = None;
+        let mut interruptions = 0;
         let resumed = loop {
             let mut script = Script { patience: Some(1 + interruptions % 4), ..Script::default() };
             match (Job { resume: checkpoint.as_deref(), ..job(&architecture, &spilling) }).train(&mut script)
@@ -130,7 +131,8 @@ impl Ranks for Pair<'_> {
 
 #[test]
 fn two_ranks_match_one() {
-    let (settings, link) = (&settings(2, 1), &(Barrier::new(2), Mutex::default()));
+    let settings = &settings(2, 1);
+    let link = &(Barrier::new(2), Mutex::default());
     let alone = train(job(&tiny_paper(), settings));
     std::thread::scope(|scope| {
         let ranks = [0, 1].map(|rank| {
@@ -142,8 +144,8 @@ fn two_ranks_match_one() {
 
 #[test]
 fn a_loss_that_is_not_finite_stops_the_run_and_leaves_a_good_checkpoint() {
-    let (settings, mut script) =
-        (Settings { learning_rate: 3e8, weight_decay: 1e-7, ..settings(3, 1) }, Script::default());
+    let settings = Settings { learning_rate: 3e8, weight_decay: 1e-7, ..settings(3, 1) };
+    let mut script = Script::default();
     let error = job(&tiny_paper(), &settings).train(&mut script).unwrap_err();
     assert!(matches!(error, TrainError::NotFinite { batch: 2.. }), "{error}");
     Model::from_bytes(&script.checkpoint.unwrap()).unwrap();
@@ -200,8 +202,8 @@ fn the_whole_loss_matches_finite_differences() {
         let mut graph = card(architecture, [12, 12], 4).graph().unwrap();
         let layers = graph.modules.iter_mut().flat_map(|module| &mut module.layers);
         layers.filter(|layer| layer.fires()).for_each(|layer| layer.activation = Activation::Smooth);
-        let (weights, mut objective) =
-            (lively_weights(&graph, &mut rng), SpikingObjective::new(&graph, 4, &settings(1, 1)).unwrap());
+        let weights = lively_weights(&graph, &mut rng);
+        let mut objective = SpikingObjective::new(&graph, 4, &settings(1, 1)).unwrap();
         for &stage in Stage::all(&graph) {
             let modules = stage.modules(&graph);
             let examples = [0, 1].map(|index| {

@@ -43,13 +43,15 @@ impl TrainingLoop<'_> {
     ) -> Result<()> {
         let Self { stage, task, settings, held_out, pool } = *self;
         let Settings { batch, schedule, .. } = *settings;
-        let (per_epoch, total) = (self.per_epoch(), self.total());
+        let per_epoch = self.per_epoch();
+        let total = self.total();
         let mut order: Vec<usize> = vec![];
         for done in state.place.batches..total {
             let Some(rate) = schedule.rate(settings.learning_rate, (done, total), state.place.flat) else {
                 break;
             };
-            let (epoch, first) = (done / per_epoch, (done % per_epoch) as usize * batch);
+            let epoch = done / per_epoch;
+            let first = (done % per_epoch) as usize * batch;
             if first == 0 || order.is_empty() {
                 order = (held_out..held_out + pool).collect();
                 order.shuffle(&mut StdRng::seed_from_u64(mix_seeds(&[settings.seed, stage as u64, epoch])));

@@ -86,7 +86,8 @@ fn samples(input: Input, recipe: &Recipe, steps: u32) -> Result<Box<dyn Samples>
             goldeye_optics::Settings { frames: steps, frame_us: recipe.bin_us, ..Default::default() };
         return Ok(Box::new(Simulated::new(settings, targets, recipe, None, Default::default())?));
     }
-    let (mut recorded, mut rng) = (Recorded::new(recipe.bin_len(), &storage()), StdRng::seed_from_u64(0));
+    let mut recorded = Recorded::new(recipe.bin_len(), &storage());
+    let mut rng = StdRng::seed_from_u64(0);
     for target in targets {
         // Knuth's method: the number of uniform factors whose product stays above 1/e.
         let mut poisson = || {
@@ -155,7 +156,9 @@ fn quantile(times: &[Duration], share: f64) -> f64 {
 
 /// Says whether timing is to go on, and shows how far it is.
 fn timer(task: &str, duration: Duration) -> impl FnMut() -> bool {
-    let (meter, start, mut counted) = (Meter::new(task, Some(duration.as_secs()), "s"), Instant::now(), 0);
+    let meter = Meter::new(task, Some(duration.as_secs()), "s");
+    let start = Instant::now();
+    let mut counted = 0;
     move || {
         let elapsed = start.elapsed();
         let more = elapsed.as_secs() - std::mem::replace(&mut counted, elapsed.as_secs());
@@ -172,7 +175,9 @@ fn time_steps(
 ) -> Result<(Vec<Duration>, f64)> {
     let counts: Vec<Vec<u32>> =
         samples.iter().map(|sample| sample.counts.iter().map(|&count| count as u32).collect()).collect();
-    let (mut times, mut rates, mut go_on) = (vec![], 0.0, timer("timing steps", duration));
+    let mut times = vec![];
+    let mut rates = 0.0;
+    let mut go_on = timer("timing steps", duration);
     while times.is_empty() || go_on() {
         for sample in &counts {
             runner.reset();
@@ -192,7 +197,8 @@ fn time_steps(
 fn time_training(model: &Model, sample: &Sample, threads: usize, duration: Duration) -> Result<f64> {
     let mut settings = Settings::new(&model.card().network, threads, storage());
     settings.batch = settings.batch.next_multiple_of(threads * settings.group);
-    let (mut marks, mut go_on) = (vec![], timer("timing training", duration));
+    let mut marks = vec![];
+    let mut go_on = timer("timing training", duration);
     benchmark(model, sample, &settings, &mut || {
         marks.push(Instant::now());
         go_on() || marks.len() <= 3
@@ -207,7 +213,8 @@ pub fn run(args: Args) -> Result<()> {
     let (model, input, samples) = args.model_and_input()?;
     let samples =
         (0..samples.count()).map(|index| samples.sample(index, 0)).collect::<Result<Vec<_>, _>>()?;
-    let (card, duration) = (model.card(), Duration::from_secs(args.seconds));
+    let card = model.card();
+    let duration = Duration::from_secs(args.seconds);
     ensure!(
         !args.train || samples[0].centres.len() >= card.steps as usize,
         "--train needs at least the model's {} steps",
@@ -216,15 +223,18 @@ pub fn run(args: Args) -> Result<()> {
 
     let mut runner = Runner::new(&model, args.engine, threads)?;
     let (times, spike_rate) = time_steps(&mut runner, &samples, card.bin_len(), duration)?;
-    let (engine, step_ms, slow_ms) =
-        (runner.engine(), 1e3 * quantile(&times, 0.5), 1e3 * quantile(&times, 0.99));
+    let engine = runner.engine();
+    let step_ms = 1e3 * quantile(&times, 0.5);
+    let slow_ms = 1e3 * quantile(&times, 0.99);
     drop(runner);
     let s_per_sample =
         args.train.then(|| time_training(&model, &samples[0], threads, duration)).transpose()?;
     args.save.iter().try_for_each(|path| output::write(path, &model.to_bytes(), args.force))?;
 
-    let (name, grid, parameters, simd) =
-        (card.network.name(), card.recipe.grid, model.parameters(), simd_name());
+    let name = card.network.name();
+    let grid = card.recipe.grid;
+    let parameters = model.parameters();
+    let simd = simd_name();
     if args.json {
         let mut report = json!({
             "network": name, "grid": grid.to_string(), "parameters": parameters, "engine": engine.name(), "simd": simd,

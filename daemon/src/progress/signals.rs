@@ -26,7 +26,8 @@ pub fn catch_signals() -> io::Result<()> {
     for signal in [SIGINT, SIGTERM].into_iter().chain(hangup()) {
         signal_hook::flag::register(signal, STOP.clone())?;
     }
-    let (mut signals, mut first) = (Signals::new([SIGINT, SIGTERM])?, None);
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let mut first = None;
     let insist = move || {
         let signal = signals.forever().find(|_| first.get_or_insert_with(Instant::now).elapsed() > ECHO);
         signal.map(signal_hook::low_level::emulate_default_handler)

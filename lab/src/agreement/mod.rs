@@ -165,7 +165,8 @@ impl Evidence<'_> {
             return Err(Mismatch::shifted(trace, shift));
         }
         let strays = |path: &Moments| path.motion() >= STILL && path.explained(&map) < STRAYS;
-        let (mut followers, mut left_out) = (vec![], vec![]);
+        let mut followers = vec![];
+        let mut left_out = vec![];
         for run in paths.chunk_by(|a, b| strays(&a.1) == strays(&b.1)) {
             let together: Moments = run.iter().map(|(_, path)| *path).sum();
             if !strays(&run[0].1) || together.count < telling {
@@ -211,7 +212,8 @@ impl Evidence<'_> {
 /// The best fit to a few segments in a row, and how much it explains. A shift elsewhere cannot spoil it.
 fn best_stretch(paths: &[(&Trace, Moments)]) -> (f64, Affine) {
     const FRAMES: f64 = 32.0;
-    let (mut stretches, mut open) = (vec![], Moments::default());
+    let mut stretches = vec![];
+    let mut open = Moments::default();
     for (_, path) in paths {
         open = [open, *path].into_iter().sum();
         if open.count >= FRAMES {
@@ -238,7 +240,9 @@ fn best_stretch(paths: &[(&Trace, Moments)]) -> (f64, Affine) {
 
 /// The stretch with the largest sum, by Kadane's method. Empty if no gain is positive.
 fn richest(gains: impl Iterator<Item = f64>) -> Range<usize> {
-    let (mut start, mut sum, mut best) = (0, 0.0, (0.0, 0..0));
+    let mut start = 0;
+    let mut sum = 0.0;
+    let mut best = (0.0, 0..0);
     for (at, gain) in gains.enumerate() {
         (start, sum) = if sum > 0.0 { (start, sum + gain) } else { (at, gain) };
         if sum > best.0 {

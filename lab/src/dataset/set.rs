@@ -125,15 +125,16 @@ pub fn make(options: &SetOptions, progress: &dyn Progress) -> Result<(About, usi
 fn write(out: &mut Output, about: About, data: &Dataset, progress: &dyn Progress) -> Result<()> {
     out.write_all(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat())?;
     let meter = progress.task("writing", Some(data.identities.len() as u64), Unit::Items("samples"));
-    let (mut samples, mut offset) = (vec![], HEAD_BYTES);
+    let mut samples = vec![];
+    let mut offset = HEAD_BYTES;
     for (index, Identity { recording, segment, target }) in data.identities.iter().enumerate() {
         let Sample { counts, tile, centres } = data.samples.sample(index, 0)?;
         let mut record: Vec<u8> = tile.iter().map(|pixel| (255.0 * pixel).round() as u8).collect();
         record.extend(centres.as_flattened().iter().flat_map(|at| at.to_le_bytes()));
         packing::pack(&counts, &mut record);
         out.write_all(&record)?;
-        let (bytes, crc32) =
-            (u32::try_from(record.len()).map_err(std::io::Error::other)?, crc32fast::hash(&record));
+        let bytes = u32::try_from(record.len()).map_err(std::io::Error::other)?;
+        let crc32 = crc32fast::hash(&record);
         samples.push(Entry {
             recording: recording.to_string(),
             segment: *segment,
@@ -170,7 +171,9 @@ impl Set {
             .checked_sub(TAIL_BYTES)
             .filter(|&end| end > HEAD_BYTES)
             .ok_or_else(damaged)?;
-        let (mut version, mut offset, mut crc32) = ([0; 4], [0; 8], [0; 4]);
+        let mut version = [0; 4];
+        let mut offset = [0; 8];
+        let mut crc32 = [0; 4];
         file.read_exact_at(&mut version, SIGNATURE.len() as u64)?;
         let version = u32::from_le_bytes(version);
         require!(Invalid, version <= VERSION, "it has version {version}, which needs a newer goldeye");
@@ -196,8 +199,8 @@ impl Set {
 
     /// `None` if its bytes have changed.
     fn sample(&self, index: usize, grid: Size) -> std::io::Result<Option<Sample>> {
-        let (About { recipe, steps, has_positions, .. }, entry) =
-            (&self.contents.about, &self.contents.samples[index]);
+        let About { recipe, steps, has_positions, .. } = &self.contents.about;
+        let entry = &self.contents.samples[index];
         let mut record = vec![0; entry.bytes as usize];
         self.file.read_exact_at(&mut record, entry.offset)?;
         let unpack = || {
@@ -218,7 +221,8 @@ impl Set {
     /// Names what keeps its counts from serving as those of `wanted`.
     fn difference(&self, wanted: &Recipe) -> Option<String> {
         let own = &self.contents.about.recipe;
-        let (bins, wanted_bins) = (Clock::of(own), Clock::of(wanted));
+        let bins = Clock::of(own);
+        let wanted_bins = Clock::of(wanted);
         let pools = own.downsampling == Downsampling::Pool && packing::pools(own.grid, wanted.grid);
         if own.sensor != wanted.sensor || own.region != wanted.region {
             Some(format!(
@@ -275,7 +279,8 @@ impl Sets {
         let steps = steps.unwrap_or(shortest);
         require!(Options, steps <= shortest, "the data set has only {shortest} steps; lower --steps");
         for set in &self.0 {
-            let (name, own) = (set.path.display(), &set.contents.about.recipe);
+            let name = set.path.display();
+            let own = &set.contents.about.recipe;
             if let Some(difference) = set.difference(recipe) {
                 refuse!(
                     Mismatch,
@@ -347,7 +352,8 @@ impl Samples for Stored {
     }
 
     fn sample(&self, index: usize, _: u64) -> Result<Sample, TrainError> {
-        let (set, at) = (&self.sets[self.places[index].0], self.places[index].1);
+        let set = &self.sets[self.places[index].0];
+        let at = self.places[index].1;
         let sample =
             set.sample(at, self.grid).map_err(|cause| TrainError::Io { action: set.reading(), cause })?;
         let mut sample = sample.ok_or_else(|| {

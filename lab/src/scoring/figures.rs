@@ -101,7 +101,8 @@ pub fn track_against_step(summary: &Summary) -> Svg {
 }
 
 pub fn iou_histogram(summary: &Summary) -> Svg {
-    let (mut counts, width) = ([0.0; HISTOGRAM_BINS], 1.0 / HISTOGRAM_BINS as f64);
+    let mut counts = [0.0; HISTOGRAM_BINS];
+    let width = 1.0 / HISTOGRAM_BINS as f64;
     for iou in summary.scores.column(Method::Model, "iou") {
         counts[((iou / width) as usize).min(HISTOGRAM_BINS - 1)] += 1.0;
     }

@@ -60,12 +60,14 @@ pub struct Gallery {
 
 impl Gallery {
     pub fn new(card: &Card) -> Self {
-        let (grid, scene) = (card.recipe.grid, Scene::new(card, SCENE_SIDE));
+        let grid = card.recipe.grid;
+        let scene = Scene::new(card, SCENE_SIDE);
         Self { grid, scene, first: vec![], worst: vec![], stories: vec![], tracks: vec![] }
     }
 
     pub fn add(&mut self, trial: &Trial) {
-        let (index, iou) = (trial.index, trial.scores.iou);
+        let index = trial.index;
+        let iou = trial.scores.iou;
         if index < FIRST {
             self.first.push(self.portrait(trial));
         }
@@ -112,12 +114,14 @@ impl Gallery {
 
     /// Evenly spaced steps, from the first to the last.
     fn moments(&self, trial: &Trial) -> Vec<Moment> {
-        let (sample, last) = (&trial.sample, trial.steps.len() - 1);
+        let sample = &trial.sample;
+        let last = trial.steps.len() - 1;
         let bins: Vec<&[f32]> = sample.counts.chunks(sample.counts.len() / trial.steps.len()).collect();
         let gaps = last.clamp(1, MOMENTS - 1);
         let moment = |number: usize| {
             let step = (number * last + gaps / 2) / gaps;
-            let (outcome, centre) = (&trial.steps[step], sample.centres.get(step).copied());
+            let outcome = &trial.steps[step];
+            let centre = sample.centres.get(step).copied();
             let (estimate, place) = (outcome.estimate, |tile, at| self.scene.place(tile, at));
             let net: Vec<f32> = bins[step].as_chunks().0.iter().map(|[off, on]| on - off).collect();
             let colours = picture::event_levels(&net).into_iter().map(picture::event_colour);

@@ -52,7 +52,8 @@ impl Report<'_> {
 
     fn opening(&mut self) {
         let summary = self.summary;
-        let (trained, scored) = (&summary.model.card().origin, &summary.origin);
+        let trained = &summary.model.card().origin;
+        let scored = &summary.origin;
         let numbered = summary.recordings.iter().zip(1..).map(|(name, place)| format!("[{place}] {name}"));
         let source = match summary.recordings.as_slice() {
             [only] => only.to_string(),
@@ -91,7 +92,8 @@ impl Report<'_> {
     }
 
     fn images(&mut self) {
-        let (first, (story, candidates)) = (&self.gallery.first, self.gallery.story());
+        let first = &self.gallery.first;
+        let (story, candidates) = self.gallery.story();
         self.page.heading("Images");
         let caption = format!(
             "The first {} targets, in order. Raw events are all of a segment's, across the region.",

@@ -151,7 +151,8 @@ impl Scores {
 
     fn score(&self, trial: &Trial) -> Vec<(Column, f64)> {
         let guess = |image: &[f32]| image_values(&image_scores(image, &trial.sample.tile));
-        let (model, mean_image) = (image_values(&trial.scores), guess(&self.mean_image));
+        let model = image_values(&trial.scores);
+        let mean_image = guess(&self.mean_image);
         let mut row = vec![];
         for (method, values) in [
             (Method::Model, model),
@@ -178,7 +179,8 @@ impl Scores {
         let ruler = self.ruler();
         let of_track = tracks(trial).into_iter().map(|(method, track)| {
             let distance = |(&at, &truth): (&[f32; 2], &[f32; 2])| {
-                let ([x, y], [true_x, true_y]) = (ruler.place(at), ruler.place(truth));
+                let [x, y] = ruler.place(at);
+                let [true_x, true_y] = ruler.place(truth);
                 (x - true_x).hypot(y - true_y)
             };
             let values = track.iter().zip(&trial.sample.centres).map(distance);

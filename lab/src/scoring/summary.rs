@@ -298,7 +298,8 @@ impl Summary<'_> {
     }
 
     pub fn layer_table(&self) -> Table {
-        let (activity, mut table) = (&self.evaluation.activity, Table::new(["Layer", "firing rate"]));
+        let activity = &self.evaluation.activity;
+        let mut table = Table::new(["Layer", "firing rate"]);
         let layers = activity.layers.iter().map(|layer| (layer.name.as_str(), f64::from(layer.rate)));
         for (name, rate) in layers.chain([("inputs, by fan-out", activity.spike_rate)]) {
             table.row([name.into(), format!("{:.1}%", 100.0 * rate)]);

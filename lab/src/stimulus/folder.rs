@@ -54,7 +54,8 @@ fn fill(
     for batch in batches {
         fs::create_dir(stimulus.folder.join(&batch.name))?;
         let rows = (0..batch.segments).into_par_iter().map(|segment| {
-            let (number, mut rows) = (before + segment, String::new());
+            let number = before + segment;
+            let mut rows = String::new();
             let frames = pattern.frames(screen, walk, *frames, *seed, number as u64);
             for (index, &frame) in frames.iter().enumerate() {
                 let picture = screen.draw(&targets[number % targets.len()], &[frame]);
@@ -102,7 +103,8 @@ fn move_into(from: &Path, to: &Path) -> Result<()> {
     let mut names = from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
     names.sort_by_key(|name| name == MANIFEST);
     for name in names {
-        let (from, to) = (from.join(&name), to.join(&name));
+        let from = from.join(&name);
+        let to = to.join(&name);
         if from.is_dir() && to.is_dir() { move_into(&from, &to)? } else { fs::rename(from, to)? }
     }
     Ok(())

@@ -84,8 +84,8 @@ impl Stimulus {
 
     /// The batch that a recording is named after, or the only one.
     pub fn batch_of(&self, recording: &Path) -> Result<&Batch> {
-        let (batches, name) =
-            (&self.manifest.batches, recording.file_name().unwrap_or_default().to_string_lossy());
+        let batches = &self.manifest.batches;
+        let name = recording.file_name().unwrap_or_default().to_string_lossy();
         match (batches.iter().find(|batch| name.contains(&batch.name)), batches.as_slice()) {
             (Some(batch), _) | (None, [batch]) => Ok(batch),
             _ => refuse!(

@@ -34,7 +34,8 @@ impl Screen {
 
     /// One picture, with the target drawn as each of `frames` says. A DMD dithers what is not fully lit.
     pub fn draw(&self, target: &Target, frames: &[Frame]) -> Vec<u8> {
-        let ((depth, stride, empty), side) = (self.layout(), usize::from(self.tile_pixels));
+        let (depth, stride, empty) = self.layout();
+        let side = usize::from(self.tile_pixels);
         let mut pixels = vec![empty; stride * usize::from(self.size.height)];
         for frame in frames {
             // The display's pixels under the tile, each with the tile's pixel that its centre lies in.
@@ -69,8 +70,8 @@ impl Screen {
     /// Every pixel of a picture that differs from the empty display. `pose` maps millimetres from the display's
     /// centre to millimetres on the medium.
     pub fn light(&self, file: &[u8], pose: &Affine) -> Result<Vec<Patch>, PictureError> {
-        let ((depth, stride, empty), mut reader) =
-            (self.layout(), png::Decoder::new(Cursor::new(file)).read_info()?);
+        let (depth, stride, empty) = self.layout();
+        let mut reader = png::Decoder::new(Cursor::new(file)).read_info()?;
         let size = (self.size.width.into(), self.size.height.into());
         if (reader.info().size(), reader.output_color_type()) != (size, (ColorType::Grayscale, depth)) {
             return Err(PictureError::Foreign);
@@ -80,7 +81,8 @@ impl Screen {
 
         let first = [size.0, size.1].map(|side| (0.5 - f64::from(side) / 2.0) * self.pixel_mm());
         let map = Affine::scaling([self.pixel_mm(); 2], first).then(pose);
-        let (area, mut patches) = (map.scale().powi(2), vec![]);
+        let area = map.scale().powi(2);
+        let mut patches = vec![];
         let mut add = |x: usize, y: usize, level: f64| {
             patches.push(Patch { mm: map.apply([x as f64, y as f64]), lit_mm2: area * level });
         };

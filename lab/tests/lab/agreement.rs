@@ -30,7 +30,8 @@ fn judge_edited(
     shows: impl Fn(usize) -> usize,
     edit: impl Fn(usize, &mut Label),
 ) -> Result<Agreement, Mismatch> {
-    let (mut rng, targets) = (StdRng::seed_from_u64(seed), Targets::demo());
+    let mut rng = StdRng::seed_from_u64(seed);
+    let targets = Targets::demo();
     let walk = Walk { range_mm, min_jump_mm: 1.0, max_jump_mm: 6.0 };
     let mut label = |target| {
         let centres = walk.path(&mut rng).take(18).map(|mm| mm.map(|mm| (0.5 + mm / 64.0) as f32)).collect();
@@ -69,7 +70,8 @@ proptest! {
     fn the_map_is_found_in_any_pose(seed: u64, mirrored: bool, turn_deg in -180.0..180.0, scale in 0.5..0.88) {
         let map = posed(mirrored, turn_deg, scale);
         let found = judge(seed, 10.0, &map, |segment| segment).unwrap().fit.unwrap().settle(&[], &[REGION]);
-        let ([x, y], [true_x, true_y]) = (found.apply([0.65, 0.35]), map.apply([0.65, 0.35]));
+        let [x, y] = found.apply([0.65, 0.35]);
+let [true_x, true_y] = map.apply([0.65, 0.35]);
         prop_assert!((x - true_x).hypot(y - true_y) < 0.7, "{found:?}");
     }
 

@@ -90,7 +90,8 @@ impl<W: Write> Animation<W> {
         let doubts: String = doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect();
         canvas.write(&doubts, Point::new(IMAGE_AT.x, MARGIN / 2), WARNING_PEN);
 
-        let (width, height) = (canvas.size.width as u16, canvas.size.height as u16);
+        let width = canvas.size.width as u16;
+        let height = canvas.size.height as u16;
         let buffer = canvas.pixels.iter().map(Gray8::luma).collect();
         let frame = Frame { width, height, delay: self.hundredths, buffer, ..Frame::default() };
         self.encoder.write_frame(&frame).map_err(io::Error::other)
@@ -104,16 +105,19 @@ impl<W: Write> Animation<W> {
         let net: Vec<f32> = counts.as_chunks().0.iter().map(|&[off, on]| on as f32 - off as f32).collect();
         let pen = |level: i8| Gray8::new(GREYS + ((i16::from(level) + 128) / 2) as u8);
         let pens: Vec<Gray8> = event_levels(&net).into_iter().map(pen).collect();
-        let ([columns, rows], Scene { width, height, .. }) = (self.grid, &self.scene);
+        let [columns, rows] = self.grid;
+        let Scene { width, height, .. } = &self.scene;
         let sources: Vec<usize> = (0..*width).map(|x| x * columns / width).collect();
         for y in 0..*height {
-            let (line, row) = (canvas.onward(EVENTS_AT + Point::new(0, y as i32)), y * rows / height);
+            let line = canvas.onward(EVENTS_AT + Point::new(0, y as i32));
+            let row = y * rows / height;
             line.iter_mut().zip(&sources).for_each(|(pixel, column)| *pixel = pens[row * columns + column]);
         }
     }
 
     fn draw_target(&mut self, canvas: &mut Canvas<Gray8>, [x, y]: [f32; 2], image: &[f32]) {
-        let (Scene { width, height, .. }, stride) = (&self.scene, canvas.size.width as usize);
+        let Scene { width, height, .. } = &self.scene;
+        let stride = canvas.size.width as usize;
         let here = IMAGE_AT + Point::new((x * (width - 1) as f32) as i32, (y * (height - 1) as f32) as i32);
         if self.trail.len() == TRAIL_STEPS {
             self.trail.pop_front();
@@ -123,9 +127,11 @@ impl<W: Write> Animation<W> {
             canvas.add(Line::new(*from, *to).into_styled(PrimitiveStyle::with_stroke(TRAIL_PEN, 1)));
         }
         // The trail shows through the image's dark parts only, so that it does not cross out the strokes.
-        let (levels, panel) = (grey(image), canvas.onward(IMAGE_AT));
+        let levels = grey(image);
+        let panel = canvas.onward(IMAGE_AT);
         self.scene.cover([x, y], |column, row, source| {
-            let (pixel, level) = (&mut panel[row * stride + column], levels[source]);
+            let pixel = &mut panel[row * stride + column];
+            let level = levels[source];
             if *pixel != TRAIL_PEN || level > u8::MAX / 4 {
                 *pixel = Gray8::new(level / 4);
             }

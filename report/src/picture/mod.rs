@@ -57,7 +57,8 @@ pub fn blend(from: [u8; 3], to: [u8; 3], share: f32) -> [u8; 3] {
 pub fn rgb_png(pixels: &[[u8; 3]], width: usize) -> Vec<u8> {
     let (pixels, width) =
         if (1..=pixels.len()).contains(&width) { (pixels, width) } else { (&[[0; 3]][..], 1) };
-    let (mut png, height) = (Vec::new(), pixels.len() / width);
+    let mut png = Vec::new();
+    let height = pixels.len() / width;
     let size = Size::new(width as u32, height as u32);
     write_png(&mut png, size, ColorType::Rgb, pixels[..width * height].as_flattened(), &[])
         .expect("the pixels fill the size, and memory takes any write");
@@ -66,7 +67,8 @@ pub fn rgb_png(pixels: &[[u8; 3]], width: usize) -> Vec<u8> {
 
 /// Rows of `width` values in 0..1 as a PNG. There is at least one, and the last is whole.
 pub fn grey_png(image: &[f32], width: usize) -> Vec<u8> {
-    let (mut png, size) = (Vec::new(), Size::new(width as u32, (image.len() / width) as u32));
+    let mut png = Vec::new();
+    let size = Size::new(width as u32, (image.len() / width) as u32);
     write_png(&mut png, size, ColorType::Grayscale, &grey(image), &[])
         .expect("the pixels fill the size, and memory takes any write");
     png
@@ -97,7 +99,8 @@ pub fn write_overview(
         canvas.write(warning, Point::new(MARGIN, MARGIN + line * LINE), WARNING);
     }
     for (index, panel) in panels.iter().enumerate() {
-        let (column, row) = ((index % COLUMNS) as i32, (index / COLUMNS) as i32);
+        let column = (index % COLUMNS) as i32;
+        let row = (index / COLUMNS) as i32;
         canvas.panel(panel, Point::new(MARGIN + column * CELL.x, top + row * CELL.y));
     }
     let pixels: Vec<[u8; 3]> = canvas.pixels.into_iter().map(rgb).collect();

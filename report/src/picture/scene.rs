@@ -70,7 +70,8 @@ mod tests {
 
     #[test]
     fn a_tile_lies_centred_on_its_position_and_is_cut_at_the_edge() {
-        let (scene, tile) = (Scene { width: 8, height: 4, tile_side: 2.0 }, [1.0; TILE * TILE]);
+        let scene = Scene { width: 8, height: 4, tile_side: 2.0 };
+        let tile = [1.0; TILE * TILE];
         let lit = |centre| {
             let picture = scene.place(&tile, centre);
             (0..32)

@@ -11,7 +11,8 @@ use super::{Backend, Statistics};
 
 /// What training takes for the output of counting neurons. The gradient does not see the rounding.
 fn rate(current: &Tensor) -> Result<Tensor> {
-    let (exact, levels) = ((current.relu()? - (current - 1.0)?.relu()?)?, f64::from(RATE_LEVELS));
+    let exact = (current.relu()? - (current - 1.0)?.relu()?)?;
+    let levels = f64::from(RATE_LEVELS);
     let rounding = (((&exact * levels)?.round()? / levels)? - &exact)?.detach();
     Ok((exact + rounding)?)
 }
@@ -74,7 +75,8 @@ impl Backend for CandleBackend {
             let current = current.broadcast_add(&per_channel(&load(&layer.bias)?)?)?;
             let at_step =
                 |tensor: &Tensor, step| tensor.reshape(((), steps, layer.shape.len()))?.narrow(1, step, 1);
-            let (mut neurons, mut outputs) = (Neurons::default(), Vec::new());
+            let mut neurons = Neurons::default();
+            let mut outputs = Vec::new();
             for step in 0..steps {
                 let residual =
                     layer.residual.map(|residual| at_step(&tape.outputs[residual], step)).transpose()?;

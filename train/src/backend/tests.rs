@@ -21,8 +21,8 @@ fn pass(
     slopes: &[Vec<f32>],
     spike_cost: f32,
 ) -> Pass {
-    let (readouts, mut gradient) =
-        (backend.forward(weights, input.to_vec(), 3, Statistics::Batch).unwrap(), vec![0.0; weights.len()]);
+    let readouts = backend.forward(weights, input.to_vec(), 3, Statistics::Batch).unwrap();
+    let mut gradient = vec![0.0; weights.len()];
     let by_input = backend.backward(weights, slopes, spike_cost, &mut gradient, true).unwrap();
     Pass { readouts, gradient, by_input }
 }

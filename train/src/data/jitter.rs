@@ -40,9 +40,11 @@ fn warp<const CHANNELS: usize>(
     matrix: [[f32; 2]; 2],
     shift: [f32; 2],
 ) -> Vec<f32> {
-    let (middle, pixels) = (size.map(|side| (side - 1) as f32 / 2.0), size[0] * size[1]);
+    let middle = size.map(|side| (side - 1) as f32 / 2.0);
+    let pixels = size[0] * size[1];
     let taps = (0..pixels).map(|pixel| {
-        let (x, y) = ((pixel % size[0]) as f32 - middle[0], (pixel / size[0]) as f32 - middle[1]);
+        let x = (pixel % size[0]) as f32 - middle[0];
+        let y = (pixel / size[0]) as f32 - middle[1];
         let [xs, ys] = [0, 1].map(|axis| {
             let at = matrix[axis][0] * x + matrix[axis][1] * y + middle[axis] + shift[axis];
             [at.floor(), at.floor() + 1.0].map(|cell| match (0.0..size[axis] as f32).contains(&cell) {
@@ -68,8 +70,10 @@ fn warp<const CHANNELS: usize>(
 fn distortion(strength: f32, seed: u64) -> ([[f32; 2]; 2], [f32; 2]) {
     let mut rng = StdRng::seed_from_u64(seed);
     let mut up_to = |most: f32| most * strength * rng.random_range(-1.0..1.0);
-    let ((sin, cos), shear) = (up_to(TURN_RAD).sin_cos(), up_to(STRETCH));
-    let (across, down) = (up_to(STRETCH).exp(), up_to(STRETCH).exp());
+    let (sin, cos) = up_to(TURN_RAD).sin_cos();
+    let shear = up_to(STRETCH);
+    let across = up_to(STRETCH).exp();
+    let down = up_to(STRETCH).exp();
     (
         [[cos * across, shear - sin * down], [sin * across, cos * down]],
         [up_to(SHIFT_PIXELS), up_to(SHIFT_PIXELS)],
@@ -83,14 +87,14 @@ fn warp_tile(tile: &[f32], matrix: [[f32; 2]; 2], shift: [f32; 2]) -> Vec<f32> {
 /// Another target like this one, for a simulation to show: turned and stretched about its centre of mass. It is also
 /// shifted unless it `moves`, since a track is read from that centre.
 pub fn distorted(tile: &[f32], strength: f32, moves: bool, seed: u64) -> Vec<f32> {
-    let ((matrix, shift), mass) =
-        (distortion(SIMULATED_SHARE * strength, seed), tile.iter().sum::<f32>().max(1e-9));
+    let (matrix, shift) = distortion(SIMULATED_SHARE * strength, seed);
+    let mass = tile.iter().sum::<f32>().max(1e-9);
     let moment = |at: fn(usize) -> usize| {
         let lever = |pixel: usize| at(pixel) as f32 - (TILE - 1) as f32 / 2.0;
         tile.iter().enumerate().map(|(pixel, lit)| lit * lever(pixel)).sum::<f32>() / mass
     };
-    let ([x, y], shifted) =
-        ([moment(|pixel| pixel % TILE), moment(|pixel| pixel / TILE)], if moves { 0.0 } else { 0.5 });
+    let [x, y] = [moment(|pixel| pixel % TILE), moment(|pixel| pixel / TILE)];
+    let shifted = if moves { 0.0 } else { 0.5 };
     let pivot = |axis: usize| [x, y][axis] - matrix[axis][0] * x - matrix[axis][1] * y;
     warp_tile(tile, matrix, [0, 1].map(|axis| pivot(axis) + shifted * shift[axis]))
 }

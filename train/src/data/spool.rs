@@ -70,8 +70,8 @@ impl<T: Pod> Spool<T> {
         match self.records[index] {
             Record::InMemory(ref values) => Ok(values.to_vec()),
             Record::OnDisk { offset, len } => {
-                let (mut values, file) =
-                    (vec![T::zeroed(); len], self.file.as_ref().expect("a record is in it"));
+                let mut values = vec![T::zeroed(); len];
+                let file = self.file.as_ref().expect("a record is in it");
                 file.read_exact_at(bytemuck::cast_slice_mut(&mut values), offset)
                     .map_err(|cause| self.failed(cause))?;
                 Ok(values)

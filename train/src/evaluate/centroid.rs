@@ -6,7 +6,8 @@ use goldeye_numerics::{add_scaled, sum_by, vectorised};
 
 /// The centroid after each bin of `counts`, in 0..1 of the region.
 pub(super) fn track(counts: &[f32], grid: Size) -> Vec<[f32; 2]> {
-    let (width, height) = (usize::from(grid.width), usize::from(grid.height));
+    let width = usize::from(grid.width);
+    let height = usize::from(grid.height);
     let mut integrator = Integrator::new(height * width);
     let step = |bin| {
         integrator.step(bin);
@@ -20,7 +21,9 @@ pub(super) fn track(counts: &[f32], grid: Size) -> Vec<[f32; 2]> {
 #[inline(always)]
 fn centroid(level: &[f32], width: usize) -> [f32; 2] {
     let mean = sum_by(level, |value| value) / level.len() as f32;
-    let (mut columns, mut rows, mut weights) = (vec![0.0; width], vec![], vec![0.0; width]);
+    let mut columns = vec![0.0; width];
+    let mut rows = vec![];
+    let mut weights = vec![0.0; width];
     for row in level.chunks(width) {
         for (weight, value) in weights.iter_mut().zip(row) {
             *weight = ((value - mean) * mean.signum()).max(0.0);

@@ -41,19 +41,23 @@ pub struct TrialStep {
 
 impl Trial {
     fn run(model: &Model, runner: &mut Runner, samples: &dyn Samples, index: usize) -> Result<Self> {
-        let (sample, mut steps, mut activity) = (samples.sample(index, 0)?, vec![], Activity::default());
+        let sample = samples.sample(index, 0)?;
+        let mut steps = vec![];
+        let mut activity = Activity::default();
         let centroids = centroid::track(&sample.counts, model.card().recipe.grid);
         runner.reset();
         for (bin, centroid) in sample.counts.chunks(model.card().bin_len()).zip(centroids) {
             let estimate = runner.step(&bin.iter().map(|&count| count as u32).collect::<Vec<_>>())?;
             activity.add(runner.activity());
-            let (image, scores) = (runner.image().to_vec(), image_scores(runner.image(), &sample.tile));
+            let image = runner.image().to_vec();
+            let scores = image_scores(runner.image(), &sample.tile);
             steps.push(TrialStep { estimate, image, scores, centroid });
         }
         if steps.is_empty() {
             return Err(TrainError::Data(format!("sample {index} has no step")));
         }
-        let (image, anomaly) = (runner.segment_image().to_vec(), runner.anomaly());
+        let image = runner.segment_image().to_vec();
+        let anomaly = runner.anomaly();
         let scores = image_scores(&image, &sample.tile);
         Ok(Self { index, sample, steps, image, scores, activity, drift: None, anomaly })
     }
@@ -102,7 +106,10 @@ pub fn evaluate_each<E: From<TrainError>>(
         .map(|_| Runner::new(model, engine, 1))
         .collect::<Result<Vec<_>, _>>()
         .map_err(TrainError::from)?;
-    let (mut images, mut tracks, mut activity, mut steps) = (vec![], vec![], Activity::default(), 0);
+    let mut images = vec![];
+    let mut tracks = vec![];
+    let mut activity = Activity::default();
+    let mut steps = 0;
     let mut pool = DriftPool::default();
     while images.len() < count {
         for mut trial in next_trials(model, &mut runners, samples, images.len())? {
@@ -119,7 +126,8 @@ pub fn evaluate_each<E: From<TrainError>>(
     activity.divide(count, steps);
     let mean = |score: fn(&TrackScores) -> f64| tracks.iter().map(score).sum::<f64>() / count as f64;
     let track = TrackScores { track: mean(|scores| scores.track), motion: mean(|scores| scores.motion) };
-    let (engine, track) = (runners[0].engine(), (tracks.len() == count).then_some(track));
+    let engine = runners[0].engine();
+    let track = (tracks.len() == count).then_some(track);
     Ok(Evaluation { samples: count, engine, image: ImageScores::mean(&images), track, activity })
 }
 
@@ -132,7 +140,8 @@ fn next_trials(
 ) -> Result<Vec<Trial>> {
     let next = AtomicUsize::new(first);
     let shares = runners.par_iter_mut().map(|runner| {
-        let (mut trials, mut held) = (vec![], 0);
+        let mut trials = vec![];
+        let mut held = 0;
         while held < VALUES_HELD
             && let Some(index) = Some(next.fetch_add(1, Relaxed)).filter(|&index| index < samples.count())
         {

@@ -99,7 +99,8 @@ pub fn check_memory(needed: usize, device: Device, options: &str) -> Result<()> 
 
 /// The command line without folders, which are nobody else's business, and without what cannot change the result.
 pub fn command_line() -> String {
-    let (mut given, mut words) = (std::env::args_os().skip(1), vec!["goldeye".to_owned()]);
+    let mut given = std::env::args_os().skip(1);
+    let mut words = vec!["goldeye".to_owned()];
     while let Some(word) = given.next() {
         let word = word.to_string_lossy();
         let (option, value) = word

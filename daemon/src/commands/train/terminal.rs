@@ -90,8 +90,8 @@ impl Monitor for Terminal {
 
     fn validated(&mut self, progress: &Progress, validation: Validation, is_best: bool) {
         if self.speaks {
-            let (scores, best) =
-                (describe(validation, self.region_pixels), if is_best { " (best)" } else { "" });
+            let scores = describe(validation, self.region_pixels);
+            let best = if is_best { " (best)" } else { "" };
             say!("{}; held out, only to choose the weights: {scores}{best}", self.text(progress));
         }
         self.batch_ended = None;

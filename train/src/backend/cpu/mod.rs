@@ -153,7 +153,8 @@ impl Backend for CpuBackend {
         statistics: Statistics,
     ) -> Result<Vec<Vec<f32>>> {
         (self.input, self.steps) = (input, steps);
-        let (module, frames) = (&self.module, self.input.len() / self.module.input.len());
+        let module = &self.module;
+        let frames = self.input.len() / self.module.input.len();
         for (index, layer) in module.layers.iter().enumerate() {
             let (earlier, later) = self.kept.split_at_mut(index);
             for source in &layer.sources {
@@ -169,7 +170,8 @@ impl Backend for CpuBackend {
                 .iter()
                 .map(|source| input_of(module, source.input, &self.input, earlier))
                 .collect();
-            let (Kept { z, charged, affine, .. }, neurons) = (&mut later[0], &mut self.neurons[index]);
+            let Kept { z, charged, affine, .. } = &mut later[0];
+            let neurons = &mut self.neurons[index];
             z.reuse(frames * layer.shape.len());
             match &mut self.synapses[index] {
                 None => self.winograd.forward(layer, weights, &inputs, z),
@@ -204,7 +206,8 @@ impl Backend for CpuBackend {
         gradient: &mut [f32],
         to_input: bool,
     ) -> Result<Vec<f32>> {
-        let (module, kept) = (&self.module, &self.kept);
+        let module = &self.module;
+        let kept = &self.kept;
         let mut pending = Pending { sums: kept.iter().map(|_| None).collect(), spare: &mut self.spare };
         let mut by_input = vec![];
         for (index, layer) in module.layers.iter().enumerate().rev() {
@@ -236,8 +239,8 @@ impl Backend for CpuBackend {
                 None => self.winograd.backward(layer, (weights, &inputs), &own, gradient, &mut sums),
                 Some(synapses) => {
                     for (number, (source, sum)) in layer.sources.iter().zip(&mut sums).enumerate() {
-                        let (slot, wanted) =
-                            (source.weights.clone(), to_input || source.input != LayerInput::Module);
+                        let slot = source.weights.clone();
+                        let wanted = to_input || source.input != LayerInput::Module;
                         let forward = (&weights[slot.clone()], inputs[number]);
                         synapses[number].backward(forward, &own, &mut gradient[slot], wanted.then_some(sum));
                     }

@@ -168,13 +168,15 @@ impl Neurons {
     }
 
     pub fn normalise(&mut self, weights: &[f32], z: &[f32], statistics: Statistics) {
-        let (layer, mut totals) = (&self.layer, Totals::new(self.span_len(), self.channels.len()));
+        let layer = &self.layer;
+        let mut totals = Totals::new(self.span_len(), self.channels.len());
         if layer.norm.is_some() && statistics == Statistics::Batch {
             vectorised!(for row in z.chunks_exact(self.span_len()) {
                 totals.add(row, row);
             });
         }
-        let ([sums, squares], count) = (totals.carry(), (z.len() / layer.shape.channels) as f64);
+        let [sums, squares] = totals.carry();
+        let count = (z.len() / layer.shape.channels) as f64;
         for (channel, affine) in self.channels.iter_mut().enumerate() {
             *affine = Affine { scale: 1.0, bias: weights[layer.bias.start + channel], ..Affine::default() };
             let Some(norm) = &layer.norm else { continue };
@@ -199,25 +201,29 @@ impl Neurons {
 
     /// From the weighted input `z`, and the residual layer's membranes, to the membranes before their reset.
     pub fn forward(&self, z: &[f32], residual: Option<&[f32]>, steps: usize, charged: &mut [f32]) {
-        let (shape, activation, len) = (self.layer.shape, self.layer.activation, self.layer.shape.row_len());
+        let shape = self.layer.shape;
+        let activation = self.layer.activation;
+        let len = self.layer.shape.row_len();
         let RowAffine { scale, offset } = self.affine();
         let (filter_beta, beta) = self.retentions();
-        let (mut filter, mut membrane) = (Aligned::<f32>::zeros(len), Aligned::<f32>::zeros(len));
+        let mut filter = Aligned::<f32>::zeros(len);
+        let mut membrane = Aligned::<f32>::zeros(len);
         specialised!(activation => for first in self.rows(z.len(), steps) {
-            filter.fill(0.0);
-            membrane.fill(0.0);
-            for start in (first..).step_by(shape.len()).take(steps) {
-                if let Some(residual) = residual {
-                    membrane.iter_mut().zip(&residual[start..]).for_each(|(v, &other)| *v += output(activation, other));
-                }
-                let (state, affine) = (filter.iter_mut().zip(membrane.iter_mut()), scale.iter().zip(offset.iter()));
-                for (((filter, v), (scale, offset)), (z, h)) in state.zip(affine).zip(z[start..].iter().zip(&mut charged[start..])) {
-                    *filter = filter_beta * *filter + scale * z + offset;
-                    *h = *v + *filter;
-                    *v = beta * *h * (1.0 - output(activation, *h));
-                }
-            }
-        });
+                    filter.fill(0.0);
+                    membrane.fill(0.0);
+                    for start in (first..).step_by(shape.len()).take(steps) {
+                        if let Some(residual) = residual {
+                            membrane.iter_mut().zip(&residual[start..]).for_each(|(v, &other)| *v += output(activation, other));
+                        }
+                        let state = filter.iter_mut().zip(membrane.iter_mut());
+        let affine = scale.iter().zip(offset.iter());
+                        for (((filter, v), (scale, offset)), (z, h)) in state.zip(affine).zip(z[start..].iter().zip(&mut charged[start..])) {
+                            *filter = filter_beta * *filter + scale * z + offset;
+                            *h = *v + *filter;
+                            *v = beta * *h * (1.0 - output(activation, *h));
+                        }
+                    }
+                });
     }
 
     /// What the filter and the membrane keep.
@@ -238,37 +244,42 @@ impl Neurons {
         gradient: &mut [f32],
         mut residual: Option<Sum>,
     ) -> Totals {
-        let (layer, activation, len) = (&self.layer, self.layer.activation, self.layer.shape.row_len());
+        let layer = &self.layer;
+        let activation = self.layer.activation;
+        let len = self.layer.shape.row_len();
         let (filter_beta, beta) = self.retentions();
-        let (mut by_filter, mut by_charged, mut totals) =
-            (Aligned::<f32>::zeros(len), Aligned::<f32>::zeros(len), Totals::new(len, self.channels.len()));
+        let mut by_filter = Aligned::<f32>::zeros(len);
+        let mut by_charged = Aligned::<f32>::zeros(len);
+        let mut totals = Totals::new(len, self.channels.len());
         specialised!(activation => for first in self.rows(z.len(), steps) {
-            by_filter.fill(0.0);
-            by_charged.fill(0.0);
-            for start in (0..steps).rev().map(|step| first + step * layer.shape.len()) {
-                let state = by_filter.iter_mut().zip(by_charged.iter_mut());
-                for ((by_filter, by_h), (gradient, &h)) in state.zip(gradient[start..].iter_mut().zip(&charged[start..])) {
-                    // The next step's h holds beta * h * (1 - s), through which h acts both directly and by s.
-                    let (slope, kept) = (slope(activation, h), 1.0 - output(activation, h));
-                    *by_h = (*gradient + spike_cost) * slope + beta * *by_h * (kept - h * slope);
-                    *by_filter = filter_beta * *by_filter + *by_h;
-                    *gradient = *by_filter;
-                }
-                totals.add(&by_filter, &z[start..]);
-                if let Some(residual) = &mut residual {
-                    residual.add(start, &by_charged);
-                }
-            }
-        });
+                    by_filter.fill(0.0);
+                    by_charged.fill(0.0);
+                    for start in (0..steps).rev().map(|step| first + step * layer.shape.len()) {
+                        let state = by_filter.iter_mut().zip(by_charged.iter_mut());
+                        for ((by_filter, by_h), (gradient, &h)) in state.zip(gradient[start..].iter_mut().zip(&charged[start..])) {
+                            // The next step's h holds beta * h * (1 - s), through which h acts both directly and by s.
+                            let slope = slope(activation, h);
+        let kept = 1.0 - output(activation, h);
+                            *by_h = (*gradient + spike_cost) * slope + beta * *by_h * (kept - h * slope);
+                            *by_filter = filter_beta * *by_filter + *by_h;
+                            *gradient = *by_filter;
+                        }
+                        totals.add(&by_filter, &z[start..]);
+                        if let Some(residual) = &mut residual {
+                            residual.add(start, &by_charged);
+                        }
+                    }
+                });
         totals
     }
 
     /// The same sums for an instant layer. It leaves `gradient` as it is.
     fn through_instant(&self, z: &[f32], spike_cost: f32, gradient: &[f32]) -> Totals {
-        let (activation, len, RowAffine { scale, offset }) =
-            (self.layer.activation, self.span_len(), self.affine());
-        let (mut by_current, mut totals) =
-            (Aligned::<f32>::zeros(len), Totals::new(len, self.channels.len()));
+        let activation = self.layer.activation;
+        let len = self.span_len();
+        let RowAffine { scale, offset } = self.affine();
+        let mut by_current = Aligned::<f32>::zeros(len);
+        let mut totals = Totals::new(len, self.channels.len());
         specialised!(activation => for (gradient, z) in gradient.chunks_exact(len).zip(z.chunks_exact(len)) {
             for ((by_current, (gradient, z)), (scale, offset)) in by_current.iter_mut().zip(gradient.iter().zip(z)).zip(scale.iter().zip(offset.iter())) {
                 *by_current = (gradient + spike_cost) * slope(activation, scale * z + offset);
@@ -288,12 +299,14 @@ impl Neurons {
         residual: Option<Sum>,
         model: &mut [f32],
     ) {
-        let (layer, len) = (&self.layer, self.span_len());
+        let layer = &self.layer;
+        let len = self.span_len();
         let mut totals = match self.is_instant {
             true => self.through_instant(z, spike_cost, gradient),
             false => self.through_time((z, charged), steps, spike_cost, gradient, residual),
         };
-        let ([sums, products], count) = (totals.carry(), (z.len() / layer.shape.channels) as f32);
+        let [sums, products] = totals.carry();
+        let count = (z.len() / layer.shape.channels) as f32;
         model[layer.bias.clone()].iter_mut().zip(sums).for_each(|(bias, &sum)| *bias = sum as f32);
         let Some(norm) = &layer.norm else { return };
         let centred = |channel: usize, affine: &Affine| {
@@ -310,7 +323,8 @@ impl Neurons {
         let shift = self.along_row(|channel, affine| {
             -affine.scale * sums[channel] as f32 / count - tilt(channel, affine) * affine.mean
         });
-        let (RowAffine { scale, offset }, tilt) = (self.affine(), self.along_row(tilt));
+        let RowAffine { scale, offset } = self.affine();
+        let tilt = self.along_row(tilt);
         // An instant layer's gradient has yet to pass the activation.
         let (activation, cost) =
             if self.is_instant { (layer.activation, spike_cost) } else { (Activation::Linear, 0.0) };

@@ -9,7 +9,8 @@ use super::values::{Input, Sum};
 /// window's four cells lie, and their membranes. An odd last row or column stands in for the missing one too.
 #[inline(always)]
 fn windows<const N: usize>(shape: Shape, input: Input, mut visit: impl FnMut([usize; 4], [[f32; N]; 4])) {
-    let (pieces, row_len) = (shape.channels / N, shape.row_len() / N);
+    let pieces = shape.channels / N;
+    let row_len = shape.row_len() / N;
     let values = input.values.as_chunks::<N>().0;
     for frame in (0..values.len()).step_by(shape.len() / N) {
         for y in (0..shape.height).step_by(2) {
@@ -19,7 +20,8 @@ fn windows<const N: usize>(shape: Shape, input: Input, mut visit: impl FnMut([us
                 for piece in 0..pieces {
                     let first = frame + y * row_len + x * pieces + piece;
                     let places = [first, first + right, first + down, first + down + right];
-                    let ([scale, offset], mut cells) = (input.factors(piece * N, N), [[0.0; N]; 4]);
+                    let [scale, offset] = input.factors(piece * N, N);
+                    let mut cells = [[0.0; N]; 4];
                     for (cell, place) in cells.iter_mut().zip(places) {
                         *cell = std::array::from_fn(|lane| scale[lane] * values[place][lane] + offset[lane]);
                     }
@@ -51,20 +53,22 @@ pub(super) fn backward(shape: Shape, input: Input, gradient: &[f32], sum: Sum) {
         sum.values.fill(0.0);
     }
     by_pieces!(shape.channels, N => {
-        let (mut gradient, sums) = (gradient.as_chunks::<N>().0.iter(), sum.values.as_chunks_mut::<N>().0);
-        windows::<N>(shape, input, #[inline(always)] |places, cells| {
-            let (mut unclaimed, largest) = (*gradient.next().expect("one for each window"), largest(&cells));
-            // The lowest membrane with the largest output.
-            let least = match input.activation {
-                Activation::Lif => largest.map(|most| if most >= THRESHOLD { THRESHOLD } else { f32::MIN }),
-                Activation::Relu => largest.map(|most| if most > 0.0 { most } else { f32::MIN }),
-                _ => largest,
-            };
-            for (place, cell) in places.into_iter().zip(cells) {
-                let share: [f32; N] = std::array::from_fn(|lane| if cell[lane] >= least[lane] { unclaimed[lane] } else { 0.0 });
-                sums[place] = std::array::from_fn(|lane| sums[place][lane] + share[lane]);
-                unclaimed = std::array::from_fn(|lane| unclaimed[lane] - share[lane]);
-            }
+            let mut gradient = gradient.as_chunks::<N>().0.iter();
+    let sums = sum.values.as_chunks_mut::<N>().0;
+            windows::<N>(shape, input, #[inline(always)] |places, cells| {
+                let mut unclaimed = *gradient.next().expect("one for each window");
+    let largest = largest(&cells);
+                // The lowest membrane with the largest output.
+                let least = match input.activation {
+                    Activation::Lif => largest.map(|most| if most >= THRESHOLD { THRESHOLD } else { f32::MIN }),
+                    Activation::Relu => largest.map(|most| if most > 0.0 { most } else { f32::MIN }),
+                    _ => largest,
+                };
+                for (place, cell) in places.into_iter().zip(cells) {
+                    let share: [f32; N] = std::array::from_fn(|lane| if cell[lane] >= least[lane] { unclaimed[lane] } else { 0.0 });
+                    sums[place] = std::array::from_fn(|lane| sums[place][lane] + share[lane]);
+                    unclaimed = std::array::from_fn(|lane| unclaimed[lane] - share[lane]);
+                }
+            });
         });
-    });
 }

@@ -35,10 +35,8 @@ impl Synapses {
         let Shape { width, channels, .. } = source.shape;
         let (inputs, tile_items) =
             if layer.convolves { (channels, (64 / width).max(1) * width) } else { (source.shape.len(), 64) };
-        let (weights, doubling) = (
-            Matrix::zeros(inputs, layer.row_len()),
-            usize::from(matches!(source.input, LayerInput::Doubled(_))),
-        );
+        let weights = Matrix::zeros(inputs, layer.row_len());
+        let doubling = usize::from(matches!(source.input, LayerInput::Doubled(_)));
         Self {
             geometry: (layer.convolves && layer.kernel != Kernel::Point).then(|| Geometry {
                 kernel: layer.kernel,
@@ -64,7 +62,8 @@ impl Synapses {
     }
 
     fn tiles(&self, input: Input) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (items, size) = (input.values.len() / self.weights.rows, self.tile_items);
+        let items = input.values.len() / self.weights.rows;
+        let size = self.tile_items;
         (0..items).step_by(size).map(move |first| first..items.min(first + size))
     }
 
@@ -99,7 +98,8 @@ impl Synapses {
 
     /// Adds the weighted input to `currents`, which it first clears if they are fresh.
     pub fn forward(&mut self, input: Input, currents: &mut Sum) {
-        let (stride, mut cleared) = (self.weights.stride(), 0);
+        let stride = self.weights.stride();
+        let mut cleared = 0;
         for tile in self.tiles(input) {
             self.read(input, &tile);
             if input.activation == Activation::Lif {
@@ -119,7 +119,8 @@ impl Synapses {
             for (row, taps) in (tile.start / source.width..tile.end / source.width)
                 .zip(self.taps.data.chunks(source.width * stride))
             {
-                let (start, y) = (row / source.height * layer.len(), row % source.height);
+                let start = row / source.height * layer.len();
+                let y = row % source.height;
                 if currents.fresh && geometry.kernel == Kernel::Square {
                     let reached =
                         start + layer.height.min(((y + 1) << geometry.doubling) + 1) * layer.row_len();

@@ -30,9 +30,10 @@ impl Geometry {
             return by_pieces!(self.layer.channels, N => self.fold_pieces::<N>(taps, y, frame));
         }
         by_pieces!(self.layer.channels, N => {
-            let (taps, frame) = (taps.as_chunks::<N>().0, frame.as_chunks_mut::<N>().0);
-            self.spread::<N>(y, |tap, cell| frame[cell] = taps[tap]);
-        });
+                    let taps = taps.as_chunks::<N>().0;
+        let frame = frame.as_chunks_mut::<N>().0;
+                    self.spread::<N>(y, |tap, cell| frame[cell] = taps[tap]);
+                });
     }
 
     /// Sets the taps of source row `y` from a frame of the layer's gradient.
@@ -41,15 +42,17 @@ impl Geometry {
             return by_pieces!(self.layer.channels, N => self.unfold_pieces::<N>(frame, y, taps));
         }
         by_pieces!(self.layer.channels, N => {
-            let (taps, frame) = (taps.as_chunks_mut::<N>().0, frame.as_chunks::<N>().0);
-            self.spread::<N>(y, |tap, cell| taps[tap] = frame[cell]);
-        });
+                    let taps = taps.as_chunks_mut::<N>().0;
+        let frame = frame.as_chunks::<N>().0;
+                    self.spread::<N>(y, |tap, cell| taps[tap] = frame[cell]);
+                });
     }
 
     /// Visits each piece of the taps of source row `y`, with its place in a frame of the layer.
     #[inline(always)]
     fn spread<const N: usize>(self, y: usize, mut visit: impl FnMut(usize, usize)) {
-        let (pair, stride) = (2 * self.layer.channels / N, self.stride / N);
+        let pair = 2 * self.layer.channels / N;
+        let stride = self.stride / N;
         for ky in 0..2 {
             for x in 0..self.source.width {
                 for piece in 0..pair {
@@ -72,9 +75,11 @@ impl Geometry {
 
     #[inline(always)]
     fn fold_pieces<const N: usize>(self, taps: &[f32], y: usize, frame: &mut [f32]) {
-        let (pieces, stride, width) =
-            (self.layer.channels / N, self.stride / N, self.source.width << self.doubling);
-        let (taps, row_len) = (taps.as_chunks::<N>().0, self.layer.row_len());
+        let pieces = self.layer.channels / N;
+        let stride = self.stride / N;
+        let width = self.source.width << self.doubling;
+        let taps = taps.as_chunks::<N>().0;
+        let row_len = self.layer.row_len();
         for (ky, row) in self.reach(y) {
             let out = frame[row * row_len..][..row_len].as_chunks_mut::<N>().0;
             for piece in 0..pieces {
@@ -95,7 +100,9 @@ impl Geometry {
 
     #[inline(always)]
     fn unfold_pieces<const N: usize>(self, frame: &[f32], y: usize, taps: &mut [f32]) {
-        let (pieces, stride, row_len) = (self.layer.channels / N, self.stride / N, self.layer.row_len());
+        let pieces = self.layer.channels / N;
+        let stride = self.stride / N;
+        let row_len = self.layer.row_len();
         // Away from the edges, and undoubled, every tap is written exactly once.
         let copies = self.doubling == 0 && self.reach(y).count() == 3;
         if !copies {
@@ -107,9 +114,11 @@ impl Geometry {
             for piece in 0..pieces {
                 let at = |x: usize| row.get(x * pieces + piece).copied().unwrap_or([0.0; N]);
                 // Columns x - 1 and x slide along with x + 1.
-                let (mut left, mut centre) = ([0.0; N], at(0));
+                let mut left = [0.0; N];
+                let mut centre = at(0);
                 for x in 0..self.source.width << self.doubling {
-                    let (right, first) = (at(x + 1), (x >> self.doubling) * stride + 3 * ky * pieces + piece);
+                    let right = at(x + 1);
+                    let first = (x >> self.doubling) * stride + 3 * ky * pieces + piece;
                     for (kx, value) in [right, centre, left].iter().enumerate() {
                         let tap = &mut taps[first + kx * pieces];
                         if copies { *tap = *value } else { add(tap, value) }

@@ -50,7 +50,8 @@ fn blocks(layer: &Layer, len: usize) -> impl Iterator<Item = Block> + use<> {
 
 /// A source's weights as they are stored.
 fn stored(layer: &Layer, source: &Source, turned: bool) -> Filters {
-    let (rows, columns) = (source.shape.channels, layer.shape.channels);
+    let rows = source.shape.channels;
+    let columns = layer.shape.channels;
     Filters { rows, columns, row_step: 9 * columns, tap_step: columns, turned }
 }
 

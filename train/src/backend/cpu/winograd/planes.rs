@@ -35,9 +35,12 @@ impl Block {
     /// addresses of a square ahead of an inner loop, which mostly runs once.
     #[inline(always)]
     fn squares(&self, lanes: usize) -> impl Iterator<Item = Square> + use<> {
-        let (shape, first) = (self.shape, self.tiles.start);
-        let (across, down) = (shape.width.div_ceil(TILE), shape.height.div_ceil(TILE));
-        let (y, x) = (first / across % down * TILE, first % across * TILE);
+        let shape = self.shape;
+        let first = self.tiles.start;
+        let across = shape.width.div_ceil(TILE);
+        let down = shape.height.div_ceil(TILE);
+        let y = first / across % down * TILE;
+        let x = first % across * TILE;
         let mut next = Square { tile: 0, frame: first / (across * down), y, x, channel: 0 };
         (0..self.tiles.len() * shape.channels / lanes).map(
             #[inline(always)]
@@ -75,7 +78,8 @@ impl Square {
     /// Empty outside the frame.
     #[inline(always)]
     fn row(self, shape: Shape, margin: usize, y: usize) -> Range<usize> {
-        let (y, len) = ((self.y + y).wrapping_sub(margin), shape.row_len() / LINE);
+        let y = (self.y + y).wrapping_sub(margin);
+        let len = shape.row_len() / LINE;
         let start = (self.frame * shape.height).wrapping_add(y).wrapping_mul(len);
         if y < shape.height { start..start + len } else { 0..0 }
     }
@@ -134,8 +138,8 @@ impl<const FIXED: bool> Planes<FIXED> {
     ) {
         let Planes { rows, columns, .. } = *left;
         self.reshape(if transposed { columns } else { rows }, right.columns);
-        let (sides, plane) =
-            (left.data.chunks_exact(PLANE).zip(right.data.chunks_exact(right.plane())), self.plane());
+        let sides = left.data.chunks_exact(PLANE).zip(right.data.chunks_exact(right.plane()));
+        let plane = self.plane();
         for ((data, plane), out) in sides.zip(self.data.chunks_exact_mut(plane)) {
             let left = Strided { data, rows, columns, row_step: stride(columns), column_step: 1 };
             let left = if transposed { left.transposed() } else { left };
@@ -170,13 +174,17 @@ impl Planes<true> {
         column: usize,
         line: impl Fn([S::f32s; SIDE]) -> [S::f32s; PATCH] + Copy,
     ) {
-        let (lanes, shape, margin) = (S::f32s::LEN, block.shape, (SIDE - TILE) / 2);
-        let (stride, data, lines) =
-            (stride(self.columns), &mut *self.data, input.values.as_chunks::<LINE>().0);
+        let lanes = S::f32s::LEN;
+        let shape = block.shape;
+        let margin = (SIDE - TILE) / 2;
+        let stride = stride(self.columns);
+        let data = &mut *self.data;
+        let lines = input.values.as_chunks::<LINE>().0;
         let floor = S::f32s::splat(simd, if input.activation == Activation::Relu { 0.0 } else { f32::MIN });
         for at in block.squares(lanes) {
             let [scale, offset] = input.factors(at.channel, lanes);
-            let (scale, offset) = (S::f32s::from_slice(simd, scale), S::f32s::from_slice(simd, offset));
+            let scale = S::f32s::from_slice(simd, scale);
+            let offset = S::f32s::from_slice(simd, offset);
             let points = &mut data[at.tile * stride + column + at.channel..][..SPAN + lanes];
             square(
                 simd,
@@ -194,8 +202,12 @@ impl Planes<true> {
 
     #[inline(always)]
     fn store_pixels<S: Simd>(&self, simd: S, block: &Block, column: usize, sum: &mut Sum) {
-        let (lanes, shape, fresh) = (S::f32s::LEN, block.shape, sum.fresh);
-        let (stride, data, lines) = (stride(self.columns), &*self.data, sum.values.as_chunks_mut::<LINE>().0);
+        let lanes = S::f32s::LEN;
+        let shape = block.shape;
+        let fresh = sum.fresh;
+        let stride = stride(self.columns);
+        let data = &*self.data;
+        let lines = sum.values.as_chunks_mut::<LINE>().0;
         for at in block.squares(lanes) {
             let points = &data[at.tile * stride + column + at.channel..][..SPAN + lanes];
             square(
@@ -231,8 +243,9 @@ impl Planes<false> {
 
     #[inline(always)]
     fn load_taps<S: Simd>(&mut self, simd: S, values: &[f32], filters: Filters, corner: [usize; 2]) {
-        let (plane, places, data) =
-            (self.plane(), filters.places(S::f32s::LEN, self.columns, corner), &mut *self.data);
+        let plane = self.plane();
+        let places = filters.places(S::f32s::LEN, self.columns, corner);
+        let data = &mut *self.data;
         for (from, at) in places {
             square(
                 simd,
@@ -248,7 +261,8 @@ impl Planes<false> {
 
     #[inline(always)]
     fn store_taps<S: Simd>(&self, simd: S, values: &mut [f32], filters: Filters, corner: [usize; 2]) {
-        let (plane, data) = (self.plane(), &*self.data);
+        let plane = self.plane();
+        let data = &*self.data;
         for (to, at) in filters.places(S::f32s::LEN, self.columns, corner) {
             square(
                 simd,

@@ -35,8 +35,10 @@ pub fn square<S: Simd, const FROM: usize, const TO: usize>(
 /// `B^T d`.
 #[inline(always)]
 pub fn from_patch<S: Simd>([d0, d1, d2, d3, d4, d5]: [V<S>; 6]) -> [V<S>; 6] {
-    let (near_even, near_odd, far_even, far_odd) =
-        (d2.mul_add(-4.0, d4), d1.mul_add(-4.0, d3), d4 - d2, d3 - d1);
+    let near_even = d2.mul_add(-4.0, d4);
+    let near_odd = d1.mul_add(-4.0, d3);
+    let far_even = d4 - d2;
+    let far_odd = d3 - d1;
     [
         (d0 - d2).mul_add(4.0, far_even),
         near_even + near_odd,
@@ -50,7 +52,8 @@ pub fn from_patch<S: Simd>([d0, d1, d2, d3, d4, d5]: [V<S>; 6]) -> [V<S>; 6] {
 /// `G g`.
 #[inline(always)]
 pub fn from_filter<S: Simd>([g0, g1, g2]: [V<S>; 3]) -> [V<S>; 6] {
-    let (near, far) = ((g0 + g2) * (-1.0 / 6.0), g0.mul_add(0.25, g2) * (1.0 / 6.0));
+    let near = (g0 + g2) * (-1.0 / 6.0);
+    let far = g0.mul_add(0.25, g2) * (1.0 / 6.0);
     [
         g0 * 0.25,
         g1.mul_add(-1.0 / 6.0, near),
@@ -64,7 +67,8 @@ pub fn from_filter<S: Simd>([g0, g1, g2]: [V<S>; 3]) -> [V<S>; 6] {
 /// `G^T u`.
 #[inline(always)]
 pub fn to_filter<S: Simd>([u0, u1, u2, u3, u4, u5]: [V<S>; 6]) -> [V<S>; 3] {
-    let (near, far) = ((u1 + u2) * (-1.0 / 6.0), u3 + u4);
+    let near = (u1 + u2) * (-1.0 / 6.0);
+    let far = u3 + u4;
     [
         u0.mul_add(0.25, far.mul_add(1.0 / 24.0, near)),
         (u3 - u4).mul_add(0.5, u2 - u1) * (1.0 / 6.0),
@@ -75,8 +79,10 @@ pub fn to_filter<S: Simd>([u0, u1, u2, u3, u4, u5]: [V<S>; 6]) -> [V<S>; 3] {
 /// `A x`.
 #[inline(always)]
 pub fn from_tile<S: Simd>([x0, x1, x2, x3]: [V<S>; 4]) -> [V<S>; 6] {
-    let (near_even, near_odd, far_even, far_odd) =
-        (x0 + x2, x1 + x3, x2.mul_add(4.0, x0), x3.mul_add(4.0, x1));
+    let near_even = x0 + x2;
+    let near_odd = x1 + x3;
+    let far_even = x2.mul_add(4.0, x0);
+    let far_odd = x3.mul_add(4.0, x1);
     [
         x0,
         near_even + near_odd,
@@ -90,7 +96,10 @@ pub fn from_tile<S: Simd>([x0, x1, x2, x3]: [V<S>; 4]) -> [V<S>; 6] {
 /// `A^T m`.
 #[inline(always)]
 pub fn to_tile<S: Simd>([m0, m1, m2, m3, m4, m5]: [V<S>; 6]) -> [V<S>; 4] {
-    let (near_even, near_odd, far_even, far_odd) = (m1 + m2, m1 - m2, m3 + m4, m3 - m4);
+    let near_even = m1 + m2;
+    let near_odd = m1 - m2;
+    let far_even = m3 + m4;
+    let far_odd = m3 - m4;
     [
         m0 + near_even + far_even,
         far_odd.mul_add(2.0, near_odd),
