@@ -178,6 +178,15 @@ pub fn run(args: Args) -> Result<()> {
     };
     progress::catch_signals()?;
     let targets = &targets[..targets.len().min(args.first + count)];
+    let is_shown = |index: &usize| (index + targets.len() - args.first) % targets.len() < count;
+    let blank: Vec<usize> =
+        (0..targets.len()).filter(is_shown).filter(|&index| targets[index].area() == 0).collect();
+    if let Some(first) = blank.first() {
+        say!(
+            "{} of the targets will show nothing, as their images are evenly dark; the first is target {first}",
+            blank.len()
+        );
+    }
     stimulus::write(&args.out, &manifest, (targets, args.first), &walk, args.force, &Stderr)?;
     say!(
         "wrote {}: {count} segments of {} frames in {} batches, at {} pixels; the tile is {:.1} mm of a field of {} mm",

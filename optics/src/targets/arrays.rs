@@ -4,7 +4,8 @@ use std::io::Read;
 
 use npyz::{Deserialize, NpyFile, NpyHeader};
 
-use super::{Fault, MAX_BYTES, MAX_SIDE, MAX_TARGETS, TILE, Targets, binarise, take};
+use super::tiles::{GreyTile, Levels};
+use super::{Fault, MAX_BYTES, MAX_SIDE, MAX_TARGETS, TILE, Targets, take};
 
 /// Where the pixels of a stack lie among its values.
 pub struct Layout {
@@ -48,8 +49,13 @@ impl Layout {
 
     fn targets<T: Copy>(&self, values: &[T], grey: impl Fn(T) -> f32) -> Result<Targets, Fault> {
         let [a, b, c] = self.strides;
-        let all = values.iter().map(|&value| grey(value));
-        binarise(all, self.shape, |image, x, y| grey(values[image * a + y * b + x * c]))
+        let [count, height, width] = self.shape;
+        if count == 0 {
+            return Err(Fault::Empty);
+        }
+        let set = Levels::of_set(values.iter().map(|&value| grey(value)))?;
+        let tile = |image| GreyTile::new(width, height, |x, y| grey(values[image * a + y * b + x * c]));
+        (0..count).map(|image| Ok(tile(image)?.target(set))).collect::<Result<_, _>>().map(Targets)
     }
 }
 

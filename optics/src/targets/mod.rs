@@ -2,6 +2,7 @@
 
 pub(crate) mod arrays;
 pub(crate) mod pictures;
+mod tiles;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -117,7 +118,9 @@ impl Targets {
     /// Reads an IDX or `.npy` file, gzipped or not, or a folder of pictures.
     ///
     /// Images of another size are scaled to fit the tile and centred. A pixel is lit if it is
-    /// brighter than halfway from black to the brightest pixel of the set.
+    /// brighter than halfway from black to the brightest pixel of the set; a dim image, or one on
+    /// a bright ground, is split halfway along its own range. A stroke too thin for the tile becomes
+    /// one pixel wide. So only an image of one even grey can be blank.
     pub fn load(path: &Path) -> Result<Self, TargetError> {
         if path.is_dir() {
             return pictures::load(path);
@@ -168,48 +171,4 @@ fn take(file: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(count).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Makes targets of `count` grey images. `grey(image, x, y)` reads the pixels, whose values are `all`.
-fn binarise(
-    all: impl Iterator<Item = f32>,
-    [count, height, width]: [usize; 3],
-    grey: impl Fn(usize, usize, usize) -> f32,
-) -> Result<Targets, Fault> {
-    let (mut black, mut white, mut finite) = (0f32, f32::MIN, true);
-    for value in all {
-        black = if value < black { value } else { black };
-        white = if value > white { value } else { white };
-        finite &= value.is_finite();
-    }
-    match (count, finite) {
-        (0, _) => return Err(Fault::Empty),
-        (_, false) => return Err(Fault::NotFinite),
-        _ if white <= black => return Err(Fault::Black),
-        _ => {}
-    }
-    let half = black / 2.0 + white / 2.0;
-    let target = |image| {
-        if (width, height) == (TILE, TILE) {
-            return Target::from_fn(|x, y| grey(image, x, y) > half);
-        }
-        let tile = fit(width, height, |x, y| grey(image, x, y) - black);
-        Target::from_fn(|x, y| tile[y * TILE + x] > half - black)
-    };
-    Ok(Targets((0..count).map(target).collect()))
-}
-
-/// Scales an image to fit the tile, centred on black. Each cell is the mean of the area that it covers.
-fn fit(width: usize, height: usize, grey: impl Fn(usize, usize) -> f32) -> [f32; TILE * TILE] {
-    let cell = width.max(height) as f32 / TILE as f32;
-    let shares = |index: usize, side: usize| {
-        let from = side as f32 / 2.0 + (index as f32 - TILE as f32 / 2.0) * cell;
-        let to = from + cell;
-        (from as usize..(to.ceil() as usize).min(side))
-            .map(move |pixel| (pixel, (to.min(pixel as f32 + 1.0) - from.max(pixel as f32)) / cell))
-    };
-    std::array::from_fn(|index| {
-        let row = |y| shares(index % TILE, width).map(|(x, share)| share * grey(x, y)).sum::<f32>();
-        shares(index / TILE, height).map(|(y, share)| share * row(y)).sum()
-    })
 }

@@ -4,16 +4,19 @@ use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, LumaA};
 
-use super::{Fault, MAX_SIDE, MAX_TARGETS, TILE, TargetError, Targets, binarise, fit};
+use super::tiles::{GreyTile, Levels};
+use super::{Fault, MAX_SIDE, MAX_TARGETS, TargetError, Targets};
 
 pub fn load(folder: &Path) -> Result<Targets, TargetError> {
     let at = |path: &Path, fault| TargetError { path: path.into(), fault };
     let paths = list(folder).map_err(|fault| at(folder, fault))?;
     let tiles = paths.iter().map(|path| read(path).map_err(|fault| at(path, fault)));
     let tiles = tiles.collect::<Result<Vec<_>, _>>()?;
-    let all = tiles.as_flattened().iter().copied();
-    binarise(all, [tiles.len(), TILE, TILE], |image, x, y| tiles[image][y * TILE + x])
-        .map_err(|fault| at(folder, fault))
+    if tiles.is_empty() {
+        return Err(at(folder, Fault::Empty));
+    }
+    let set = Levels::of_set(tiles.iter().flat_map(GreyTile::extremes)).map_err(|fault| at(folder, fault))?;
+    Ok(Targets(tiles.iter().map(|tile| tile.target(set)).collect()))
 }
 
 /// The pictures by name. One in a format that is not read stays listed, so that it is refused and
@@ -62,10 +65,10 @@ pub fn decode(path: &Path) -> Result<ImageBuffer<LumaA<u16>, Vec<u16>>, Fault> {
 }
 
 /// The picture's brightness over a black ground, fitted to the tile.
-fn read(path: &Path) -> Result<[f32; TILE * TILE], Fault> {
+fn read(path: &Path) -> Result<GreyTile, Fault> {
     let picture = decode(path)?;
-    Ok(fit(picture.width() as usize, picture.height() as usize, |x, y| {
+    GreyTile::new(picture.width() as usize, picture.height() as usize, |x, y| {
         let [grey, alpha] = picture.get_pixel(x as u32, y as u32).0;
         f32::from(grey) * f32::from(alpha)
-    }))
+    })
 }

@@ -73,6 +73,53 @@ fn an_image_of_another_shape_is_fitted_and_centred() {
     assert_eq!(load(&wide), Ok(vec![Target::from_fn(|_, y| (7..21).contains(&y))]));
 }
 
+/// Square images, read both as an array and as a folder of pictures.
+fn drawn(side: u32, images: &[&dyn Fn(u32, u32) -> u8]) -> Vec<Target> {
+    let folder = tempfile::tempdir().unwrap();
+    let mut values = vec![];
+    for (index, image) in images.iter().enumerate() {
+        let picture = GrayImage::from_fn(side, side, |x, y| Luma([image(x, y)]));
+        picture.save(folder.path().join(format!("{index}.png"))).unwrap();
+        values.extend(picture.into_raw());
+    }
+    let targets = load(&idx(&[images.len() as u32, side, side], &values)).unwrap();
+    assert_eq!(Targets::load(folder.path()).unwrap().to_vec(), targets);
+    targets
+}
+
+#[test]
+fn a_dim_image_and_one_on_a_bright_ground_keep_their_shapes() {
+    let digit = digits()[0];
+    let inked =
+        |ink: u8, ground: u8| move |x, y| if digit.is_lit(x as usize, y as usize) { ink } else { ground };
+    let targets = drawn(28, &[&inked(255, 0), &inked(110, 0), &inked(3, 1), &inked(250, 150), &inked(9, 9)]);
+    assert_eq!(targets, [digit, digit, digit, digit, Target::default()]);
+}
+
+#[test]
+fn thin_strokes_stay_one_pixel_wide_and_wide_shapes_do_not_grow() {
+    for side in [64, 150, 301] {
+        let cell = |pixel: u32| ((2 * pixel + 1) * TILE as u32 / (2 * side)) as usize;
+        let column = side * 7 / 8;
+        let from_centre = |pixel: u32| f64::from(pixel) + 0.5 - f64::from(side) / 2.0;
+        let radius = |x, y| from_centre(x).hypot(from_centre(y)) * TILE as f64 / f64::from(side);
+        let disc = |x, y| 255 * u8::from(radius(x, y) < 7.3);
+        let line = |x, _| 255 * u8::from(x == column);
+        let both = |x, y| disc(x, y) | line(x, y);
+        let slanted = |x: u32, y: u32| 90 * u8::from(x == side / 4 + y / 3);
+        let dot = |x, y| 255 * u8::from([x, y] == [column, 1]);
+        let targets = drawn(side, &[&disc, &line, &both, &slanted, &dot]);
+
+        let area = f64::from(targets[0].area());
+        assert!((area / (std::f64::consts::PI * 7.3 * 7.3) - 1.0).abs() < 0.04, "{area} at {side}");
+        assert_eq!(targets[1], Target::from_fn(|x, _| x == cell(column)), "{side}");
+        assert_eq!(targets[2], Target::from_fn(|x, y| targets[0].is_lit(x, y) || targets[1].is_lit(x, y)));
+        let widths = (0..TILE).map(|y| (0..TILE).filter(|&x| targets[3].is_lit(x, y)).count());
+        assert!(widths.clone().all(|width| (1..=2).contains(&width)), "{:?}", widths.collect::<Vec<_>>());
+        assert_eq!(targets[4], Target::from_fn(|x, y| [x, y] == [cell(column), cell(1)]), "{side}");
+    }
+}
+
 #[test]
 fn a_folder_is_read_in_the_order_of_its_numbers() {
     let folder = tempfile::tempdir().unwrap();
@@ -125,6 +172,14 @@ fn a_bad_file_is_refused_with_its_cause() {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn no_image_with_anything_in_it_is_blank(side in 5..90usize, marks in prop::collection::vec((0..8100usize, 1..=255u8), 1..20)) {
+        let mut image = vec![0; side * side];
+        marks.iter().for_each(|&(at, level)| image[at % (side * side)] = level);
+        let file = idx(&[2, side as u32, side as u32], &[image, vec![255; side * side]].concat());
+        prop_assert!(load(&file).unwrap()[0].area() > 0);
+    }
 
     #[test]
     fn a_damaged_header_gives_targets_or_a_message(as_npy: bool, place in 0..70usize, byte: u8) {
