@@ -7,6 +7,7 @@ use fearless_simd::{Level, dispatch, f32x16};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::exposure::{Moments, Profile, restore_peaks};
 use super::grain;
 use crate::math::LANES;
 
@@ -14,6 +15,14 @@ use crate::math::LANES;
 const MAX_MATRIX: usize = 16;
 /// Centimetres behind a screen, speckle is not quite Gaussian, and its squared contrast is off by about this.
 const MODEL_ERROR: f64 = 0.015;
+/// The error of a dark level, as a share of the mean intensity, where the pixels resolve the speckle.
+const DARK_ERROR: f64 = 0.01;
+/// The error of the variance that clipped pixels are given back, as a share of it.
+const RESTORING_ERROR: f64 = 0.2;
+/// With more of a frame clipped, too little is left to tell what is missing.
+const MOST_CLIPPED: f64 = 0.1;
+/// The rate of the Laplace transform, in reciprocal standard deviations. A higher one would weigh read noise.
+const LAPLACE_RATE: f64 = 5.0;
 
 /// Why frames cannot be correlated.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -26,6 +35,12 @@ pub enum CorrelationError {
         "frame {0} is of one even grey, or its mean is not above zero; pass intensities that show speckle"
     )]
     Blank(usize),
+    #[error(
+        "{:.0}% of the pixels of frame {frame} are at its highest level, which would pass for ballistic light; \
+         record with less exposure",
+        100.0 * share
+    )]
+    Clipped { frame: usize, share: f64 },
 }
 
 /// The measures of one frame.
@@ -52,6 +67,12 @@ pub struct Tail {
     pub ballistic: f64,
     /// Two standard errors of `K^2` to each side, and the law's own error. It takes four frames.
     pub ballistic_range: Option<[f64; 2]>,
+    /// The camera's dark level that was found and taken off, as a share of the mean.
+    #[serde(default)]
+    pub dark_level: f64,
+    /// The share of the pixels that were clipped, and have been allowed for.
+    #[serde(default)]
+    pub clipped: f64,
 }
 
 /// The measures of a stack.
@@ -163,6 +184,9 @@ pub fn correlate<E: From<CorrelationError> + Send>(
         unrelated.dedup_by(|next, kept| shift(*next) - shift(*kept) < fit.far_um * (1.0 - 1e-9));
         grain_um = fit.grain_um;
     }
+    let least_correlation = frames.iter().map(|frame| frame.correlation).fold(1.0, f64::min);
+    let varying = first.variance * (1.0 - least_correlation);
+    let rate = LAPLACE_RATE / varying.max(1e-6).sqrt();
     let listed = shifts_um.is_none() && count <= MAX_MATRIX;
     let all = listed.then(|| (0..count).map(ripple).collect::<Result<Vec<_>, E>>()).transpose()?;
     let sizes: Option<f64> = frames.iter().map(|frame| frame.speckle_px.map(|[x, y]| (x + y) / 2.0)).sum();
@@ -171,41 +195,83 @@ pub fn correlate<E: From<CorrelationError> + Send>(
         contrast: frames.iter().map(|frame| frame.contrast).sum::<f64>() / count as f64,
         speckle_px: sizes.map(|sum| sum / count as f64),
         grain_um,
-        tail: (unrelated.len() > 1).then(|| tail(&first, unrelated.into_iter().map(ripple))).transpose()?,
+        tail: (unrelated.len() > 1).then(|| tail(&first, &unrelated, rate, ripple)).transpose()?,
         matrix: all.map(|all| all.iter().map(|a| all.iter().map(|b| a.correlation(b)).collect()).collect()),
         frames,
     })
 }
 
 /// A product summed over all pairs is that of the frames' sum with itself, less each frame's own.
-///
-/// Where a steady field has the share `b` of the light and the rest is speckle, `<I^2> = (2 - b^2) <I1 I2>` for
-/// unrelated frames 1 and 2. That holds at each pixel, and so whatever the beam's profile.
-fn tail<E>(like: &Ripple, frames: impl Iterator<Item = Result<Ripple, E>>) -> Result<Tail, E> {
+fn tail<E: From<CorrelationError>>(
+    like: &Ripple,
+    unrelated: &[usize],
+    rate: f64,
+    ripple: impl Fn(usize) -> Result<Ripple, E>,
+) -> Result<Tail, E> {
     let pixels = like.values.len();
-    let (mut plain, mut standard, mut own) = (vec![0.0; pixels], vec![0.0; pixels], Vec::new());
-    for frame in frames {
-        let frame = frame?;
-        let scale = frame.variance.sqrt().recip() as f32;
-        for ((plain, standard), value) in plain.iter_mut().zip(&mut standard).zip(&frame.values) {
-            (*plain, *standard) = (*plain + value, *standard + value * scale);
+    let count = unrelated.len() as f64;
+    let pairs = count * (count - 1.0);
+    let mut standard_sum = vec![0.0; pixels];
+    let mut mean_frame = vec![0.0; pixels];
+    let mut variances = Vec::new();
+    // Means over the frames.
+    let mut pixel_variance = 0.0;
+    let mut restored = 0.0;
+    let mut unrestored = 0.0;
+    let mut clipped = 0.0;
+    let mut transform = 0.0;
+    for &index in unrelated {
+        let mut frame = ripple(index)?;
+        add_scaled(&mut standard_sum, &frame.values, frame.variance.sqrt().recip());
+        let clipping = restore_peaks(&mut frame.values, frame.width);
+        if clipping.share > MOST_CLIPPED {
+            return Err(CorrelationError::Clipped { frame: index, share: clipping.share }.into());
         }
-        own.push(frame.point_variance());
+        if clipping.share > 0.0 {
+            let before = frame.variance;
+            frame.values.iter_mut().for_each(|value| *value += 1.0);
+            frame = Ripple::new(frame.values, frame.width, index)?;
+            restored += (frame.variance + clipping.variance - before) / count;
+            unrestored += clipping.variance / count;
+            clipped += clipping.share / count;
+        }
+        add_scaled(&mut mean_frame, &frame.values, count.recip());
+        variances.push(frame.point_variance());
+        pixel_variance += frame.variance / count;
+        let terms = frame.values.iter().map(|&value| (-rate * f64::from(value)).exp());
+        transform += terms.sum::<f64>() / pixels as f64 / count;
     }
-    let count = own.len() as f64;
-    let (pairs, own_mean) = (count * (count - 1.0), own.iter().sum::<f64>() / count);
-    let sum = Ripple { variance: dot(&plain, &plain) / pixels as f64, values: plain, width: like.width };
-    let shared = 1.0 + (sum.point_variance() - count * own_mean) / pairs;
-    let ballistic = |own: f64| (2.0 - (1.0 + own) / shared).clamp(0.0, 1.0).sqrt();
-    let error = (own.iter().map(|own| (own - own_mean).powi(2)).sum::<f64>() / pairs).sqrt();
-    let error = 2.0 * error + MODEL_ERROR * shared;
-    let range = (own.len() >= 4).then(|| [1.0, -1.0].map(|side| ballistic(own_mean + side * error)));
+    let variance = variances.iter().sum::<f64>() / count;
+    let mean_variance = dot(&mean_frame, &mean_frame) / pixels as f64;
+    let mean_frame = Ripple { variance: mean_variance, values: mean_frame, width: like.width };
+    let covariance = |of_mean: f64, of_one: f64| (count * of_mean - of_one) / (count - 1.0);
+    let shared = covariance(mean_frame.point_variance(), variance);
+    let seen = pixel_variance - covariance(mean_frame.variance, pixel_variance);
+    let blurred = 1.0 - seen / (variance - shared).max(seen).max(f64::MIN_POSITIVE);
+    let moments = Moments { shared, own: variance + unrestored - shared, blurred };
+
+    // A dark level within its own error is not taken off, but still widens the range.
+    let found_dark = moments.dark_level(&Profile::new(&mean_frame.values, like.width), rate, transform);
+    let dark_level = if found_dark > DARK_ERROR + blurred / 8.0 { found_dark } else { 0.0 };
+    let scatter = (variances.iter().map(|one| (one - variance).powi(2)).sum::<f64>() / pairs).sqrt();
+    let error = 2.0 * scatter + RESTORING_ERROR * restored.abs();
+    let fraction = |side: f64, dark: f64| {
+        let moved = Moments { own: moments.own - side * error, ..moments };
+        (moved.ballistic_squared(dark) + side * MODEL_ERROR).clamp(0.0, 1.0).sqrt()
+    };
+    let range = (count >= 4.0).then(|| [fraction(-1.0, found_dark), fraction(1.0, dark_level)]);
     Ok(Tail {
-        frames: own.len(),
-        correlation: ((dot(&standard, &standard) / pixels as f64 - count) / pairs).clamp(-1.0, 1.0),
-        ballistic: if range.is_some_and(|[low, _]| low == 0.0) { 0.0 } else { ballistic(own_mean) },
+        frames: unrelated.len(),
+        correlation: ((dot(&standard_sum, &standard_sum) / pixels as f64 - count) / pairs).clamp(-1.0, 1.0),
+        ballistic: if range.is_some_and(|[low, _]| low == 0.0) { 0.0 } else { fraction(0.0, dark_level) },
         ballistic_range: range,
+        dark_level,
+        clipped,
     })
+}
+
+fn add_scaled(sums: &mut [f32], values: &[f32], scale: f64) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * scale as f32);
 }
 
 /// Over the length that both have.

@@ -14,6 +14,7 @@
 //! ```
 
 pub mod correlation;
+mod exposure;
 mod far_field;
 mod grain;
 mod mirrors;

@@ -61,7 +61,7 @@ impl Relief {
 }
 
 /// The value from 0 to `most` at which `is_beyond` becomes true.
-fn bisect(most: f64, is_beyond: impl Fn(f64) -> bool) -> f64 {
+pub fn bisect(most: f64, is_beyond: impl Fn(f64) -> bool) -> f64 {
     (2..32).fold(most / 2.0, |value, halvings| {
         value + if is_beyond(value) { -most } else { most } * 0.5f64.powi(halvings)
     })

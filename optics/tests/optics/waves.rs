@@ -5,6 +5,8 @@ use std::f64::consts::PI;
 use goldeye_optics::waves::correlation::{Correlation, CorrelationError, correlate};
 use goldeye_optics::waves::{Object, Place, Screen, Setup, Simulator, nth_target};
 use goldeye_optics::{TILE, Target, Targets};
+use rand::prelude::*;
+use rand_distr::StandardNormal;
 
 /// The paper's bench with fewer pixels.
 const SMALL: Setup = Setup { window: 256, size: 128, iris_mm: 3.0, ..Setup::PAPER };
@@ -184,6 +186,41 @@ fn correlation_recovers_the_grain_and_the_ballistic_fraction() {
     }
     let flat = measure(&Setup { ballistic: 1.0, ..SMALL }, &[0.0, 10.0]);
     assert!(flat.grain_um.is_none() && flat.tail.unwrap().ballistic > 0.999);
+}
+
+#[test]
+fn neither_clipping_nor_a_dark_level_passes_for_ballistic_light() {
+    let mut rng = StdRng::seed_from_u64(1);
+    for (ballistic, point_mirrors) in [(0.0, 1), (0.5, 1), (0.9, 1), (0.0, 16)] {
+        let setup = Setup { ballistic, point_mirrors, iris_mm: 4.0, ..Setup::PAPER };
+        let frames: Vec<_> = (0..8).map(|far| frame(&setup, f64::from(far) * 5e3, Object::Point)).collect();
+        let mut sorted = frames.concat();
+        sorted.sort_by(f32::total_cmp);
+        let mean = sorted.iter().map(|&pixel| f64::from(pixel)).sum::<f64>() as f32 / sorted.len() as f32;
+        // A camera of 8 bits. Its dark level and its noise are shares of the mean.
+        let mut through_camera = |clipped: f32, dark: f32, noise: f32| {
+            let top = sorted[((1.0 - clipped) * (sorted.len() - 1) as f32) as usize] + dark * mean;
+            let mut level = |pixel: &f32| {
+                let signal = pixel + mean * (dark + noise * rng.sample::<f32, _>(StandardNormal));
+                (255.0 * signal / top).round().clamp(0.0, 255.0)
+            };
+            let seen: Vec<Vec<f32>> =
+                frames.iter().map(|frame| frame.iter().map(&mut level).collect()).collect();
+            correlate(8, setup.size, None, &|index| Ok::<_, CorrelationError>(seen[index].clone()))
+        };
+        for (clipped, dark, noise) in
+            [(0.005, 0.0, 0.0), (0.03, 0.0, 0.0), (0.0, 0.1, 0.0), (0.01, 0.4, 0.02)]
+        {
+            let tail = through_camera(clipped, dark, noise).unwrap().tail.unwrap();
+            let [low, high] = tail.ballistic_range.unwrap();
+            let is_right = (tail.ballistic - ballistic).abs() < 0.05 && (low..=high).contains(&ballistic);
+            assert!(
+                is_right,
+                "{tail:?} for {ballistic}, {point_mirrors} mirrors, {clipped} clipped, dark {dark}"
+            );
+        }
+        assert!(matches!(through_camera(0.25, 0.0, 0.0), Err(CorrelationError::Clipped { .. })));
+    }
 }
 
 #[test]

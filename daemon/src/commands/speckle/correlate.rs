@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result<()> {
     let found =
         correlate(stack.count(), stack.size()[1], shifts_um.map(Vec::as_slice), &read).map_err(|error| {
             match error.downcast_ref() {
-                Some(&CorrelationError::Blank(index)) => {
+                Some(&(CorrelationError::Blank(index) | CorrelationError::Clipped { frame: index, .. })) => {
                     error.context(format!("cannot use {}", stack.name(index)))
                 }
                 _ => error,
@@ -153,6 +153,16 @@ impl Summary {
             (
                 tail_name,
                 tail.map(|it| format!("{:.4}, the mean correlation of {} frames", it.correlation, it.frames)),
+            ),
+            (
+                "dark level",
+                tail.filter(|it| it.dark_level > 0.0)
+                    .map(|it| format!("{:.1}% of the mean, allowed for", 100.0 * it.dark_level)),
+            ),
+            (
+                "clipped",
+                tail.filter(|it| it.clipped >= 1e-4)
+                    .map(|it| format!("{:.2}% of the pixels, allowed for", 100.0 * it.clipped)),
             ),
             ("ballistic fraction", curve::ballistic(found)),
             ("root of the tail", self.root_of_tail.map(|root| format!("{root:.2}"))),
