@@ -28,7 +28,8 @@ pub fn read_raw(path: &Path) -> (Header, Vec<Segment>) {
     }
 
     let bytes = fs::read(path).unwrap();
-    let (mut words, mut closed) = (&bytes[..], Closed(Vec::new()));
+    let mut words = &bytes[..];
+    let mut closed = Closed(Vec::new());
     let (header, _) = Header::read(&mut words).unwrap();
     let stream = header.stream().unwrap();
     let mut pipeline = Pipeline::new(stream, &Recipe::whole(stream.sensor)).unwrap();

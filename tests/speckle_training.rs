@@ -50,8 +50,9 @@ fn prepare(folder: &Folder) -> [String; 3] {
 #[test]
 fn a_model_from_pictures_beats_the_mean_image_on_arrays_and_pictures_alike() {
     let folder = Folder::default();
-    let ([arrays, camera, shown], model, out) =
-        (prepare(&folder), folder.path("m.safetensors"), folder.path("out"));
+    let [arrays, camera, shown] = prepare(&folder);
+    let model = folder.path("m.safetensors");
+    let out = folder.path("out");
     let pictures = format!("--speckles {camera} --objects {shown}");
     let trained = json(&format!("speckle train {pictures} {TINY} --epochs 20 --memory-mib 0 --out {model}"));
     assert!(trained["simulated"] == false && trained["validation"]["pcc"].as_f64() > Some(0.9), "{trained}");
@@ -97,7 +98,8 @@ fn a_model_from_pictures_beats_the_mean_image_on_arrays_and_pictures_alike() {
 #[test]
 fn faulty_pairs_and_the_wrong_kind_of_model_are_named() {
     let folder = Folder::default();
-    let ([arrays, camera, shown], model) = (prepare(&folder), folder.path("m.safetensors"));
+    let [arrays, camera, shown] = prepare(&folder);
+    let model = folder.path("m.safetensors");
     let refuses = |line: String, words: &str| {
         let message = fails(&mut command(&line));
         assert!(message.contains(words), "{message}");

@@ -5,6 +5,11 @@
 #[error("interrupted; no unfinished file was left")]
 pub struct Interrupted;
 
+/// Seconds as H:MM:SS.
+pub fn clock(seconds: u64) -> String {
+    format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
 /// What a task counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {

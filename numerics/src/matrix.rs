@@ -2,7 +2,7 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use crate::{Aligned, Strided, level};
+use crate::{Aligned, Strided, dense_product, level};
 
 /// The length of a row that holds `columns` values and ends on a cache line.
 #[inline]
@@ -65,6 +65,18 @@ impl Matrix {
             matrix.row_mut(row).iter_mut().enumerate().for_each(|(column, slot)| *slot = value(row, column));
         }
         matrix
+    }
+
+    /// Becomes `transpose(a) b`, in its own memory if that is enough.
+    pub fn set_transposed_product(&mut self, a: &Self, b: &Self) {
+        self.rows = a.columns;
+        self.columns = b.columns;
+        self.data.reuse(self.rows * self.stride());
+        if a.rows == 0 {
+            self.data.fill(0.0);
+        } else {
+            dense_product(a.view().transposed(), b, self, false);
+        }
     }
 
     /// Copies unpadded rows in.

@@ -237,7 +237,9 @@ mod tests {
 
     /// The Fourier sum over positive and negative frequencies, term by term.
     fn plain_light(settings: &Settings, lit_mm: &[[f64; 2]], at_mm: [f64; 2]) -> f64 {
-        let (slab, period_mm, cell_mm) = (Slab::new(settings), 200.0, settings.tile_mm / TILE as f64);
+        let slab = Slab::new(settings);
+        let period_mm = 200.0;
+        let cell_mm = settings.tile_mm / TILE as f64;
         let frequencies = || (-50..=50).map(|harmonic| f64::from(harmonic) * TAU / period_mm);
         let cell = |k: f64| if k == 0.0 { cell_mm } else { 2.0 * (k * cell_mm / 2.0).sin() / k };
         let term = |kx: f64, ky: f64| {
@@ -273,7 +275,8 @@ mod tests {
     fn the_products_equal_the_fourier_sum() {
         let region = Region { x: 0, y: 0, width: 100, height: 70 };
         let settings = Settings { region, tile_mm: 42.0, ..Settings::default() };
-        let (cells, centre) = ([(3, 20), (4, 20), (15, 6)], [0.6, 0.45]);
+        let cells = [(3, 20), (4, 20), (15, 6)];
+        let centre = [0.6, 0.45];
         let lit_mm = cells.map(|(x, y)| [30.0 + (x as f64 - 13.5) * 1.5, 15.75 + (y as f64 - 13.5) * 1.5]);
         let mut blur = Projector::new(&settings).unwrap();
         blur.load(&Target::from_fn(|x, y| cells.contains(&(x, y))));

@@ -18,7 +18,7 @@ mod bench;
 mod blur;
 mod camera;
 mod light_path;
-mod math;
+pub mod math;
 mod motion;
 mod names;
 mod projector;
@@ -29,7 +29,6 @@ mod slab;
 pub mod stack;
 mod targets;
 mod trigger;
-pub mod waves;
 mod wiring;
 
 pub use bench::{Bench, Shown};

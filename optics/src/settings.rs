@@ -68,7 +68,8 @@ impl Setting {
 
 /// A field's name as options and files spell it.
 const fn hyphenate<const N: usize>(name: &str) -> [u8; N] {
-    let (mut bytes, mut index) = ([b'-'; N], 0);
+    let mut bytes = [b'-'; N];
+    let mut index = 0;
     while index < N {
         if name.as_bytes()[index] != b'_' {
             bytes[index] = name.as_bytes()[index];

@@ -13,7 +13,8 @@ pub struct Slab {
 
 impl Slab {
     pub fn new(settings: &Settings) -> Self {
-        let (transport, n) = (settings.transport_per_mm(), settings.refractive_index);
+        let transport = settings.transport_per_mm();
+        let n = settings.refractive_index;
         // Groenhuis's fit of the diffuse reflectance at the inside of a face.
         let reflectance = -1.440 / (n * n) + 0.710 / n + 0.668 + 0.0636 * n;
         Self {

@@ -111,7 +111,8 @@ impl Store {
     }
 
     fn open_tiff(path: &Path) -> Result<(Self, usize), Fault> {
-        let (mut decoder, mut count) = (Decoder::new(BufReader::new(File::open(path)?))?, 1);
+        let mut decoder = Decoder::new(BufReader::new(File::open(path)?))?;
+        let mut count = 1;
         while decoder.more_images() {
             decoder.next_image()?;
             count += 1;
@@ -142,7 +143,8 @@ fn share(level: u16) -> f32 {
 
 fn page(decoder: &mut Decoder<BufReader<File>>, index: usize) -> Result<Image, Fault> {
     decoder.seek_to_image(index)?;
-    let ((width, height), colour) = (decoder.dimensions()?, decoder.colortype()?);
+    let (width, height) = decoder.dimensions()?;
+    let colour = decoder.colortype()?;
     if width.max(height) as usize > MAX_SIDE {
         return Err(Fault::TooLarge);
     }
@@ -169,13 +171,16 @@ struct Array {
 
 impl Array {
     fn open(path: &Path) -> Result<Self, Fault> {
-        let (mut file, mut magic) = (File::open(path)?, [0; 6]);
+        let mut file = File::open(path)?;
+        let mut magic = [0; 6];
         if file.read_exact_at(&mut magic, 0).is_err() || magic != *b"\x93NUMPY" {
             return Err(Fault::NotImages);
         }
         let header = NpyHeader::from_reader(&mut file).map_err(Fault::Header)?;
-        let (layout, kind) = (Layout::new(header.shape(), header.strides())?, header.dtype());
-        let (start, [count, height, width]) = (file.stream_position()?, layout.shape);
+        let layout = Layout::new(header.shape(), header.strides())?;
+        let kind = header.dtype();
+        let start = file.stream_position()?;
+        let [count, height, width] = layout.shape;
         let length = ((count * height * width) as u64).saturating_mul(kind.num_bytes().unwrap_or(0) as u64);
         if file.metadata()?.len() - start < length {
             return Err(Fault::Cut);
@@ -202,8 +207,8 @@ impl Array {
             grey: impl Fn(T) -> f32,
         ) -> Result<Image, Fault> {
             let reader = T::reader(&array.kind).map_err(|_| Fault::ValueType(array.kind.descr()))?;
-            let ([_, height, width], [a, b, c]) =
-                (array.layout.shape, array.layout.strides.map(|stride| stride * size_of::<T>()));
+            let [_, height, width] = array.layout.shape;
+            let [a, b, c] = array.layout.strides.map(|stride| stride * size_of::<T>());
             let bytes = match &array.whole {
                 Some(whole) => &whole[index * a..],
                 None => &array.bytes(index * a, height * width * size_of::<T>())?,

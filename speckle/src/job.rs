@@ -10,7 +10,8 @@ use goldeye_train::{
 use rand::prelude::*;
 use serde_json::json;
 
-use super::{Card, Model, Pairs};
+use crate::card::{Card, Model};
+use crate::pairs::Pairs;
 use crate::reconstructor::UNetObjective;
 
 /// One run of training.
@@ -80,8 +81,8 @@ impl Job<'_> {
             return Ok(parent.weights.clone());
         }
         // The image starts at the objects' mean brightness. From grey, the bias alone would take thousands of steps.
-        let (mut weights, brightness) =
-            (graph.layout.initial(self.settings.seed), self.pairs.brightness.clamp(0.01, 0.99));
+        let mut weights = graph.layout.initial(self.settings.seed);
+        let brightness = self.pairs.brightness.clamp(0.01, 0.99);
         weights[graph.modules[0].readouts()[0].bias.start] = (brightness / (1.0 - brightness)).ln();
         Ok(weights)
     }

@@ -1,21 +1,34 @@
-//! Imaging through a diffuser with an ordinary camera: a U-Net from one frame of speckle to the object.
+//! Imaging through a diffuser with an ordinary camera.
+//!
+//! [`waves`] is the optics. [`simulation`] writes frames of it, and [`measurement`] finds a diffuser's grain and
+//! ballistic fraction in any frames. A [`Job`] trains a U-Net from one frame to the object, [`reconstruction`] applies
+//! and scores it, and a [`study`] asks how far the diffuser may then move.
 //!
 //! The layers, the training loop, the checkpoints and the weights file are those of the spiking networks. Sizes are
 //! `[height, width]`, and images are row by row.
 
 mod card;
+mod curve;
+mod description;
+mod error;
+mod images;
 mod job;
+pub mod measurement;
 mod pairs;
+pub mod reconstruction;
 mod reconstructor;
 mod resize;
+pub mod shifts;
+pub mod simulation;
+pub mod study;
 #[cfg(test)]
 mod tests;
+pub mod waves;
 
-pub use self::card::{Card, PRESETS};
+pub use self::card::{Card, CardOptions, Model, PRESETS};
+pub use self::error::{Result, SpeckleError};
+pub use self::images::{Images, size_text};
 pub use self::job::Job;
-pub use self::pairs::{Levels, Pair, Pairs};
+pub use self::pairs::{Pair, Pairs};
 pub use self::reconstructor::Reconstructor;
-pub use self::resize::Resizer;
 pub use goldeye_model::net::UNet;
-
-pub type Model = goldeye_model::ModelOf<Card>;

@@ -6,7 +6,8 @@ use goldeye_train::data::Spool;
 use goldeye_train::{Monitor, Progress, Result, Settings, TrainError, digest};
 use rayon::prelude::*;
 
-use super::{Card, Resizer};
+use crate::card::Card;
+use crate::resize::Resizer;
 
 /// Pairs read by one thread between reports of progress.
 const CHUNK: usize = 16;
@@ -69,8 +70,10 @@ impl Pairs {
         settings.held_out(count)?;
         let resizers = |_| (Resizer::of_frames(card), Resizer::new(card.object, card.image()));
         let mut threads: Vec<_> = (0..settings.threads).map(resizers).collect();
-        let (mut records, mut levels, mut total, mut sum) =
-            (Spool::new(&settings.storage), Levels::default(), 0.0, 0);
+        let mut records = Spool::new(&settings.storage);
+        let mut levels = Levels::default();
+        let mut total = 0.0;
+        let mut sum = 0;
         for first in (0..count).step_by(CHUNK * threads.len()) {
             monitor.progress(&Progress {
                 task: "reading",

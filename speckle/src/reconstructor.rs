@@ -7,7 +7,9 @@ use goldeye_train::backend::{Backend, Statistics};
 use goldeye_train::{Device, GradientRequest, Objective, Result, Stage, Sums, Validation, probabilities};
 use rayon::prelude::*;
 
-use super::{Card, Model, Pair, Resizer};
+use crate::card::{Card, Model};
+use crate::pairs::Pair;
+use crate::resize::Resizer;
 
 /// A thread reconstructs about this many pixels at once, so that small frames share the filters' transforms.
 const GROUP_PIXELS: usize = 1 << 15;
@@ -53,7 +55,8 @@ impl Objective for UNetObjective {
     ) -> Result<Sums> {
         let inputs = pairs.iter().map(|(input, _)| &input[..]).collect::<Vec<_>>().concat();
         let statistics = if wanted.is_some() { Statistics::Batch } else { Statistics::Running };
-        let (mut sums, mut slopes) = (Sums::default(), vec![]);
+        let mut sums = Sums::default();
+        let mut slopes = vec![];
         for (image, (_, object)) in self.images(weights, inputs, statistics)?.iter().zip(pairs) {
             let mut errors: Vec<f32> = image.iter().zip(object).map(|(p, truth)| p - truth).collect();
             sums.loss += f64::from(sum_by(&errors, |error| error * error)) / image.len() as f64;
@@ -110,7 +113,9 @@ impl<'a> Reconstructor<'a> {
         indices: std::ops::Range<usize>,
         read: &(dyn Fn(usize) -> Result<Vec<f32>> + Sync),
     ) -> Result<Vec<Vec<f32>>> {
-        let (indices, group, weights) = (indices.collect::<Vec<_>>(), self.group(), &self.model.weights);
+        let indices = indices.collect::<Vec<_>>();
+        let group = self.group();
+        let weights = &self.model.weights;
         let shares = indices.par_chunks(indices.len().div_ceil(self.threads.len()).max(1));
         let work = self.threads.par_iter_mut().zip(shares).map(|((resizer, reconstructor), share)| {
             let mut images = vec![];

@@ -3,7 +3,7 @@
 use goldeye_numerics::Separable;
 use goldeye_train::{Result, TrainError};
 
-use super::Card;
+use crate::card::Card;
 
 /// Scales images of one size to another. One instance is one thread's.
 pub struct Resizer {

@@ -14,6 +14,7 @@ use rand::prelude::*;
 
 use super::*;
 use crate::reconstructor::UNetObjective;
+use crate::resize::Resizer;
 
 const FRAME: [usize; 2] = [16, 24];
 const OBJECT: [usize; 2] = [10, 12];
@@ -66,7 +67,8 @@ fn threads_spilling_and_interruptions_change_neither_the_result_nor_the_early_st
     assert!((11..300).contains(&unbroken.batches), "{}", unbroken.batches);
 
     let spilling = Settings { threads: 3, storage: Storage { memory_bytes: 9000, ..storage() }, ..plain };
-    let (mut checkpoint, mut batches) = (None, 0);
+    let mut checkpoint = None;
+    let mut batches = 0;
     let resumed = loop {
         let mut script = Script { patience: Some(3), ..Script::default() };
         let result = train(&spilling, checkpoint.as_deref(), &mut script);
@@ -85,7 +87,8 @@ fn threads_spilling_and_interruptions_change_neither_the_result_nor_the_early_st
 
 #[test]
 fn each_tensor_s_gradient_of_the_loss_matches_finite_differences() {
-    let (mut rng, graph) = (StdRng::seed_from_u64(3), card().describe().unwrap());
+    let mut rng = StdRng::seed_from_u64(3);
+    let graph = card().describe().unwrap();
     let weights = lively_weights(&graph, &mut rng);
     let pairs = [0, 1, 2].map(|_| (noise(64, &mut rng), noise(120, &mut rng)));
     let mut reconstructor = UNetObjective::new(&card(), &graph, Device::Cpu).unwrap();

@@ -103,8 +103,8 @@ impl Args {
     /// The bench, what it shows, and for how many segments.
     fn programme(&self) -> Result<(Settings, Programme, usize)> {
         let DisplayArgs { stimulus: Some(folder), batch, mirror, turn_deg, scale } = &self.display else {
-            let (settings, targets) =
-                (self.bench.settings()?, goldeye_lab::targets::load(self.targets.as_deref())?);
+            let settings = self.bench.settings()?;
+            let targets = goldeye_lab::targets::load(self.targets.as_deref())?;
             ensure!(
                 self.first < targets.len(),
                 "--first must be below {}, the number of targets",
@@ -189,7 +189,8 @@ fn write(
     raw: &mut dyn Write,
     labels: &mut dyn Write,
 ) -> Result<()> {
-    let (mut bytes, meter) = (bench.header(), Meter::new("simulating", Some(count as u64), "targets"));
+    let mut bytes = bench.header();
+    let meter = Meter::new("simulating", Some(count as u64), "targets");
     writeln!(labels, "segment,step,target,x,y")?;
     for segment in 0..count {
         faults.iter().filter(|fault| fault.1 == segment).for_each(|fault| bench.spoil(fault.0));

@@ -6,7 +6,7 @@ mod signals;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-pub use goldeye_io::progress::Interrupted;
+pub use goldeye_io::progress::{Interrupted, clock};
 use goldeye_io::progress::{Progress, Task, Unit};
 
 pub(crate) use self::line::say;
@@ -15,11 +15,6 @@ pub use self::signals::{catch_signals, check};
 use crate::sync::lock;
 
 const LOG_EVERY: Duration = Duration::from_secs(5);
-
-/// Seconds as H:MM:SS.
-pub fn clock(seconds: u64) -> String {
-    format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
-}
 
 /// How long the `rest` will take, if what is `done` took `elapsed`.
 pub fn time_left(elapsed: Duration, done: u64, rest: u64) -> String {

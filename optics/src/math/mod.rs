@@ -1,6 +1,5 @@
-//! Vector arithmetic: a logarithm, normal noise and a matrix product.
+//! Vector arithmetic: elementary functions and noise, for the simulators.
 
-mod matrix;
 mod noise;
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E};
@@ -8,7 +7,6 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16};
 
-pub use self::matrix::Matrix;
 pub use self::noise::Noise;
 
 /// The lanes of a vector. Images and matrices are padded to a multiple of it.

@@ -12,9 +12,8 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
+pub use goldeye_numerics::TILE;
 
-/// The side of a target, in pixels.
-pub const TILE: usize = 28;
 /// The most that a file may hold, after unpacking.
 pub(crate) const MAX_BYTES: u64 = 1 << 31;
 /// The most targets in a set.

@@ -26,7 +26,8 @@ impl Run {
     pub fn of(mut bench: Bench, targets: &[Target]) -> Self {
         let (header, _) = Header::read(&mut bench.header().as_slice()).unwrap();
         let mut decoder = Decoder::new(header.stream().unwrap());
-        let (mut run, mut bytes) = (Self::default(), Vec::new());
+        let mut run = Self::default();
+        let mut bytes = Vec::new();
         run.shown = targets.iter().map(|target| bench.record(target, &mut bytes).clone()).collect();
         decoder.feed(&bytes, &mut run);
         assert_eq!(decoder.defects(), Defects::default());
@@ -76,7 +77,8 @@ fn the_blob_lies_where_the_truth_says() {
         &[dot],
     );
     for (frame, centre) in (1..).zip(&run.shown[0].centres) {
-        let (mut sum, mut weight) = ([0.0; 2], 0.0);
+        let mut sum = [0.0; 2];
+        let mut weight = 0.0;
         for event in run.events.iter().take_while(|event| event.t_us < run.shown[0].start_us + frame * 10_000)
         {
             let sign = if event.on { 1.0 } else { -1.0 };
@@ -101,7 +103,8 @@ fn a_pixel_fires_as_it_settles() {
         assert!(run.events.iter().all(|event| (event.x, event.y) == (5, 9)));
         run.events.iter().filter(|event| event.on).map(|event| (event.t_us - 64_000) as f64).collect()
     };
-    let (change, times) = (201f64.ln(), on_times(&base));
+    let change = 201f64.ln();
+    let times = on_times(&base);
     assert!(times.len().abs_diff((change / 0.15) as usize) <= 1);
     for (count, t_us) in (1..=20).zip(times) {
         near(t_us, 220.0 - 1000.0 * (1.0 - f64::from(count) * 0.15 / change).ln(), 0.02);

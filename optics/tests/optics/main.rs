@@ -4,4 +4,3 @@ mod bench;
 mod rigs;
 mod stack;
 mod targets;
-mod waves;

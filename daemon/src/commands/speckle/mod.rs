@@ -1,12 +1,9 @@
 //! `goldeye speckle`: imaging through a diffuser with an ordinary camera.
 
 mod correlate;
-mod curve;
-mod description;
-mod pairs;
+mod pair_args;
 mod reconstruct;
 mod setup_args;
-mod shifts;
 mod simulate;
 mod study;
 mod train;

@@ -1,6 +1,6 @@
 //! The options that describe the diffuser bench, shared by `simulate` and `study`.
 
-use goldeye_optics::waves::Setup;
+use goldeye_speckle::waves::Setup;
 
 const PAPER: Setup = Setup::PAPER;
 

@@ -2,26 +2,21 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use goldeye_io::output;
-use goldeye_model::Origin;
-use goldeye_speckle::{Card, Job, Model, PRESETS, Pairs};
+use goldeye_speckle::{Card, CardOptions, Job, PRESETS, Pairs, size_text};
 use goldeye_train::data::Storage;
 use goldeye_train::{Ranks, Schedule};
 use serde_json::json;
 
-use super::pairs::{self, Images, PairArgs, size_text};
+use super::pair_args::{self, PairArgs};
 use crate::commands::train::options::OptimiserArgs;
 use crate::commands::train::ranks;
 use crate::commands::train::run_files::{RunFiles, check_memory, command_line};
 use crate::commands::train::terminal::{Terminal, describe};
 use crate::progress::{self, say};
 use crate::{stdout, threads};
-
-/// A small set gets more epochs, so that the network sees about this many pairs in all.
-const USUAL_PRESENTATIONS: u64 = 50_000;
-const MOST_USUAL_EPOCHS: u64 = 100;
 
 /// Trains a U-Net to turn a frame of speckle into the object behind the diffuser.
 #[derive(Debug, clap::Args)]
@@ -74,50 +69,31 @@ pub struct Args {
     schedule: Option<Schedule>,
 }
 
-impl Args {
-    fn card(&self, images: &Images, parent: Option<&Model>) -> Result<Card> {
-        let object = images.object_size().context(
-            "training needs the object of each frame: put `objects` beside `speckles`, or pass --objects",
-        )?;
-        let frame = images.frame_size();
-        let mut card = match parent {
-            Some(parent) => Card { frame, object, ..parent.card().clone() },
-            None => Card::new(&self.preset, frame, object)?,
-        };
-        card.crop = self.crop.or(card.crop);
-        card.network.side = self.side.unwrap_or(card.network.side);
-        if !self.widths.is_empty() {
-            card.network.widths.clone_from(&self.widths);
-        }
-        card.origin = Origin {
-            simulated: images.are_simulated() && parent.is_none_or(|parent| parent.card().origin.simulated),
-            medium: self.medium.clone(),
-            command: command_line(),
-            parent: parent.map(|parent| parent.id().to_owned()),
-            ..Origin::default()
-        };
-        Ok(card)
-    }
-}
-
 pub fn run(args: Args) -> Result<()> {
     ranks::run(|ranks| train(&args, ranks))
 }
 
 fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
     let _claim = args.files.claim(1, ranks)?;
-    let (parent, images) = (args.model.as_deref().map(pairs::model).transpose()?, args.pairs.open()?);
-    let card = args.card(&images, parent.as_ref())?;
+    let parent = args.model.as_deref().map(pair_args::model).transpose()?;
+    let images = args.pairs.open()?;
+    let options = CardOptions {
+        preset: Some(args.preset.clone()),
+        side: args.side,
+        widths: Some(args.widths.clone()).filter(|widths| !widths.is_empty()),
+        crop: args.crop,
+        medium: args.medium.clone(),
+        command: command_line(),
+    };
+    let card = Card::for_images(&images, parent.as_ref(), options)?;
     let storage = Storage {
         memory_bytes: (args.memory_mib as usize) << 20,
         folder: output::folder_of(&args.files.out).into(),
     };
-    let mut usual = card.settings(threads::start(args.threads)?, storage);
-    if usual.schedule == Schedule::Cosine {
-        usual.epochs = (USUAL_PRESENTATIONS / images.count() as u64).clamp(usual.epochs, MOST_USUAL_EPOCHS);
-    }
+    let mut usual = card.settings_for(images.count(), threads::start(args.threads)?, storage);
     usual.schedule = args.schedule.unwrap_or(usual.schedule);
-    let (settings, leads) = (&args.optimiser.apply(usual)?, ranks.rank() == 0);
+    let settings = &args.optimiser.apply(usual)?;
+    let leads = ranks.rank() == 0;
     check_memory(card.memory_bytes(settings, ranks)?, settings.device, "--group, --threads or --side")?;
     if leads {
         say!(
