@@ -54,7 +54,9 @@ fn a_model_from_pictures_beats_the_mean_image_on_arrays_and_pictures_alike() {
     let model = folder.path("m.safetensors");
     let out = folder.path("out");
     let pictures = format!("--speckles {camera} --objects {shown}");
-    let trained = json(&format!("speckle train {pictures} {TINY} --epochs 20 --memory-mib 0 --out {model}"));
+    let trained = json(&format!(
+        "speckle train {pictures} {TINY} --epochs 20 --known-targets --memory-mib 0 --out {model}"
+    ));
     assert!(trained["simulated"] == false && trained["validation"]["pcc"].as_f64() > Some(0.9), "{trained}");
 
     let reconstruct = format!("speckle reconstruct --model {model}");
@@ -62,6 +64,9 @@ fn a_model_from_pictures_beats_the_mean_image_on_arrays_and_pictures_alike() {
         .map(|data| json(&format!("{reconstruct} {data} --json")));
     let score = |result: &Value, guess: &str, name: &str| result[guess][name].as_f64().unwrap();
     assert!(score(&first, "model", "pcc") > 0.9 && score(&first, "mean_image", "pcc") < 0.3, "{first}");
+    assert!(
+        trained["validation"]["test"] == false && first["test"] == false && second["learnt_frames"] == COUNT
+    );
     for name in ["pcc", "ssim", "mse", "iou"] {
         assert!((score(&first, "model", name) - score(&second, "model", name)).abs() < 1e-3, "{name}");
     }
@@ -113,7 +118,7 @@ fn faulty_pairs_and_the_wrong_kind_of_model_are_named() {
     refuses(format!("{train} {camera}"), "pass --objects");
     refuses(format!("{train} {arrays} --crop 17"), "a crop of 17 does not fit frames of 20x16");
 
-    succeeds(&mut command(&format!("{train} {arrays} --device candle")));
+    succeeds(&mut command(&format!("{train} {arrays} --device candle --allow-poor")));
     refuses(format!("speckle reconstruct {shown} --model {model}"), "trained on frames of 20x16");
     refuses(format!("speckle reconstruct {arrays} --model transmission"), "`goldeye speckle train`");
     let raw = folder.write("run.raw", recording(1));
@@ -125,7 +130,7 @@ fn an_interrupted_run_resumes_to_the_same_file() {
     let folder = Folder::default();
     let [arrays, ..] = prepare(&folder);
     let [whole, broken] = ["whole", "broken"].map(|name| folder.path(name));
-    let train = format!("speckle train {arrays} {TINY} --epochs 200");
+    let train = format!("speckle train {arrays} {TINY} --epochs 200 --allow-poor");
     succeeds(&mut command(&format!("{train} --out {whole} --threads 2")));
 
     let mut child =
@@ -137,4 +142,63 @@ fn an_interrupted_run_resumes_to_the_same_file() {
     assert!(lines.last().unwrap().contains("--resume") && !child.wait().unwrap().success());
     succeeds(&mut command(&format!("{train} --out {broken} --resume")));
     assert_eq!(fs::read(broken).unwrap(), fs::read(whole).unwrap());
+}
+
+#[test]
+fn copies_of_a_target_stay_together_and_objects_that_are_out_of_step_are_refused() {
+    let folder = Folder::default();
+    let [pairs, test, slipped, model] = ["pairs", "test", "slipped", "m"].map(|name| folder.path(name));
+    let simulate = "speckle simulate --iris-mm 1.5 --window 128 --size 8 --ballistic 1";
+    succeeds(&mut command(&format!("{simulate} --last 39 --count 160 --out {pairs}")));
+    succeeds(&mut command(&format!("{simulate} --last 54 --count 110 --seed 1 --out {test}")));
+    succeeds(&mut command(&format!("{simulate} --first 1 --count 110 --out {slipped}")));
+
+    let train = format!("speckle train {TINY} --epochs 1 --allow-poor --out {model}");
+    succeeds(&mut command(&format!("{simulate} --first 0 --count 110 --out {slipped}0")));
+    let message = fails(&mut command(&format!("{train} {slipped} --objects {slipped}0/objects.npy")));
+    assert!(message.contains("object N+1") && !fs::exists(&model).unwrap(), "{message}");
+
+    let held_out = &json(&format!("{train} {pairs}"))["validation"];
+    assert!(
+        held_out["objects"] == 13 && held_out["scored_frames"] == 52 && held_out["test"] == true,
+        "{held_out}"
+    );
+    let scores = json(&format!("speckle reconstruct {test} --model {model} --json"));
+    assert!(
+        scores["learnt_frames"] == 2 * 27 && scores["objects"] == 55 - 27 && scores["test"] == true,
+        "{scores}"
+    );
+    assert!(scores["intervals"]["pcc"][0].as_f64() < scores["model"]["pcc"].as_f64());
+}
+
+/// The last release wrote all of these files.
+#[test]
+fn a_released_model_simulation_and_study_open_as_they_were() {
+    let released = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/released/speckle");
+    let folder = Folder::default();
+    let out = folder.path("out");
+    let result = json(&format!(
+        "speckle reconstruct {released}/frames --model {released}/model.safetensors --out {out} --json"
+    ));
+    assert!(
+        result["simulated"] == true && result["shifts"][1]["shift_um"] == 40.0 && result["test"].is_null()
+    );
+    let [images, expected] = [&out[..], released].map(|folder| {
+        npyz::NpyFile::new(fs::File::open(format!("{folder}/images.npy")).unwrap())
+            .unwrap()
+            .into_vec::<f32>()
+            .unwrap()
+    });
+    assert!(images.len() == 2 * 784 && images.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5));
+    assert_eq!(json(&format!("speckle correlate {released}/frames --json"))["frames"][1]["shift_um"], 40.0);
+
+    folder.write("study.json", fs::read(format!("{released}/study.json")).unwrap());
+    succeeds(&mut command(&format!(
+        "speckle study --iris-mm 1.5 --window 128 --pairs 50 --epochs 1 --tested 2 --ballistic 0.5 --shift-um 0 --out {} --sweep-cm",
+        folder.path("")
+    )));
+    assert_eq!(
+        fs::read(folder.path("study.csv")).unwrap(),
+        fs::read(format!("{released}/study.csv")).unwrap()
+    );
 }

@@ -1,5 +1,6 @@
 //! `simulation.json` and `frames.csv`, which mark a folder of frames as simulated and say how they were made.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use goldeye_io::versioned;
@@ -46,6 +47,11 @@ impl Description {
 #[derive(Deserialize)]
 pub struct Note {
     pub shift_um: f64,
+    /// None for a point source.
+    target: Option<usize>,
+    /// The first frame of this target. Later ones may show distorted copies.
+    #[serde(skip)]
+    pub original: usize,
 }
 
 impl Note {
@@ -55,6 +61,11 @@ impl Note {
         let read = || csv::Reader::from_path(&path)?.deserialize().collect::<Result<Vec<Self>, _>>();
         let notes =
             path.exists().then(read).transpose().during(|| format!("cannot read {}", path.display()))?;
-        Ok(notes.filter(|notes| notes.len() == count))
+        let mut notes = notes.filter(|notes| notes.len() == count);
+        let mut firsts = HashMap::new();
+        for (frame, note) in notes.iter_mut().flatten().enumerate() {
+            note.original = *firsts.entry(note.target).or_insert(frame);
+        }
+        Ok(notes)
     }
 }

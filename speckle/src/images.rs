@@ -200,6 +200,12 @@ impl Images {
         Some(part.notes.as_ref()?[index].shift_um)
     }
 
+    /// The frame of whose object this frame's is a copy, where a simulation has noted it; else this frame.
+    pub fn original(&self, index: usize) -> usize {
+        let (part, within) = self.locate(index);
+        part.notes.as_ref().map_or(index, |notes| index - within + notes[within].original)
+    }
+
     fn locate(&self, mut index: usize) -> (&Part, usize) {
         for part in &self.parts {
             match index.checked_sub(part.frames.count()) {

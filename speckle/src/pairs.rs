@@ -1,12 +1,15 @@
 //! Frames of speckle with their objects, scaled once and kept.
 
+use goldeye_model::Fingerprint;
 use goldeye_model::weights::Description;
-use goldeye_numerics::{mix_seeds, sum_by};
+use goldeye_numerics::{add_scaled, mix_seeds, sum_by};
 use goldeye_train::data::Spool;
 use goldeye_train::{Monitor, Progress, Result, Settings, TrainError, digest};
 use rayon::prelude::*;
 
 use crate::card::Card;
+use crate::images::Images;
+use crate::order::{self, Brightness};
 use crate::resize::Resizer;
 
 /// Pairs read by one thread between reports of progress.
@@ -44,12 +47,27 @@ impl Levels {
     }
 }
 
+/// Tells objects apart by their shape, whatever their brightness.
+pub fn fingerprint(object: &[f32]) -> Fingerprint {
+    let mut scaled = object.to_vec();
+    if let Ok(levels) = Levels::of(object).check() {
+        levels.apply(&mut scaled);
+    }
+    Fingerprint::of(&scaled)
+}
+
+fn mean(image: &[f32]) -> f64 {
+    f64::from(sum_by(image, |pixel| pixel)) / image.len() as f64
+}
+
 /// A data set, ready for one card.
 pub struct Pairs {
     pub(crate) card: Card,
     /// The network's input, then the object.
     records: Spool<f32>,
-    count: usize,
+    /// What each pair shows, and the same with each distorted copy as its original.
+    pub(crate) objects: Vec<Fingerprint>,
+    pub(crate) originals: Vec<Fingerprint>,
     levels: Levels,
     /// The mean of all the objects' pixels, in 0..1.
     pub(crate) brightness: f32,
@@ -57,6 +75,19 @@ pub struct Pairs {
 }
 
 impl Pairs {
+    /// Of frames on disk, which are refused if they are out of step with their objects.
+    pub fn of_images(
+        card: &Card,
+        settings: &Settings,
+        images: &Images,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Self> {
+        let read = |index| Ok((images.frame(index)?, images.object(index)?));
+        let pairs = Self::gather(card, settings, images.count(), &read, monitor)?;
+        let originals = (0..images.count()).map(|index| pairs.objects[images.original(index)]).collect();
+        Ok(Self { originals, ..pairs })
+    }
+
     /// Calls `read` for each index, on rayon's pool. What exceeds the settings' memory goes to their folder.
     pub fn gather(
         card: &Card,
@@ -67,12 +98,12 @@ impl Pairs {
     ) -> Result<Self> {
         let input_len = card.describe()?.input.len();
         settings.check()?;
-        settings.held_out(count)?;
         let resizers = |_| (Resizer::of_frames(card), Resizer::new(card.object, card.image()));
         let mut threads: Vec<_> = (0..settings.threads).map(resizers).collect();
         let mut records = Spool::new(&settings.storage);
         let mut levels = Levels::default();
-        let mut total = 0.0;
+        let mut objects = Vec::new();
+        let mut brightnesses = Vec::new();
         let mut sum = 0;
         for first in (0..count).step_by(CHUNK * threads.len()) {
             monitor.progress(&Progress {
@@ -88,25 +119,47 @@ impl Pairs {
                 let make = |index| {
                     let (frame, object) = read(index)?;
                     let record = [frames.standardised(&frame)?, objects.of(&object)?].concat();
-                    Ok((digest(0, &record), Levels::of(&object), record))
+                    let scaled = &record[input_len..];
+                    let brightness = Brightness { frame: mean(&frame), object: mean(scaled) };
+                    Ok((digest(0, &record), Levels::of(&object), fingerprint(scaled), brightness, record))
                 };
                 (first + thread * CHUNK..count).take(CHUNK).map(make).collect::<Vec<Result<_>>>()
             });
             for made in made.collect::<Vec<_>>().into_iter().flatten() {
-                let (own_digest, own_levels, record) = made?;
-                let object = &record[input_len..];
-                total += f64::from(sum_by(object, |pixel| pixel)) / object.len() as f64;
-                (levels, sum) = (levels.with(own_levels), mix_seeds(&[sum, own_digest]));
+                let (own_digest, own_levels, object, brightness, record) = made?;
+                sum = mix_seeds(&[sum, own_digest]);
+                levels = levels.with(own_levels);
+                objects.push(object);
+                brightnesses.push(brightness);
                 records.push(&record)?;
             }
         }
+        order::check(&brightnesses, &objects)?;
+        let total: f64 = brightnesses.iter().map(|brightness| brightness.object).sum();
         let mut brightness = [(total / count as f64) as f32];
         levels.check()?.apply(&mut brightness);
-        Ok(Self { card: card.clone(), records, count, levels, brightness: brightness[0], digest: sum })
+        Ok(Self {
+            card: card.clone(),
+            records,
+            originals: objects.clone(),
+            objects,
+            levels,
+            brightness: brightness[0],
+            digest: sum,
+        })
     }
 
     pub fn count(&self) -> usize {
-        self.count
+        self.objects.len()
+    }
+
+    /// The mean of these pairs' objects.
+    pub(crate) fn mean_image(&self, indices: &[usize]) -> Result<Vec<f32>> {
+        let mut mean = vec![0.0; self.card.image().iter().product()];
+        for &index in indices {
+            add_scaled(&mut mean, &self.get(index)?.1, (indices.len() as f32).recip());
+        }
+        Ok(mean)
     }
 
     /// The network's input, and the object in 0..1.

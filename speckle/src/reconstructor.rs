@@ -33,7 +33,12 @@ impl UNetObjective {
         })
     }
 
-    fn images(&mut self, weights: &[f32], inputs: Vec<f32>, statistics: Statistics) -> Result<Vec<Vec<f32>>> {
+    pub fn images(
+        &mut self,
+        weights: &[f32],
+        inputs: Vec<f32>,
+        statistics: Statistics,
+    ) -> Result<Vec<Vec<f32>>> {
         let readouts = self.backend.forward(weights, inputs, 1, statistics)?;
         readouts[0]
             .chunks_exact(self.pixels)

@@ -38,8 +38,9 @@ fn settings(epochs: u64) -> Settings {
 
 fn train(settings: &Settings, resume: Option<&[u8]>, script: &mut Script) -> Result<Model> {
     let pairs = Pairs::gather(&card(), settings, 126, &|index| Ok(pair(index)), &mut Script::default())?;
-    let job = Job { card: card(), parent: None, resume, pairs: &pairs, settings, ranks: &Alone };
-    Ok(job.train(script)?.0)
+    let job =
+        Job { card: card(), parent: None, resume, pairs: &pairs, settings, ranks: &Alone, allow_poor: true };
+    Ok(job.train(script)?.model)
 }
 
 #[test]
@@ -83,6 +84,31 @@ fn threads_spilling_and_interruptions_change_neither_the_result_nor_the_early_st
     let other = Settings { schedule: Schedule::Cosine, ..spilling };
     let refusal = train(&other, checkpoint.as_deref(), &mut Script::default()).unwrap_err();
     assert!(refusal.to_string().contains("its schedule was \"plateau\""), "{refusal}");
+}
+
+#[test]
+fn the_score_is_of_new_objects_and_neither_shuffled_pairs_nor_a_bad_fine_tuning_pass() {
+    let run = |settings: &Settings, parent, read: &(dyn Fn(usize) -> Pair + Sync)| {
+        let pairs = &Pairs::gather(&card(), settings, 126, &|index| Ok(read(index)), &mut Script::default())?;
+        Job { card: card(), parent, resume: None, pairs, settings, ranks: &Alone, allow_poor: false }
+            .train(&mut Script::default())
+    };
+    let trained = run(&settings(40), None, &pair).unwrap();
+    // Each of the 63 objects is shown twice.
+    assert_eq!(
+        (trained.scores.objects(), trained.scores.frames, trained.model.training_targets().len()),
+        (20, 40, 43)
+    );
+    assert!(trained.is_test && trained.scores.beats_mean_image == Some(true));
+    assert!(!run(&Settings { known_targets: true, ..settings(20) }, None, &pair).unwrap().is_test);
+
+    let mut order: Vec<usize> = (0..126).collect();
+    order.shuffle(&mut StdRng::seed_from_u64(2));
+    let refusal = run(&settings(10), None, &|index| (pair(order[index]).0, pair(index).1)).unwrap_err();
+    assert!(refusal.to_string().contains("does not beat the mean image"), "{refusal}");
+
+    let tuned = run(&Settings { learning_rate: 0.5, ..settings(1) }, Some(&trained.model), &pair).unwrap();
+    assert!(tuned.keeps_parent && tuned.is_test && tuned.model.weights == trained.model.weights);
 }
 
 #[test]

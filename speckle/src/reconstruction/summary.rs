@@ -5,11 +5,12 @@ use goldeye_numerics::score::Likeness;
 use goldeye_report::{Cell, Grid, Page, Raster, Table};
 use serde_json::{Value, json};
 
-use super::truth::{Scores, Truth};
+use super::truth::Truth;
 use crate::card::Model;
 use crate::error::Result;
 use crate::images::{Images, size_text};
 use crate::resize::Resizer;
+use crate::scores::{FrameScores, Scores};
 
 pub const PAGE: &str = "report.html";
 /// The number of examples on the page, and the side of each.
@@ -20,13 +21,9 @@ pub struct Summary<'a> {
     pub(super) model: &'a Model,
     pub(super) images: &'a Images,
     /// One for each frame, or none.
-    pub(super) scores: Vec<Scores>,
+    pub(super) scores: Vec<FrameScores>,
     /// Some reconstructions, with their frames' indices.
     pub(super) shown: Vec<(usize, Vec<f32>)>,
-}
-
-fn means<'a>(scores: impl Iterator<Item = &'a Scores> + Clone) -> Scores {
-    [0, 1].map(|guess| Likeness::mean(&scores.clone().map(|scores| scores[guess]).collect::<Vec<_>>()))
 }
 
 fn cells(Likeness { pcc, ssim, mse, iou }: Likeness) -> [String; 4] {
@@ -34,61 +31,138 @@ fn cells(Likeness { pcc, ssim, mse, iou }: Likeness) -> [String; 4] {
 }
 
 impl Summary<'_> {
-    /// The mean scores at each shift, if there are several.
-    fn by_shift(&self) -> Vec<(f64, Scores)> {
-        let mut frames: Vec<(f64, Scores)> = (0..self.images.count())
-            .map_while(|index| self.images.shift_um(index))
-            .zip(self.scores.clone())
-            .collect();
+    fn has_learnt(&self, frame: &FrameScores) -> bool {
+        self.model.training_targets().contains(&frame.object)
+    }
+
+    /// How many frames show an object that the model was trained on.
+    pub fn learnt_frames(&self) -> usize {
+        self.scores.iter().filter(|frame| self.has_learnt(frame)).count()
+    }
+
+    /// The frames that count, with their indices: those of new objects, or all if there is none.
+    fn counted(&self) -> impl Iterator<Item = (usize, FrameScores)> {
+        let has_new = self.learnt_frames() < self.scores.len();
+        self.scores.iter().copied().enumerate().filter(move |(_, frame)| !has_new || !self.has_learnt(frame))
+    }
+
+    /// Whether the scores are of new objects. None without objects, or if the model has no record of what it learnt.
+    pub fn is_test(&self) -> Option<bool> {
+        let can_tell = !self.scores.is_empty() && !self.model.training_targets().is_empty();
+        can_tell.then(|| self.learnt_frames() < self.scores.len())
+    }
+
+    /// None without objects.
+    pub fn overall(&self) -> Option<Scores> {
+        let frames: Vec<_> = self.counted().map(|(_, frame)| frame).collect();
+        (!frames.is_empty()).then(|| Scores::of(&frames))
+    }
+
+    /// The scores at each shift in um, if there are several.
+    pub fn by_shift(&self) -> Vec<(f64, Scores)> {
+        let shifted = self.counted().map(|(index, frame)| Some((self.images.shift_um(index)?, frame)));
+        let mut frames = shifted.collect::<Option<Vec<_>>>().unwrap_or_default();
         frames.sort_by(|a, b| a.0.total_cmp(&b.0));
         let shifts = frames.chunk_by(|a, b| a.0 == b.0).filter(|same| same.len() < frames.len());
-        shifts.map(|same| (same[0].0, means(same.iter().map(|(_, scores)| scores)))).collect()
+        shifts
+            .map(|same| (same[0].0, Scores::of(&same.iter().map(|(_, frame)| *frame).collect::<Vec<_>>())))
+            .collect()
     }
 
     fn table(&self) -> Option<Table> {
+        let overall = self.overall()?;
         let mut table = Table::new(["", "PCC", "SSIM", "MSE", "IoU"]);
-        let [model, mean_image] = means(self.scores.iter());
-        let shifts =
-            self.by_shift().into_iter().map(|(shift, [model, _])| (format!("model at {shift} um"), model));
-        for (name, scores) in
-            [("model".into(), model), ("mean image".into(), mean_image)].into_iter().chain(shifts)
-        {
-            table.row([name].into_iter().chain(cells(scores)));
+        let mut row = |name: String, cells: [String; 4]| {
+            table.row([name].into_iter().chain(cells));
+        };
+        let with_margins = |scores: Scores| {
+            let means = cells(scores.likeness(|score| score.model.mean));
+            let margins =
+                scores.likeness(|score| score.model.ends.map_or(0.0, |[_, high]| high - score.model.mean));
+            let margins = scores.pcc.model.ends.map(|_| cells(margins));
+            std::array::from_fn(|at| {
+                margins.as_ref().map_or(means[at].clone(), |it| format!("{} ±{}", means[at], it[at]))
+            })
+        };
+        row("model".into(), with_margins(overall));
+        row("mean image".into(), cells(overall.likeness(|score| score.mean_image)));
+        for (shift, scores) in self.by_shift() {
+            row(format!("model at {shift} um"), with_margins(scores));
         }
-        (!self.scores.is_empty()).then_some(table)
+        Some(table)
+    }
+
+    /// What the scores are of, and each thing that qualifies them.
+    fn notes(&self) -> Vec<String> {
+        let Some(scores) = self.overall() else { return vec![] };
+        let interval = if scores.pcc.model.ends.is_some() {
+            "± is the 95% interval"
+        } else {
+            "that is too few for an interval"
+        };
+        let learnt = self.learnt_frames();
+        let test = match self.is_test() {
+            None => {
+                Some("The model has no record of its training objects, so these may be among them.".into())
+            }
+            Some(false) => Some("This is not a test: the model has learnt from all of these objects.".into()),
+            Some(true) => (learnt > 0)
+                .then(|| format!("{learnt} frames are left out, as the model has learnt their objects.")),
+        };
+        let poor = (scores.beats_mean_image == Some(false))
+            .then(|| "The model does not beat the mean image.".into());
+        let count =
+            format!("Means over {} objects in {} frames; {interval}.", scores.objects(), scores.frames);
+        [Some(count), test, poor].into_iter().flatten().collect()
     }
 
     pub fn text(&self) -> String {
-        format!(
+        let text = format!(
             "reconstructed {} {}frames as images of {}\n{}",
             self.images.count(),
             if self.images.are_simulated() { "simulated " } else { "" },
             size_text(self.model.card().image()),
             self.table().map(|table| table.text()).unwrap_or_default()
-        )
+        );
+        self.notes().iter().fold(text, |text, note| text + note + "\n")
     }
 
     pub fn json(&self) -> Value {
-        let overall = (!self.scores.is_empty()).then(|| means(self.scores.iter()));
-        let shift = |(shift, [model, mean]): (f64, Scores)| json!({ "shift_um": shift, "model": model, "mean_image": mean });
-        json!({
-            "id": self.model.id(),
-            "frames": self.images.count(),
-            "simulated": self.images.are_simulated(),
-            "model": overall.map(|[model, _]| model),
-            "mean_image": overall.map(|[_, mean]| mean),
-            "shifts": self.by_shift().into_iter().map(shift).collect::<Vec<_>>(),
-        })
+        let at_shift = |(shift_um, scores): (f64, Scores)| {
+            let mut json = scores.json();
+            json["shift_um"] = shift_um.into();
+            json
+        };
+        let mut json =
+            self.overall().map_or(json!({ "model": null, "mean_image": null }), |scores| scores.json());
+        json["id"] = self.model.id().into();
+        json["frames"] = self.images.count().into();
+        json["simulated"] = self.images.are_simulated().into();
+        json["test"] = self.is_test().into();
+        json["learnt_frames"] = self.learnt_frames().into();
+        json["shifts"] = self.by_shift().into_iter().map(at_shift).collect();
+        json
     }
 
     pub(super) fn csv(&self) -> Result<Vec<u8>> {
         let mut file = csv::Writer::from_writer(vec![]);
         let scores = ["", "mean_image_"]
             .map(|guess| ["pcc", "ssim", "mse", "iou"].map(|name| format!("{guess}{name}")));
-        file.write_record(["frame".into(), "source".into()].iter().chain(scores.as_flattened()))?;
+        file.write_record(
+            ["frame".into(), "source".into()]
+                .iter()
+                .chain(scores.as_flattened())
+                .chain([&"learnt".to_owned()]),
+        )?;
         for (index, scores) in self.scores.iter().enumerate() {
             let source = sheet::inert(&self.images.name(index));
-            file.write_record([index.to_string(), source].iter().chain(scores.map(cells).as_flattened()))?;
+            let cells = [scores.model, scores.mean_image].map(cells).into_iter().flatten();
+            file.write_record(
+                [index.to_string(), source]
+                    .into_iter()
+                    .chain(cells)
+                    .chain([self.has_learnt(scores).to_string()]),
+            )?;
         }
         Ok(file.into_inner().map_err(|error| error.into_error())?)
     }
@@ -103,7 +177,7 @@ impl Summary<'_> {
             ("Trained by", card.origin.command.clone()),
         ]);
         if let Some(table) = self.table() {
-            page.table(&table).paragraph(
+            page.table(&table).paragraph(&self.notes().join(" ")).paragraph(
                 "The mean image is that of these objects: what a guess scores without the frames.",
             );
         }
@@ -115,7 +189,7 @@ impl Summary<'_> {
         for (index, image) in &self.shown {
             frames
                 .push(Raster::heat(&thumbnail.of(&self.images.frame(*index)?)?, card.frame[1].min(2 * CELL)));
-            let caption = self.scores.get(*index).map(|[model, _]| format!("PCC {:.2}", model.pcc));
+            let caption = self.scores.get(*index).map(|scores| format!("PCC {:.2}", scores.model.pcc));
             made.push(Cell::new(Raster::grey(image, width)).caption(&caption.unwrap_or_default()));
             objects.extend(
                 truth

@@ -1,19 +1,17 @@
 //! The objects as a model should give them, and the scores against them.
 
 use goldeye_io::progress::{Progress, Unit};
-use goldeye_numerics::score::{Likeness, Scorer};
+use goldeye_numerics::score::Scorer;
 use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::images::Images;
-use crate::pairs::Levels;
+use crate::pairs::{Levels, fingerprint};
 use crate::resize::Resizer;
+use crate::scores::FrameScores;
 
 /// Objects that one thread sums at a time.
 const CHUNK: usize = 64;
-
-/// The scores of a reconstruction, and of the mean image in its place.
-pub type Scores = [Likeness; 2];
 
 pub struct Truth<'a> {
     images: &'a Images,
@@ -70,13 +68,15 @@ impl<'a> Truth<'a> {
     }
 
     /// Of the reconstructions of the frames from `first` on.
-    pub fn scores(&self, first: usize, made: &[Vec<f32>]) -> Result<Vec<Scores>> {
+    pub fn scores(&self, first: usize, made: &[Vec<f32>]) -> Result<Vec<FrameScores>> {
         let tools = || (self.resizer(), Scorer::new(self.sizes[1]));
         let each =
             made.par_iter().enumerate().with_min_len(made.len().div_ceil(rayon::current_num_threads()));
         each.map_init(tools, |(resizer, scorer), (offset, image)| {
             let object = self.scaled(resizer, first + offset)?;
-            Ok([image, &self.mean].map(|guess| scorer.of(guess, &object)))
+            let [model, mean_image] = [image, &self.mean].map(|guess| scorer.of(guess, &object));
+            let original = resizer.of(&self.images.object(self.images.original(first + offset))?)?;
+            Ok(FrameScores { object: fingerprint(&original), model, mean_image })
         })
         .collect()
     }

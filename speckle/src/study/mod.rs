@@ -156,7 +156,9 @@ impl Run {
         let storage = Storage { memory_bytes: MEMORY_BYTES, folder: options.folder.clone() };
         let usual = card.settings(rayon::current_num_threads(), storage);
         let plan = options.plan(side, &targets, &usual)?;
-        let settings = Settings { epochs: plan.epochs, seed: options.bench.seed, ..usual };
+        // The held-out pairs only choose the weights. The test has targets of its own.
+        let settings =
+            Settings { epochs: plan.epochs, known_targets: true, seed: options.bench.seed, ..usual };
         settings.check()?;
         Ok(Self { options, trainer: Trainer { plan, targets, card, settings } })
     }

@@ -74,7 +74,9 @@ impl Trainer {
         let card = self.card.clone();
         let settings = &self.settings;
         let pairs = &Pairs::gather(&card, settings, count, &pair, monitor)?;
-        Ok(Job { card, parent: None, resume, pairs, settings, ranks: &Alone }.train(monitor)?.0)
+        Ok(Job { card, parent: None, resume, pairs, settings, ranks: &Alone, allow_poor: true }
+            .train(monitor)?
+            .model)
     }
 
     pub fn test(&self, bench: &Setup, model: &Model, progress: &dyn Progress) -> Result<Vec<Scores>> {

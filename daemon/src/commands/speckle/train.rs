@@ -7,14 +7,14 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use goldeye_io::output;
 use goldeye_speckle::{Card, CardOptions, Job, PRESETS, Pairs, size_text};
 use goldeye_train::data::Storage;
-use goldeye_train::{Ranks, Schedule};
+use goldeye_train::{Ranks, Schedule, Settings};
 use serde_json::json;
 
 use super::pair_args::{self, PairArgs};
 use crate::commands::train::options::OptimiserArgs;
 use crate::commands::train::ranks;
 use crate::commands::train::run_files::{RunFiles, check_memory, command_line};
-use crate::commands::train::terminal::{Terminal, describe};
+use crate::commands::train::terminal::Terminal;
 use crate::progress::{self, say};
 use crate::{stdout, threads};
 
@@ -29,7 +29,7 @@ use crate::{stdout, threads};
     )),
     mut_arg("learning_rate", |arg| arg.help("AdamW's highest rate [default: 0.004 for small, 0.0002 for paper]")),
     mut_arg("weight_decay", |arg| arg.help("[default: 0.3 for small, 0 for paper]")),
-    mut_arg("validation", |arg| arg.help("Hold out N pairs to choose the best weights [default: a tenth, up to 500]"))
+    mut_arg("validation", |arg| arg.help("Hold out whole objects, until they have N pairs [default: a tenth of the objects, from 20 to 500]"))
 )]
 pub struct Args {
     #[command(flatten)]
@@ -39,6 +39,12 @@ pub struct Args {
     /// Fine-tune this speckle model
     #[arg(long, visible_alias = "from", value_name = "FILE", conflicts_with_all = ["preset", "side", "widths"])]
     model: Option<PathBuf>,
+    /// The model will only ever see these objects: hold out other frames of them, which is no test of new ones
+    #[arg(long, visible_alias = "known-objects")]
+    known_targets: bool,
+    /// Write the model even if it does not beat the mean image on the held-out objects
+    #[arg(long)]
+    allow_poor: bool,
     /// A note on the diffuser, kept in the weights file
     #[arg(long, value_name = "TEXT")]
     medium: Option<String>,
@@ -92,7 +98,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
     };
     let mut usual = card.settings_for(images.count(), threads::start(args.threads)?, storage);
     usual.schedule = args.schedule.unwrap_or(usual.schedule);
-    let settings = &args.optimiser.apply(usual)?;
+    let settings = &Settings { known_targets: args.known_targets, ..args.optimiser.apply(usual)? };
     let leads = ranks.rank() == 0;
     check_memory(card.memory_bytes(settings, ranks)?, settings.device, "--group, --threads or --side")?;
     if leads {
@@ -108,18 +114,26 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
     }
 
     progress::catch_signals()?;
-    let (model, validation, step_ms) = args.files.attempt(0, |path, resume| {
+    let (trained, step_ms) = args.files.attempt(0, |path, resume| {
         let mut terminal = Terminal::new(path, leads, 1.0);
-        let read = |index| Ok((images.frame(index)?, images.object(index)?));
-        let pairs = &Pairs::gather(&card, settings, images.count(), &read, &mut terminal)?;
-        let job = Job { card, parent: parent.as_ref(), resume, pairs, settings, ranks };
-        job.train(&mut terminal).map(|(model, validation)| (model, validation, terminal.step_ms()))
+        let pairs = &Pairs::of_images(&card, settings, &images, &mut terminal)?;
+        let job = Job {
+            card,
+            parent: parent.as_ref(),
+            resume,
+            pairs,
+            settings,
+            ranks,
+            allow_poor: args.allow_poor,
+        };
+        job.train(&mut terminal).map(|trained| (trained, terminal.step_ms()))
     })?;
     if !leads {
         return Ok(());
     }
+    let model = &trained.model;
     args.files.finish(&model.to_bytes(), 1)?;
-    say!("wrote {}; held out: {}", args.files.out.display(), describe(validation, 1.0));
+    say!("wrote {}; held out: {}", args.files.out.display(), trained.text());
     let report = json!({
         "model": model.id(),
         "parameters": model.parameters(),
@@ -127,7 +141,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
         "network": model.card().network,
         "batch": settings.batch,
         "step_ms": step_ms,
-        "validation": { "pcc": validation.pcc, "mse": validation.mse },
+        "validation": trained.json(),
     });
     stdout::print(&format!("{report:#}\n"))
 }
