@@ -193,6 +193,10 @@ impl Circuits {
                 *steady = Steady::new(settings, exposure, power, vector, lamp, noise);
             }
             for &tick in &self.ticks {
+                // Each stage is a long chain of dependent steps, and in a loop of its own those of neighbours overlap.
+                for (circuit, steady) in circuits.iter_mut().zip(&steady) {
+                    circuit.receive(&constants, steady.light + tick.stray_light, tick);
+                }
                 for ((circuit, steady), gain) in circuits.iter_mut().zip(&steady).zip(&mut gains) {
                     *gain = circuit.follow(&constants, steady, tick, noise);
                 }
@@ -264,7 +268,20 @@ impl<C: Catch> Output<'_, C> {
 }
 
 impl Circuit {
-    /// Moves the photoreceptor and the level on by a tick, and returns what the change gains in it.
+    /// Moves the photoreceptor on by a tick.
+    #[inline(always)]
+    fn receive<S: Simd>(&mut self, constants: &Constants, light: f32x16<S>, tick: Tick) {
+        let goal = f32x16::splat(light.simd, 1.0) / light;
+        let mut inverse_light = goal;
+        if constants.receptor_per_us.is_finite() {
+            let left = decay(light * (constants.receptor_per_us * tick.length_us));
+            inverse_light =
+                (f32x16::load_array_ref(light.simd, &self.inverse_light) - goal).mul_add(left, goal);
+        }
+        inverse_light.store_array(&mut self.inverse_light);
+    }
+
+    /// Moves the level on by a tick, and returns what the change gains in it.
     #[inline(always)]
     fn follow<S: Simd>(
         &mut self,
@@ -274,20 +291,13 @@ impl Circuit {
         noise: &mut Noise,
     ) -> f32x16<S> {
         let simd = steady.light.simd;
-        let light = steady.light + tick.stray_light;
-        let goal = f32x16::splat(simd, 1.0) / light;
-        let mut inverse_light = goal;
-        if constants.receptor_per_us.is_finite() {
-            let left = decay(light * (constants.receptor_per_us * tick.length_us));
-            inverse_light = (f32x16::load_array_ref(simd, &self.inverse_light) - goal).mul_add(left, goal);
-            inverse_light.store_array(&mut self.inverse_light);
-        }
-
         let mut unsettled = f32x16::splat(simd, tick.unsettled);
         if constants.low_pass_us > 0.0 {
-            let tau_us = goal.mul_add(constants.low_pass_us, constants.tau_us);
-            unsettled = decay(f32x16::splat(simd, tick.length_us) / tau_us);
+            let light = steady.light + tick.stray_light;
+            unsettled =
+                decay(light * tick.length_us / light.mul_add(constants.tau_us, constants.low_pass_us));
         }
+        let inverse_light = f32x16::load_array_ref(simd, &self.inverse_light);
         let level = f32x16::load_array_ref(simd, &self.level);
         let step = (steady.offset - ln(inverse_light) - level) * (-unsettled + 1.0);
         (level + step).store_array(&mut self.level);
