@@ -39,6 +39,9 @@ pub struct DataArgs {
     /// Take recordings or sets together although their biases differ
     #[arg(long)]
     pub mix_biases: bool,
+    /// Show every simulated draw but a target's first on a bench with random flaws, up to worse than `--rig harsh`
+    #[arg(long, conflicts_with_all = ["recordings", "camera_seed"])]
+    pub random_benches: bool,
     /// Samples beyond this many MiB go to a temporary file, and stream from there
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     pub memory_mib: u32,
@@ -91,6 +94,7 @@ impl DataArgs {
             variety: Variety {
                 camera_seed: self.camera_seed,
                 rough: self.rough_cameras,
+                random_benches: self.random_benches,
                 ..Variety::default()
             },
         })

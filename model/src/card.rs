@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{ModelError, Result, require};
 use crate::front_end::Tuning;
-use crate::net::{Graph, Network};
+use crate::front_end::bench::{Light, MeasuredBench, check_light};
+use crate::net::{FrontEndKind, Graph, Network};
 
 /// The longest sample that training takes. Inference steps for as long as a segment lasts.
 pub const MAX_STEPS: u32 = 1000;
@@ -43,6 +44,12 @@ pub struct Card {
     pub network: Network,
     /// `pursuit` needs one. Without it, a `paper` network judges presence by the amount of light, and drift not at all.
     pub front_end: Option<Tuning>,
+    /// What training measured, if all of its samples came from one bench.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bench: Option<MeasuredBench>,
+    /// The light under which the decoder has learnt its targets. The front end shows it those of a measured bench so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decoder_light: Option<Light>,
     pub recipe: Recipe,
     pub reset: ResetRule,
     /// The steps in a training sample.
@@ -61,6 +68,8 @@ impl Card {
     pub fn new(network: Network, recipe: Recipe, steps: u32, tile_span: f32, origin: Origin) -> Self {
         Self {
             front_end: Some(Tuning::new(network.tracks)),
+            bench: None,
+            decoder_light: None,
             network,
             recipe,
             reset: ResetRule::OpeningEdge,
@@ -84,6 +93,16 @@ impl Card {
             Downsampling::Pool => pixels,
             Downsampling::InsectEye { threshold } => pixels / threshold as f32,
         }
+    }
+
+    /// That count, scaled as the front end takes it.
+    pub fn unit(&self) -> f32 {
+        self.input_scale * self.counts_per_threshold()
+    }
+
+    /// The bench that the front end corrects by, and the decoder's light.
+    pub fn used_bench(&self) -> Option<(&MeasuredBench, &Light)> {
+        self.bench.as_ref().filter(|bench| bench.is_used).zip(self.decoder_light.as_ref())
     }
 
     pub fn check(&self) -> Result<()> {
@@ -110,6 +129,13 @@ impl Card {
             self.tile_span
         );
         self.front_end.iter().try_for_each(Tuning::check)?;
-        Graph::new(&self.network, self.front_end.as_ref(), self.recipe.grid)
+        self.bench.iter().try_for_each(|bench| bench.check(self.network.tracks))?;
+        self.decoder_light.iter().try_for_each(check_light)?;
+        let front_end = match (self.front_end, self.used_bench()) {
+            (None, _) => FrontEndKind::None,
+            (_, None) => FrontEndKind::Plain,
+            _ => FrontEndKind::Measured,
+        };
+        Graph::new(&self.network, front_end, self.recipe.grid)
     }
 }

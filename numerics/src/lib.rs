@@ -12,10 +12,10 @@ pub mod statistics;
 pub use aligned::Aligned;
 #[doc(hidden)]
 pub use fearless_simd::dispatch;
-pub use linear::{Cholesky, Eigen};
+pub use linear::{Cholesky, Eigen, Wiener};
 pub use matrix::{Matrix, padded, transpose};
 pub use product::{Strided, dense_product, sparse_product, strided_product, transpose_bits};
 pub use score::TILE;
 pub use separable::Separable;
-pub use simd::{add_scaled, dot, exp, level, levels, ones, sigmoid, simd_name, sum_by};
+pub use simd::{add_scaled, dot, exp, level, levels, ln, ones, sigmoid, simd_name, sum_by};
 pub use statistics::{mix_seeds, quantile};

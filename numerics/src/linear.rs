@@ -80,6 +80,41 @@ impl Cholesky {
     }
 }
 
+/// The best linear estimate of `x` from `y = forward * x + noise`, both of mean 0, as `synthesis * analysis * y`.
+pub struct Wiener {
+    /// For each mode, its weights on `y`, and its image in `x`. The best measured come first.
+    pub analysis: Vec<Vec<f64>>,
+    pub synthesis: Vec<Vec<f64>>,
+}
+
+impl Wiener {
+    /// `forward[i]` is the `y` that element `i` of `x` gives alone. `prior` is the covariance of `x`, and `noise` the
+    /// factor of the noise's. Only so many `modes` are kept.
+    pub fn new(
+        forward: &[Vec<f32>],
+        prior: impl Fn(usize, usize) -> f64,
+        noise: &Cholesky,
+        modes: usize,
+    ) -> Self {
+        let measured = noise.lower.nrows();
+        let mut whitened =
+            Mat::from_fn(measured, forward.len(), |row, column| f64::from(forward[column][row]));
+        solve_lower_triangular_in_place(noise.lower.as_ref(), whitened.as_mut(), Par::Seq);
+        let cross = Mat::from_fn(forward.len(), forward.len(), prior) * whitened.transpose();
+        let signal = &whitened * &cross;
+        // Each eigenvalue is a mode's signal over its noise.
+        let Eigen { values, mut vectors } = Eigen::new(measured, |row, column| signal[(row, column)], modes);
+        let mut synthesis = vec![];
+        for (value, vector) in values.iter().zip(&mut vectors) {
+            let spread = (1.0 + value.max(0.0)).sqrt();
+            vector.iter_mut().for_each(|weight| *weight /= spread);
+            synthesis.push((&cross * faer::ColRef::from_slice(vector)).iter().copied().collect());
+            solve_upper_triangular_in_place(noise.lower.transpose(), noise.columns(vector), Par::Seq);
+        }
+        Self { analysis: vectors, synthesis }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,6 +150,18 @@ mod tests {
             Cholesky::new(3, |_, _| entry, 0.0).solve(&mut vector);
             assert!(vector.iter().all(|value| value.is_finite()), "{entry}: {vector:?}");
         }
+    }
+
+    #[test]
+    fn a_wiener_filter_passes_each_signal_by_its_share_of_the_power() {
+        let forward = [vec![0.0, 2.0], vec![1.0, 0.0]];
+        let identity = |row, column| f64::from(row == column);
+        let Wiener { analysis, synthesis } =
+            Wiener::new(&forward, identity, &Cholesky::new(2, identity, 0.0), 2);
+        let gain =
+            |x: usize, y: usize| (0..2).map(|mode| synthesis[mode][x] * analysis[mode][y]).sum::<f64>();
+        let errors = [gain(0, 1) - 2.0 / 5.0, gain(1, 0) - 0.5, gain(0, 0), gain(1, 1)];
+        assert!(errors.iter().all(|error| error.abs() < 1e-12), "{errors:?}");
     }
 
     #[test]

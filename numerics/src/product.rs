@@ -120,16 +120,24 @@ fn dense_tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
 ) -> usize {
     let lanes = S::f32s::LEN;
     let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; ROWS];
+    let starts: [usize; ROWS] = std::array::from_fn(|row| (first_row + row) * left.row_step);
     for k in 0..left.columns {
         let right = &panel[k * stride..][..VECTORS * lanes];
-        for (row, sums) in sums.iter_mut().enumerate() {
-            let index = (first_row + row) * left.row_step + k * left.column_step;
+        let right: [S::f32s; VECTORS] = std::array::from_fn(
+            #[inline(always)]
+            |vector| S::f32s::from_slice(simd, &right[vector * lanes..][..lanes]),
+        );
+        let column = k * left.column_step;
+        // Plain loops of constant length, with nothing that can panic, so that the sums stay in registers.
+        for row in 0..ROWS {
             // A bounds check for each broadcast would take as many issue slots as a narrow tile's arithmetic.
             // SAFETY: the row and `k` lie within `left`, whose last element `strided_product` checked.
             #[allow(unsafe_code)]
-            let factor = S::f32s::splat(simd, unsafe { *left.data.get_unchecked(index) });
-            for (sum, right) in sums.iter_mut().zip(right.chunks_exact(lanes)) {
-                *sum = factor.mul_add(S::f32s::from_slice(simd, right), *sum);
+            let factor = S::f32s::splat(simd, unsafe {
+                *left.data.as_ptr().wrapping_add(starts[row].wrapping_add(column))
+            });
+            for vector in 0..VECTORS {
+                sums[row][vector] = factor.mul_add(right[vector], sums[row][vector]);
             }
         }
     }

@@ -58,6 +58,17 @@ pub fn exp(x: f32) -> f32 {
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
+/// The natural logarithm of a positive normal number, to 2e-7. It vectorises likewise.
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    // x = 2^power * m, with m between sqrt(1/2) and sqrt(2), and ln m = 2 artanh((m - 1) / (m + 1)).
+    let power = (x.to_bits().wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits()) as i32) >> 23;
+    let mantissa = f32::from_bits(x.to_bits().wrapping_sub((power << 23) as u32));
+    let t = (mantissa - 1.0) / (mantissa + 1.0);
+    let series = 1.0 + t * t * (1.0 / 3.0 + t * t * (0.2 + t * t / 7.0));
+    power as f32 * std::f32::consts::LN_2 + 2.0 * t * series
+}
+
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
@@ -109,9 +120,10 @@ pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn exp_matches_the_library() {
+    fn exp_and_ln_match_the_library() {
         for x in (-700..700).map(|tenths| tenths as f32 / 10.0) {
             assert!((super::exp(x) / x.exp() - 1.0).abs() < 2e-6, "{x}");
+            assert!((super::ln(x.exp()) - x).abs() < 2e-7 * x.abs().max(1.0), "{x}");
         }
     }
 }

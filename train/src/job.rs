@@ -55,13 +55,14 @@ impl Job<'_> {
             None => self.start(&self.card.graph()?, samples, split, terms)?,
         };
 
-        let graph = state.card.graph()?;
+        let mut graph = state.card.graph()?;
         for &stage in Stage::all(&graph).iter().skip(state.place.stage) {
             if stage == Stage::Image && state.place.batches == 0 {
                 let data = Split { card: &state.card, graph: &graph, samples, settings, split };
-                let weights = &mut state.optimiser.weights;
-                state.card.front_end = front_end::fit(data, weights, self.parent.is_some(), monitor)?;
-                state.best_weights.clone_from(weights);
+                let (card, weights) =
+                    front_end::fit(data, &state.optimiser.weights, self.parent.is_some(), monitor)?;
+                graph = card.graph()?;
+                state = State { place: state.place, ..State::new(card, weights, Map::new()) };
             }
             let card = state.card.clone();
             let data = Split { card: &card, graph: &graph, samples, settings, split };
@@ -122,9 +123,11 @@ impl Job<'_> {
         let same_shape =
             (&parent.card().network, parent.card().recipe.grid) == (&card.network, card.recipe.grid);
         require!(same_shape, "fine-tuning keeps the model's network and grid");
-        // The weights need the parent's scale, but what counts as present depends on the new light.
-        card.presence_contrast *= parent.card().input_scale / card.input_scale;
-        card.input_scale = parent.card().input_scale;
+        // The weights need the parent's scale for each pixel, but what counts as present depends on the new light.
+        let input_scale = parent.card().unit() / card.counts_per_threshold();
+        card.presence_contrast *= input_scale / card.input_scale;
+        card.input_scale = input_scale;
+        card.decoder_light.clone_from(&parent.card().decoder_light);
         let mut weights = graph.layout.initial(self.settings.seed);
         graph.layout.copy_by_name(&mut weights, &parent.graph.layout, &parent.weights);
         Ok(State::new(card, weights, terms))

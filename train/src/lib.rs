@@ -3,6 +3,7 @@
 //! A run is seeded and resumable, and gives the same bytes on any number of threads or ranks.
 
 pub mod backend;
+pub mod bench;
 mod benchmark;
 mod checkpoint;
 pub mod data;

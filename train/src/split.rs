@@ -51,6 +51,8 @@ impl Split<'_> {
     /// Examples are numbered with the held-out ones first, then the first draw of the others, and so on.
     pub fn sample(&self, number: usize, epoch: u64) -> Result<Sample> {
         let mut sample = match number.checked_sub(self.held_out()) {
+            // The best weights are to suit the other benches too, if there are any.
+            None if self.samples.has_other_benches() => self.samples.sample(self.split + number, number as u64 % 2)?,
             None => self.samples.sample(self.split + number, 0)?,
             Some(number) => self.samples.sample(number % self.split, epoch + (number / self.split) as u64)?,
         };

@@ -9,6 +9,7 @@ use goldeye_numerics::mix_seeds;
 
 use crate::data::{Sample, Spool, Storage};
 use crate::error::Result;
+use crate::front_end::{Synthetic, synthesise};
 use crate::monitor::Monitor;
 use crate::objective::Example;
 use crate::split::Split;
@@ -16,6 +17,9 @@ use crate::stage::Stage;
 
 /// The image is wanted at every step, so one in this many of the decoder's examples ends early.
 const EARLY_ONE_IN: u64 = 8;
+/// On a measured bench, one example in this many is recorded. The others are synthetic, of which there are at most so many.
+const RECORDED_ONE_IN: u64 = 16;
+const MOST_SYNTHETIC: usize = 200_000;
 
 /// `pursuit` as far as the decoder's input, exactly as inference runs it.
 struct Watcher {
@@ -61,13 +65,14 @@ enum Kept {
 pub(crate) struct StageData<'a> {
     data: Split<'a>,
     kept: Option<Kept>,
+    synthetic: Vec<Synthetic>,
 }
 
 impl<'a> StageData<'a> {
     pub fn new(data: Split<'a>, stage: Stage, weights: &[f32], monitor: &mut dyn Monitor) -> Result<Self> {
         let Split { graph, settings, card, .. } = data;
         if !graph.front_end_feeds() {
-            return Ok(Self { data, kept: None });
+            return Ok(Self { data, kept: None, synthetic: vec![] });
         }
         let (task, bin_len) = (("preparing", 0..data.held_out() + data.pool(stage)), card.bin_len());
         if stage == Stage::Track {
@@ -79,7 +84,7 @@ impl<'a> StageData<'a> {
             };
             let mut spool = Spool::new(&settings.storage);
             data.gather(task, monitor, || Ok(data.front_end(weights)), pooled, |record| spool.push(&record))?;
-            return Ok(Self { data, kept: Some(Kept::Tracks(spool)) });
+            return Ok(Self { data, kept: Some(Kept::Tracks(spool)), synthetic: vec![] });
         }
 
         let runs = |watcher: &mut Watcher, number: usize, sample: Sample| {
@@ -92,11 +97,27 @@ impl<'a> StageData<'a> {
         let (mut inputs, mut tiles) = (Spool::new(&half), Spool::new(&half));
         let keep = |(input, tile): (Vec<f32>, Vec<u8>)| inputs.push(&input).and_then(|()| tiles.push(&tile));
         data.gather(task, monitor, || Watcher::new(&data, weights), runs, keep)?;
-        Ok(Self { data, kept: Some(Kept::Images(inputs, tiles)) })
+        // A simulation makes as many real examples as are wanted.
+        let wanted = if data.pool(stage) > data.split {
+            0
+        } else {
+            MOST_SYNTHETIC.min(data.split * settings.epochs as usize)
+        };
+        let synthetic = synthesise(data, weights, wanted, monitor)?;
+        Ok(Self { data, kept: Some(Kept::Images(inputs, tiles)), synthetic })
     }
 
     pub fn example(&self, number: usize, epoch: u64) -> Result<Example> {
         let steps = self.data.card.steps as usize;
+        if let Some(index) = number.checked_sub(self.data.held_out())
+            && !self.synthetic.is_empty()
+            && !mix_seeds(&[number as u64, epoch]).is_multiple_of(RECORDED_ONE_IN)
+        {
+            let Synthetic { features, tile } =
+                &self.synthetic[(epoch as usize * self.data.split + index) % self.synthetic.len()];
+            let tile = tile.iter().map(|&lit| f32::from(lit)).collect();
+            return Ok(Example { input: features.clone(), tile, centres: vec![], early_step: None });
+        }
         match &self.kept {
             None => {
                 let Sample { counts, tile, centres } = self.data.sample(number, epoch)?;

@@ -30,6 +30,8 @@ pub struct Variety {
     pub camera_seed: Option<u64>,
     /// Whether every third camera is rough.
     pub rough: bool,
+    /// Whether every draw but the first is on a bench with random flaws.
+    pub random_benches: bool,
     /// How strongly the target is turned and stretched in every draw but the first.
     pub distortion: f32,
 }
@@ -115,13 +117,16 @@ impl Simulated {
 
     /// The bench and the target of a sample.
     fn set_up(&self, index: usize, draw: u64, mut settings: Settings) -> Result<(Bench, Target)> {
-        let Variety { seed, camera_seed, rough, distortion } = self.variety;
+        let Variety { seed, camera_seed, rough, random_benches, distortion } = self.variety;
         let seed = |purpose| mix_seeds(&[seed, index as u64, draw, purpose]);
         let mut rng = SmallRng::seed_from_u64(seed(4));
         if rough && rng.random_ratio(1, 3) {
             settings.imbalance =
                 (settings.imbalance + rng.random_range(-ROUGH_IMBALANCE..=ROUGH_IMBALANCE)).clamp(-0.5, 0.5);
             settings.refractory_us += rng.random_range(0..=ROUGH_REFRACTORY_US);
+        }
+        if random_benches && draw > 0 {
+            settings = settings.randomised(seed(6));
         }
         let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
         let (place, earlier) = (seed(2) % FRESH_ONE_IN, |before: u64| {
@@ -187,6 +192,14 @@ impl Samples for Simulated {
 
     fn varies(&self) -> bool {
         true
+    }
+
+    fn has_other_benches(&self) -> bool {
+        self.variety.random_benches
+    }
+
+    fn has_one_camera(&self) -> bool {
+        self.variety.camera_seed.is_some()
     }
 
     fn sample(&self, index: usize, draw: u64) -> Result<Sample, TrainError> {

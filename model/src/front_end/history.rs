@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use fearless_simd::prelude::*;
 use goldeye_numerics::{Matrix, sum_by};
 
+use super::bench::{Activity, MeasuredResponse};
 use super::image::{add, at, put, vectors};
 use super::offset::Offset;
 use super::pixels::{PixelTuning, Response};
@@ -37,12 +38,14 @@ pub(super) struct Frame {
     pub off: Matrix,
     /// How far the pixels trail the light.
     lag: Matrix,
-    /// Of the bins before it that have no frame.
-    skipped: Sums,
+    /// What the counts leave out: the bins before it that have no frame, and what a measured camera has lost.
+    extra: Sums,
     /// From the base to the end of this bin.
     pub sums: Sums,
     /// The target's offset from the middle.
     pub offset: Offset,
+    /// On a measured bench, how the level differs from the blob at that offset.
+    pub departure: Option<Matrix>,
 }
 
 impl Frame {
@@ -66,6 +69,10 @@ pub(super) struct History {
     pub base: Matrix,
     lag: Matrix,
     pub response: Response,
+    pub measured: Option<MeasuredResponse>,
+    /// ON minus OFF in the last bin, and its mean count.
+    earlier: Matrix,
+    earlier_load: f32,
     /// The count of one event in each pixel of a cell.
     pub unit: f32,
     /// None if no lag is to be added.
@@ -80,9 +87,10 @@ impl History {
             on: image(),
             off: image(),
             lag: image(),
-            skipped: Sums::zeros(grid),
+            extra: Sums::zeros(grid),
             sums: Sums::zeros(grid),
             offset: Offset::default(),
+            departure: None,
         };
         Self {
             frames: VecDeque::with_capacity(MEMORY_STEPS),
@@ -90,10 +98,20 @@ impl History {
             base: image(),
             lag: image(),
             response: Response::default(),
+            measured: None,
+            earlier: image(),
+            earlier_load: 0.0,
             unit,
             tuning,
             running: Sums::zeros(grid),
         }
+    }
+
+    /// Gives the frames room for their departures.
+    pub fn for_measured_bench(mut self, response: &MeasuredResponse) -> Self {
+        let Matrix { rows, columns, .. } = self.base;
+        self.spare.iter_mut().for_each(|frame| frame.departure = Some(Matrix::zeros(rows, columns)));
+        Self { measured: Some(response.clone()), ..self }
     }
 
     /// Starts again from darkness, with the same response.
@@ -101,6 +119,9 @@ impl History {
         self.spare.extend(self.frames.drain(..));
         self.base.data.fill(0.0);
         self.lag.data.fill(0.0);
+        self.running.level.data.fill(0.0);
+        self.earlier.data.fill(0.0);
+        self.earlier_load = 0.0;
     }
 
     pub fn newest(&self) -> &Frame {
@@ -118,7 +139,7 @@ impl History {
                     at(simd, &frame.on.data, i),
                     at(simd, &frame.off.data, i),
                 );
-                add(simd, base, i, change.level + at(simd, &frame.skipped.level.data, i));
+                add(simd, base, i, change.level + at(simd, &frame.extra.level.data, i));
             }
             self.spare.push(frame);
         }
@@ -130,7 +151,7 @@ impl History {
     pub fn push<S: Simd>(&mut self, simd: S, bin: &[f32], replaces: bool) {
         let frame = if replaces { self.frames.pop_back() } else { self.spare.pop() };
         let mut frame = frame.expect("the caller has made room");
-        let Sums { level, traffic } = &mut frame.skipped;
+        let Sums { level, traffic } = &mut frame.extra;
         if replaces {
             for i in vectors(&level.data) {
                 let change = self.response.change(
@@ -165,7 +186,34 @@ impl History {
             }
         }
         frame.lag.data.copy_from_slice(&self.lag.data);
+        self.add_missed(simd, &mut frame);
         self.frames.push_back(frame);
+    }
+
+    #[inline(always)]
+    fn add_missed<S: Simd>(&mut self, simd: S, frame: &mut Frame) {
+        let Some(measured) = &self.measured else { return };
+        let total = sum_by(&frame.on.data, |count| count) + sum_by(&frame.off.data, |count| count);
+        let load = total / (frame.on.rows * frame.on.columns) as f32;
+        for i in vectors(&frame.on.data) {
+            let on = at(simd, &frame.on.data, i);
+            let off = at(simd, &frame.off.data, i);
+            let activity = Activity {
+                on,
+                off,
+                earlier: at(simd, &self.earlier.data, i),
+                level: at(simd, &self.running.level.data, i),
+                lag: at(simd, &self.lag.data, i),
+                load,
+                earlier_load: self.earlier_load,
+                unit: self.unit,
+            };
+            let missed = measured.missed(simd, activity);
+            add(simd, &mut frame.extra.level.data, i, missed.lost);
+            add(simd, &mut frame.lag.data, i, missed.delayed);
+            put(&mut self.earlier.data, i, on - off);
+        }
+        self.earlier_load = load;
     }
 
     /// Brings the levels of the frames from `first` on up to date. Earlier ones must have been added up last.
@@ -177,15 +225,15 @@ impl History {
             levels.copy_from_slice(&self.base.data);
             traffics.fill(0.0);
         }
-        for Frame { on, off, lag, skipped, sums, .. } in self.frames.range_mut(first..) {
+        for Frame { on, off, lag, extra, sums, .. } in self.frames.range_mut(first..) {
             let [on, off, lag] = [&*on.data, &*off.data, &*lag.data];
             let level = &mut *sums.level.data;
             for i in vectors(levels) {
                 let change = self.response.change(self.unit, at(simd, on, i), at(simd, off, i));
-                let sum = at(simd, levels, i) + change.level + at(simd, &skipped.level.data, i);
+                let sum = at(simd, levels, i) + change.level + at(simd, &extra.level.data, i);
                 put(levels, i, sum);
                 put(level, i, sum + at(simd, lag, i));
-                add(simd, traffics, i, change.traffic + at(simd, &skipped.traffic.data, i));
+                add(simd, traffics, i, change.traffic + at(simd, &extra.traffic.data, i));
             }
             sums.traffic.data.copy_from_slice(traffics);
         }

@@ -3,6 +3,7 @@
 //! Nothing here spikes. [`FrontEnd::step`] integrates a bin to the log image, registers the remembered images on each
 //! other, and projects their mean on its principal components.
 
+pub mod bench;
 mod drift_statistics;
 mod fixed_pattern;
 mod free_run;
@@ -22,13 +23,14 @@ mod verdict;
 
 use goldeye_numerics::Matrix;
 
+use self::bench::Correction;
 use self::drift_statistics::DriftStatistics;
 pub use self::drift_statistics::{Measures, blur, measures, terms};
 pub use self::fixed_pattern::{FixedPattern, Priors};
 use self::free_run::{Base, Search};
 use self::history::History;
 pub use self::integrator::Integrator;
-pub use self::offset::Offset;
+pub use self::offset::{Linear, Offset};
 pub use self::pixels::Response;
 use self::reference::Reference;
 pub use self::reference::{Projection, age, crop, deviation};
@@ -53,6 +55,8 @@ pub struct FrontEnd {
     search: Search,
     /// Takes the place of registration if targets stand still.
     static_estimator: Option<StaticEstimator>,
+    /// Only on a measured bench.
+    correction: Option<Correction>,
     projection: Projection,
     /// None until training has fitted them.
     reference: Option<Reference>,
@@ -73,6 +77,7 @@ pub struct FrontEnd {
     corrected: Matrix,
     level: Vec<f32>,
     pooled: Vec<f32>,
+    /// What the features are taken of.
     window: Vec<f32>,
 }
 
@@ -82,8 +87,17 @@ impl FrontEnd {
         let layout = graph.front_end.clone()?;
         let tuning = card.front_end?;
         let grid = layout.grid;
-        let unit = card.input_scale * card.counts_per_threshold();
-        let history = History::new(grid, unit, graph.tracks.then_some(tuning.pixels));
+        let mut history = History::new(grid, card.unit(), graph.tracks.then_some(tuning.pixels));
+        let mut static_estimator =
+            (!graph.tracks).then(|| StaticEstimator::new(grid, tuning.still, card.steps as usize));
+        let mut correction = None;
+        if let Some((bench, decoder_light)) = card.used_bench() {
+            correction = Correction::new(bench, decoder_light, &layout, graph.tracks, weights);
+            match &mut static_estimator {
+                Some(estimator) => estimator.measured = Some(bench.response.clone()),
+                None => history = history.for_measured_bench(&bench.response),
+            }
+        }
         let pattern = FixedPattern::new(grid, &weights[layout.fixed_pattern.clone()]);
         let projection = Projection::new(&weights[layout.mean.clone()], &weights[layout.basis.clone()]);
         let mut front_end = Self {
@@ -94,8 +108,13 @@ impl FrontEnd {
             registration: Registration::new(history, pattern, tuning.registration),
             self_calibration: SelfCalibration::new(grid),
             search: Search::new(grid),
-            static_estimator: (!graph.tracks).then(|| StaticEstimator::new(grid, tuning.still)),
-            reference: Reference::new(&layout, weights),
+            static_estimator,
+            reference: Reference::new(
+                &layout,
+                weights,
+                correction.as_ref().map(|correction| &correction.template),
+            ),
+            correction,
             drift_statistics: layout
                 .drift
                 .as_ref()
@@ -160,9 +179,19 @@ impl FrontEnd {
         self.projection.last()
     }
 
+    /// The middle of the stabilised image, as the camera has it.
+    fn own_window(&self) -> &[f32] {
+        self.correction.as_ref().map_or(&self.window, |correction| &correction.window)
+    }
+
     pub fn multiply_accumulates(&self) -> usize {
         let centring = self.reference.as_ref().map_or(0, Reference::multiply_accumulates);
         self.registration.multiply_accumulates + self.projection.multiply_accumulates() + centring
+    }
+
+    /// Where it now has the target in each remembered frame, the oldest first.
+    pub fn offsets(&self) -> impl DoubleEndedIterator<Item = Offset> + ExactSizeIterator {
+        self.registration.history.frames.iter().map(|frame| frame.offset)
     }
 
     /// What it has found after a step, which is what training fits it to.
@@ -171,6 +200,9 @@ impl FrontEnd {
         Findings {
             blob,
             window: &self.window,
+            own_window: self.own_window(),
+            tile: self.correction.as_ref().map(Correction::tile),
+            anomaly: self.anomaly.length,
             level: &self.level,
             pattern,
             response: history.response,
@@ -182,7 +214,12 @@ impl FrontEnd {
 
 pub struct Findings<'a> {
     pub blob: &'a Matrix,
+    /// The middle of the blob as the decoder is shown it, and as the camera has it.
     pub window: &'a [f32],
+    pub own_window: &'a [f32],
+    /// On a measured bench, the linear estimate of the target.
+    pub tile: Option<&'a [f32]>,
+    pub anomaly: f32,
     /// The newest log image, over the whole grid.
     pub level: &'a [f32],
     pub pattern: &'a FixedPattern,

@@ -85,13 +85,16 @@ pub(super) struct Reference {
     /// The template's window, with a mean of 0 and a length of 1.
     pattern: Vec<f32>,
     pub least_correlation: f32,
+    /// False if training had too few samples to know how they vary.
+    pub judges_drift: bool,
     centres: Vec<f32>,
     metrics: Vec<f32>,
 }
 
 impl Reference {
-    /// None until training has fitted it.
-    pub fn new(layout: &FrontEndLayout, weights: &[f32]) -> Option<Self> {
+    /// None until training has fitted it. On a measured bench, the stored template is the decoder's, and
+    /// `own_template` the camera's.
+    pub fn new(layout: &FrontEndLayout, weights: &[f32], own_template: Option<&Matrix>) -> Option<Self> {
         let tensor = |slot: &Slot| &weights[slot.clone()];
         let FrontEndLayout { grid, window, reference: ref slots, .. } = *layout;
         let mut template = Matrix::zeros(grid.height, grid.width);
@@ -99,6 +102,10 @@ impl Reference {
         template.load(tensor(&slots.template));
         crop(&template, window, &mut pattern);
         let centring = Projection::new(&pattern, tensor(&slots.centring));
+        if let Some(own) = own_template {
+            template.data.copy_from_slice(&own.data);
+            crop(&template, window, &mut pattern);
+        }
         let mean = pattern.iter().sum::<f32>() / pattern.len() as f32;
         let length = pattern.iter().map(|level| (level - mean).powi(2)).sum::<f32>().sqrt();
         pattern.iter_mut().for_each(|level| *level = (*level - mean) / length);
@@ -108,6 +115,7 @@ impl Reference {
             centring,
             pattern,
             least_correlation: tensor(&slots.least_correlation)[0],
+            judges_drift: tensor(&slots.metrics).iter().any(|&entry| entry != 0.0),
             centres: tensor(&slots.centres).to_vec(),
             metrics: tensor(&slots.metrics).to_vec(),
         })

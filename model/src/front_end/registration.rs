@@ -4,7 +4,7 @@
 //! over them all: the camera's response, the offsets, the fixed pattern, and the blob.
 
 use fearless_simd::prelude::*;
-use goldeye_numerics::Matrix;
+use goldeye_numerics::{Matrix, add_scaled};
 use serde::{Deserialize, Serialize};
 
 use super::fixed_pattern::{FixedPattern, Priors};
@@ -93,6 +93,9 @@ impl Registration {
         total_weight.fill(0.0);
         for frame in &self.history.frames {
             self.pattern.correct(simd, &frame.sums, &mut corrected.data);
+            if let Some(departure) = &frame.departure {
+                add_scaled(&mut corrected.data, &departure.data, -1.0);
+            }
             self.shifter.shift(simd, corrected, frame.offset, moved);
             cover(simd, frame.offset, weight);
             let [moved, weight] = [&*moved.data, &*weight.data];
@@ -111,34 +114,46 @@ impl Registration {
     /// Fits the fixed pattern to the blob, and before that, if it `registers`, each frame's offset.
     #[inline(always)]
     pub fn refine<S: Simd>(&mut self, simd: S, priors: Priors, registers: bool) {
-        let Scratch { corrected: residual, moved: expected, weight, slopes, .. } = &mut self.scratch;
         self.pattern.start_fit();
-        for frame in &mut self.history.frames {
-            self.shifter.shift(simd, &self.blob, -frame.offset, expected);
-            cover(simd, -frame.offset, weight);
-            let weight = &*weight.data;
-            if registers {
-                // One step of Gauss-Newton on level(x) = blob(x - offset).
-                let residual = &mut *residual.data;
-                let [along_x, along_y] = slopes.of(simd, expected, weight);
-                self.pattern.correct(simd, &frame.sums, residual);
-                let expected = &mut *expected.data;
-                for i in vectors(residual) {
-                    put(residual, i, (at(simd, expected, i) - at(simd, residual, i)) * at(simd, weight, i));
-                }
-                let [[xx, xy, x], [_, yy, y], _] =
-                    products(simd, [along_x, along_y, residual], self.blob.stride(), 2);
-                let [x, y] = solve([xx + MOVE_DAMPING, xy, yy + MOVE_DAMPING], [x, y]);
-                let step = Offset { x, y }.limited(self.tuning.max_move_cells);
-                frame.move_by(step);
-                for i in vectors(expected) {
-                    add(simd, expected, i, -(at(simd, along_x, i) * step.x + at(simd, along_y, i) * step.y));
-                }
-            }
-            self.pattern.observe(simd, &frame.sums, &expected.data, weight);
+        for index in 0..self.history.frames.len() {
+            self.expect(simd, index, registers);
+            let Scratch { moved: expected, weight, .. } = &self.scratch;
+            self.pattern.observe(simd, &self.history.frames[index].sums, &expected.data, &weight.data);
         }
         self.pattern.finish_fit(simd, priors);
         self.count(if registers { 35 } else { 17 });
+    }
+
+    /// Works out what a frame should show. If it `registers`, it also makes one step of Gauss-Newton on
+    /// `level(x) = blob(x - offset) + departure(x)`.
+    #[inline(always)]
+    pub fn expect<S: Simd>(&mut self, simd: S, index: usize, registers: bool) {
+        let Scratch { corrected: residual, moved: expected, weight, slopes, .. } = &mut self.scratch;
+        let frame = &mut self.history.frames[index];
+        self.shifter.shift(simd, &self.blob, -frame.offset, expected);
+        cover(simd, -frame.offset, weight);
+        if let Some(departure) = &frame.departure {
+            add_scaled(&mut expected.data, &departure.data, 1.0);
+        }
+        if !registers {
+            return;
+        }
+        let weight = &*weight.data;
+        let residual = &mut *residual.data;
+        let [along_x, along_y] = slopes.of(simd, expected, weight);
+        self.pattern.correct(simd, &frame.sums, residual);
+        let expected = &mut *expected.data;
+        for i in vectors(residual) {
+            put(residual, i, (at(simd, expected, i) - at(simd, residual, i)) * at(simd, weight, i));
+        }
+        let [[xx, xy, x], [_, yy, y], _] =
+            products(simd, [along_x, along_y, residual], self.blob.stride(), 2);
+        let [x, y] = solve([xx + MOVE_DAMPING, xy, yy + MOVE_DAMPING], [x, y]);
+        let step = Offset { x, y }.limited(self.tuning.max_move_cells);
+        frame.move_by(step);
+        for i in vectors(expected) {
+            add(simd, expected, i, -(at(simd, along_x, i) * step.x + at(simd, along_y, i) * step.y));
+        }
     }
 
     /// Moves the middle of the blob to what was at `offset` from it, and raises the blob and every level by `rise`.

@@ -3,9 +3,10 @@
 //! If it fades in or out, that is the regression of each cell on the frames' mean level: unlike a mean, it leaves out
 //! where within its threshold each pixel started. Otherwise it is the mean.
 
-use goldeye_numerics::{Matrix, padded, sum_by};
+use goldeye_numerics::{Matrix, add_scaled, padded, sum_by};
 use serde::{Deserialize, Serialize};
 
+use super::bench::MeasuredResponse;
 use super::history::{History, MEMORY_STEPS};
 use crate::net::Shape;
 
@@ -47,18 +48,32 @@ pub(super) struct StaticEstimator {
     /// For each cell, the sums of its level and of that times the frame's mean.
     levels: Vec<f64>,
     products: Vec<f64>,
+    /// On a measured bench, a weighted sum of the levels is added, which can leave out a flash of the display.
+    pub measured: Option<MeasuredResponse>,
+    trained_steps: usize,
+    weighted: Vec<f32>,
 }
 
 impl StaticEstimator {
-    pub fn new(grid: Shape, tuning: StillTuning) -> Self {
+    pub fn new(grid: Shape, tuning: StillTuning, trained_steps: usize) -> Self {
         let sums = vec![0.0; grid.height * padded(grid.width)];
-        Self { tuning, totals: Totals::default(), levels: sums.clone(), products: sums }
+        let weighted = vec![0.0; sums.len()];
+        Self {
+            tuning,
+            totals: Totals::default(),
+            levels: sums.clone(),
+            products: sums,
+            measured: None,
+            trained_steps,
+            weighted,
+        }
     }
 
     pub fn reset(&mut self) {
         self.totals = Totals::default();
         self.levels.fill(0.0);
         self.products.fill(0.0);
+        self.weighted.fill(0.0);
     }
 
     pub fn has_gone(&self) -> bool {
@@ -76,6 +91,13 @@ impl StaticEstimator {
                 return;
             }
             self.reset();
+        }
+        if let Some(measured) = &self.measured {
+            add_scaled(
+                &mut self.weighted,
+                &level.data,
+                measured.weight_at(self.totals.frames as usize, self.trained_steps),
+            );
         }
         let Self { totals, levels, products, .. } = self;
         totals.faint_steps = if is_faint { totals.faint_steps + 1 } else { 0 };
@@ -113,6 +135,9 @@ impl StaticEstimator {
         };
         for (cell, (level, product)) in blob.data.iter_mut().zip(self.levels.iter().zip(&self.products)) {
             *cell = (by_product * product + by_level * level) as f32;
+        }
+        if self.measured.is_some() {
+            add_scaled(&mut blob.data, &self.weighted, 1.0);
         }
         5 * blob.rows * blob.columns
     }

@@ -1,17 +1,23 @@
 //! One step of the front end: the order in which its parts work.
 
 use fearless_simd::{dispatch, prelude::*};
-use goldeye_numerics::{level, sum_by};
+use goldeye_numerics::{Matrix, level, sum_by, vectorised};
 
 use super::fixed_pattern::Priors;
 use super::free_run::{Base, Evidence};
 use super::history::MEMORY_STEPS;
 use super::offset::Offset;
+use super::registration::Registration;
 use super::{FrontEnd, crop, integrator};
 use crate::position::Position;
 
 /// Of the frames of a slow target, at least one in so many is kept.
 const MOST_SKIPPED: usize = 64;
+/// On a measured bench: the steps that take two rounds, the rounds that find the newest frame's offset, and the older
+/// frames whose departures a step brings up to date.
+const EARLY_STEPS: usize = 2;
+const NEWEST_ROUNDS: usize = 2;
+const REFRESHED_FRAMES: usize = 4;
 
 impl FrontEnd {
     /// Takes one bin of scaled counts, `[y][x][OFF, ON]`. `track` makes a first guess of the position from the pooled
@@ -25,11 +31,22 @@ impl FrontEnd {
         let offset = self.offset_of(guess);
         self.registration.history.frames.back_mut().expect("a bin has been pushed").offset = offset;
         self.registration.multiply_accumulates = 0;
-        dispatch!(level(), simd => self.register(simd));
+        self.register();
         self.projection.of(&self.window);
         self.anomaly = self.judge().unwrap_or_default();
         self.absent_steps = if self.present() || self.is_dark() { 0 } else { self.absent_steps + 1 };
         Ok(if self.moves() { self.position_of(self.registration.history.newest().offset) } else { guess })
+    }
+
+    /// The features that a stabilised image would end in. It is for training, and leaves no segment under way.
+    pub fn features_of(&mut self, blob: &Matrix) -> &[f32] {
+        self.reset();
+        self.registration.blob.data.copy_from_slice(&blob.data);
+        self.fill_window();
+        if self.moves() {
+            self.recentre();
+        }
+        self.projection.of(&self.window)
     }
 
     /// The first half of a step, which adds the bin to the log image. Returns what `pursuit`'s tracker reads.
@@ -131,50 +148,106 @@ impl FrontEnd {
     }
 
     /// The second half of a step, which ends with the stabilised image in the window.
-    #[inline(always)]
-    fn register<S: Simd>(&mut self, simd: S) {
-        let registration = &mut self.registration;
-        if let Some(estimator) = &mut self.static_estimator {
-            registration.multiply_accumulates +=
-                estimator.step(&registration.history, &mut registration.blob);
-            crop(&registration.blob, self.layout.window, &mut self.window);
-            // A still target is seen only as it fades in or out, so it is judged by its image too.
-            let contrast = self.contrast.max(sum_by(&self.window, f32::abs) / self.window.len() as f32);
-            self.contrast = if estimator.has_gone() { 0.0 } else { contrast };
+    fn register(&mut self) {
+        if self.moves() {
+            // The first frames set out from the mean tile, which is far from the target.
+            let is_early = self.correction.is_some() && self.steps <= EARLY_STEPS;
+            for round in 0..1 + usize::from(is_early) {
+                dispatch!(level(), simd => self.predict_departures(simd, round));
+                dispatch!(level(), simd => self.stabilise(simd));
+                self.fill_window();
+                if self.contrast > self.presence_contrast && !self.is_searching() {
+                    self.recentre();
+                }
+            }
         } else {
-            if let (Base::Unknown(evidence), Some(reference)) = (self.base, &self.reference) {
-                registration.blob.data.copy_from_slice(&reference.template.data);
-                self.base = self.search.step(simd, registration, &self.tuning.free_run, self.steps, evidence);
-            } else if registration.history.frames.len() > 1 {
-                self.self_calibration.step(simd, registration, self.steps);
-                let priors = match self.base {
-                    Base::Exact => self.tuning.fixed_pattern,
-                    _ => Priors { offset: self.tuning.free_run.free_offset, ..self.tuning.fixed_pattern },
-                };
-                registration.refine(simd, priors, true);
-            }
-            registration.stabilise(simd);
-            crop(&registration.blob, self.layout.window, &mut self.window);
-            if self.contrast > self.presence_contrast && !self.is_searching() {
-                self.recentre(simd);
-            }
+            self.estimate_still();
         }
         if let Some(reference) = &self.reference {
-            self.correlation = reference.correlation(&self.window);
+            self.correlation = reference.correlation(self.own_window());
+        }
+    }
+
+    fn estimate_still(&mut self) {
+        let Some(estimator) = &mut self.static_estimator else { return };
+        let Registration { history, blob, multiply_accumulates, .. } = &mut self.registration;
+        *multiply_accumulates += vectorised!(estimator.step(history, blob));
+        let has_gone = estimator.has_gone();
+        if let Some(correction) = &self.correction {
+            correction.correct_still(&mut self.registration);
+        }
+        self.fill_window();
+        // A still target is seen only as it fades in or out, so it is judged by its image too.
+        let contrast = self.contrast.max(sum_by(self.own_window(), f32::abs) / self.window.len() as f32);
+        self.contrast = if has_gone { 0.0 } else { contrast };
+    }
+
+    /// On a measured bench, finds the newest frame's offset, and brings some older frames' departures up to date.
+    #[inline(always)]
+    fn predict_departures<S: Simd>(&mut self, simd: S, round: usize) {
+        let is_searching = self.is_searching();
+        let Some(correction) = &mut self.correction else { return };
+        let registration = &mut self.registration;
+        let newest = registration.history.frames.len() - 1;
+        if is_searching || (newest == 0 && round == 0) {
+            correction.start_afresh(&mut registration.blob);
+        } else {
+            registration.multiply_accumulates += correction.draw_even_blob();
+        }
+        for _ in 0..if is_searching { 0 } else { NEWEST_ROUNDS } {
+            correction.predict(simd, registration, newest);
+            registration.expect(simd, newest, true);
+        }
+        correction.predict(simd, registration, newest);
+        // A search moves all frames at once.
+        let refreshed = if is_searching { newest } else { newest.min(REFRESHED_FRAMES) };
+        for turn in 0..refreshed {
+            correction.predict(simd, registration, (self.steps * REFRESHED_FRAMES + turn) % newest);
+        }
+    }
+
+    #[inline(always)]
+    fn stabilise<S: Simd>(&mut self, simd: S) {
+        let registration = &mut self.registration;
+        if let (Base::Unknown(evidence), Some(reference)) = (self.base, &self.reference) {
+            registration.blob.data.copy_from_slice(&reference.template.data);
+            self.base = self.search.step(simd, registration, &self.tuning.free_run, self.steps, evidence);
+        } else if registration.history.frames.len() > 1 {
+            if self.correction.is_none() {
+                self.self_calibration.step(simd, registration, self.steps);
+            }
+            let priors = match self.base {
+                Base::Exact => self.tuning.fixed_pattern,
+                _ => Priors { offset: self.tuning.free_run.free_offset, ..self.tuning.fixed_pattern },
+            };
+            registration.refine(simd, priors, true);
+        }
+        registration.stabilise(simd);
+    }
+
+    /// From the blob.
+    fn fill_window(&mut self) {
+        match &mut self.correction {
+            Some(correction) => correction.translate(&mut self.registration, &mut self.window),
+            None => crop(&self.registration.blob, self.layout.window, &mut self.window),
         }
     }
 
     /// Registration fixes only where the frames lie among themselves. This puts the tile's centre in the middle, and
     /// unless the base is exact, pulls the level towards the usual one.
-    #[inline(always)]
-    fn recentre<S: Simd>(&mut self, simd: S) {
+    fn recentre(&mut self) {
         let Some(reference) = &mut self.reference else { return };
-        let (offset, too_high) = reference.errors(&self.window);
+        let (mut offset, mut too_high) = reference.errors(&self.window);
+        if let Some(correction) = &mut self.correction {
+            offset = correction.cells_per_decoder_cell * offset;
+            too_high = if self.base == Base::Exact { 0.0 } else { correction.excess() };
+        }
         let tuning = &self.tuning.free_run;
         let fall = (tuning.levelling * too_high).clamp(-tuning.max_levelling, tuning.max_levelling);
+        let rise = if self.base == Base::Exact { 0.0 } else { -fall };
         let offset = offset.limited(self.tuning.registration.max_recentring_cells);
-        self.registration.recentre(simd, offset, if self.base == Base::Exact { 0.0 } else { -fall });
-        crop(&self.registration.blob, self.layout.window, &mut self.window);
+        dispatch!(level(), simd => self.registration.recentre(simd, offset, rise));
+        self.fill_window();
     }
 
     /// The width and height of the region, in cells.
@@ -183,23 +256,28 @@ impl FrontEnd {
         Offset { x: self.input.width as f32 / shrink, y: self.input.height as f32 / shrink }
     }
 
-    /// From the middle of the grid.
+    /// From the middle of the grid to where a target with this label is.
     pub fn offset_of(&self, position: Position) -> Offset {
         let region = self.region_cells();
-        let grid = self.layout.grid;
-        Offset {
-            x: position.x * region.x - grid.width as f32 / 2.0,
-            y: position.y * region.y - grid.height as f32 / 2.0,
-        }
+        let offset = Offset { x: position.x * region.x, y: position.y * region.y } - self.middle();
+        self.correction.as_ref().map_or(offset, |correction| correction.labels.place(offset))
     }
 
     pub fn position_of(&self, offset: Offset) -> Position {
         let region = self.region_cells();
-        let grid = self.layout.grid;
-        Position {
-            x: (offset.x + grid.width as f32 / 2.0) / region.x,
-            y: (offset.y + grid.height as f32 / 2.0) / region.y,
-        }
-        .within_region()
+        let cells = self.correction.as_ref().map_or(offset, |correction| correction.labels.label(offset))
+            + self.middle();
+        Position { x: cells.x / region.x, y: cells.y / region.y }.within_region()
+    }
+
+    fn middle(&self) -> Offset {
+        Offset { x: self.layout.grid.width as f32, y: self.layout.grid.height as f32 } * 0.5
+    }
+
+    /// An offset in the camera's cells, in those of the window that the decoder is shown.
+    pub fn in_decoder_cells(&self, offset: Offset) -> Offset {
+        self.correction
+            .as_ref()
+            .map_or(offset, |correction| correction.cells_per_decoder_cell.inverse() * offset)
     }
 }

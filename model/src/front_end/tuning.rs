@@ -1,5 +1,7 @@
 //! The front end's constants. They are stored with the weights, so new defaults leave a trained model as it was.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -39,7 +41,7 @@ impl Tuning {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        check_numbers("front_end", &json!(self))?;
+        check_numbers("front_end", &json!(self), &(0.0..=LIMIT))?;
         let Priors { gain, mismatch, offset } = self.fixed_pattern;
         let divisors = [
             gain,
@@ -54,11 +56,18 @@ impl Tuning {
     }
 }
 
-fn check_numbers(name: &str, value: &Value) -> Result<()> {
-    if let Value::Object(fields) = value {
-        return fields.iter().try_for_each(|(field, value)| check_numbers(&format!("{name}.{field}"), value));
+/// Refuses any number out of the range, by its path in the JSON.
+pub(super) fn check_numbers(name: &str, value: &Value, range: &RangeInclusive<f64>) -> Result<()> {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .try_for_each(|(field, value)| check_numbers(&format!("{name}.{field}"), value, range)),
+        Value::Array(values) => values.iter().try_for_each(|value| check_numbers(name, value, range)),
+        Value::Bool(_) => Ok(()),
+        _ => {
+            let is_in_range = value.as_f64().is_some_and(|number| range.contains(&number));
+            require!(is_in_range, "{name} must be from {} to {}, not {value}", range.start(), range.end());
+            Ok(())
+        }
     }
-    let is_in_range = value.as_f64().is_some_and(|number| (0.0..=LIMIT).contains(&number));
-    require!(is_in_range, "{name} must be from 0 to {LIMIT}, not {value}");
-    Ok(())
 }

@@ -73,6 +73,7 @@ impl FrontEnd {
     pub fn anomaly(&self) -> Option<Anomaly> {
         let is_settled =
             !self.is_searching() && (!self.was_searched || self.steps > self.tuning.free_run.settling_steps);
-        (self.has_reference() && is_settled && !self.is_dark()).then_some(self.anomaly)
+        let judges = self.reference.as_ref().is_some_and(|reference| reference.judges_drift);
+        (judges && is_settled && !self.is_dark()).then_some(self.anomaly)
     }
 }

@@ -1,5 +1,7 @@
 //! The sizes of the front end, and its tensors, which training fits by least squares.
 
+use goldeye_numerics::TILE;
+
 use super::{Layout, Role, Shape, Slot};
 
 /// The classes of the number of steps in a mean.
@@ -13,6 +15,8 @@ pub const MEASURES: usize = 1 + JUDGED_COMPONENTS;
 pub const SQUARED_MEASURES: usize = 20;
 /// The points in the time course of a segment.
 pub const COURSE: usize = 13;
+/// The linear estimate of the target keeps this many modes. A 12 mm slab passes about 40.
+const MODES: usize = 96;
 /// A front end that only judges has no more cells a side than this.
 const JUDGED_SIDE: usize = 32;
 
@@ -34,7 +38,9 @@ pub struct FrontEndLayout {
     pub reference: ReferenceSlots,
     /// Only for still targets.
     pub drift: Option<DriftSlots>,
-    /// All of its tensors.
+    /// Only on a measured bench. They come last in the layout.
+    pub bench: Option<BenchSlots>,
+    /// All of its other tensors.
     pub slot: Slot,
 }
 
@@ -61,6 +67,18 @@ pub struct DriftSlots {
     pub size: Slot,
     pub course_centre: Slot,
     pub course_metric: Slot,
+}
+
+/// `tile = mean_tile + (light - mean_light) * analysis * synthesis`, for the light in the window.
+#[derive(Clone, Debug)]
+pub struct BenchSlots {
+    pub modes: usize,
+    /// What each cell shows whatever the target.
+    pub offsets: Slot,
+    pub mean_light: Slot,
+    pub analysis: Slot,
+    pub synthesis: Slot,
+    pub mean_tile: Slot,
 }
 
 /// What a network has its front end for.
@@ -111,6 +129,33 @@ impl FrontEndLayout {
         });
         let feeds = matches!(purpose, Use::Feeding { .. });
         let slot = first..layout.len();
-        Self { grid, shrink, window, feeds, components, mean, basis, fixed_pattern, reference, drift, slot }
+        Self {
+            grid,
+            shrink,
+            window,
+            feeds,
+            components,
+            mean,
+            basis,
+            fixed_pattern,
+            reference,
+            drift,
+            bench: None,
+            slot,
+        }
+    }
+
+    pub(super) fn add_bench(&mut self, layout: &mut Layout) {
+        let mut add =
+            |name: &str, dimensions: &[usize]| layout.add(name.into(), dimensions.to_vec(), Role::Fitted);
+        let modes = MODES.min(self.window.len());
+        self.bench = Some(BenchSlots {
+            modes,
+            offsets: add("bench.offsets", &[self.grid.height, self.grid.width]),
+            mean_light: add("bench.mean_light", &[self.window.len()]),
+            analysis: add("bench.analysis", &[self.window.len(), modes]),
+            synthesis: add("bench.synthesis", &[modes, TILE * TILE]),
+            mean_tile: add("bench.mean_tile", &[TILE, TILE]),
+        });
     }
 }

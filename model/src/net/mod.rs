@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use self::front_end::Use;
 pub use self::front_end::{
-    AGES, CHANGES, COURSE, DriftSlots, FrontEndLayout, MEASURES, ReferenceSlots, SQUARED_MEASURES,
+    AGES, BenchSlots, CHANGES, COURSE, DriftSlots, FrontEndLayout, MEASURES, ReferenceSlots, SQUARED_MEASURES,
 };
 pub use self::layer::*;
 pub use self::layout::{Layout, Role, Slot, Tensor};
@@ -23,7 +23,6 @@ pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;
 use crate::error::{Result, require};
-use crate::front_end::Tuning;
 use goldeye_numerics::Separable;
 use goldeye_numerics::score::TILE;
 
@@ -111,6 +110,15 @@ fn check_widths(widths: &[usize]) -> Result<()> {
     Ok(())
 }
 
+/// Which front end a network has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrontEndKind {
+    None,
+    Plain,
+    /// One that corrects by a measured bench.
+    Measured,
+}
+
 /// A network on a given grid.
 #[derive(Clone, Debug)]
 pub struct Graph {
@@ -124,19 +132,23 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(network: &Network, front_end: Option<&Tuning>, grid: Size) -> Result<Self> {
+    pub fn new(network: &Network, front_end: FrontEndKind, grid: Size) -> Result<Self> {
         let activation = if network.spiking { Activation::Lif } else { Activation::Relu };
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
         let mut graph = Self::empty(input, network.tracks);
         match &network.architecture {
             Architecture::Pursuit(pursuit) => {
-                require!(front_end.is_some(), "`pursuit` needs a front end");
+                require!(front_end != FrontEndKind::None, "`pursuit` needs a front end");
                 pursuit.build(&mut graph, activation)?;
+                if let (Some(layout), FrontEndKind::Measured) = (&mut graph.front_end, front_end) {
+                    layout.add_bench(&mut graph.layout);
+                }
             }
             Architecture::Paper(paper) => {
                 paper.build(&mut graph, activation)?;
-                graph.front_end = front_end
-                    .map(|_| FrontEndLayout::new(input, Use::Judging, network.tracks, &mut graph.layout));
+                require!(front_end != FrontEndKind::Measured, "only `pursuit` corrects by a measured bench");
+                graph.front_end = (front_end == FrontEndKind::Plain)
+                    .then(|| FrontEndLayout::new(input, Use::Judging, network.tracks, &mut graph.layout));
             }
         }
         graph.within_limits()

@@ -1,6 +1,9 @@
 //! More samples from few, by moving the events and their target together.
 
+use std::f32::consts::PI;
+
 use goldeye_model::Card;
+use goldeye_model::front_end::Linear;
 use goldeye_numerics::mix_seeds;
 use goldeye_numerics::score::TILE;
 use rand::prelude::*;
@@ -12,6 +15,11 @@ use crate::error::Result;
 const SHIFT_PIXELS: f32 = 2.0;
 const TURN_RAD: f32 = 0.2;
 const STRETCH: f32 = 0.12;
+const RESHAPING_STRENGTH: f32 = 1.5;
+const BEND_PIXELS: f32 = 1.2;
+const BEND_RAD_PER_PIXEL: f32 = 0.25;
+/// Of the level at which an interpolated pixel counts as lit.
+const THICKENING: f32 = 0.25;
 
 /// A simulation has new noise and a new path for every draw, so its targets need less change.
 const SIMULATED_SHARE: f32 = 0.6;
@@ -33,6 +41,19 @@ impl<'a> Jittered<'a> {
     }
 }
 
+/// The four pixels around a point, each with its weight. Those outside have none.
+fn bilinear_taps(point: [f32; 2], size: [usize; 2]) -> [(usize, f32); 4] {
+    let [xs, ys] = [0, 1].map(|axis| {
+        let at = point[axis];
+        [at.floor(), at.floor() + 1.0].map(|cell| match (0.0..size[axis] as f32).contains(&cell) {
+            true => (cell as usize, 1.0 - (at - cell).abs()),
+            false => (0, 0.0),
+        })
+    });
+    [0, 1, 2, 3]
+        .map(|corner| (ys[corner / 2].0 * size[0] + xs[corner % 2].0, ys[corner / 2].1 * xs[corner % 2].1))
+}
+
 /// Resamples each frame at `matrix * (position - middle) + middle + shift`, with zeros outside.
 fn warp<const CHANNELS: usize>(
     frames: &[f32],
@@ -45,16 +66,10 @@ fn warp<const CHANNELS: usize>(
     let taps = (0..pixels).map(|pixel| {
         let x = (pixel % size[0]) as f32 - middle[0];
         let y = (pixel / size[0]) as f32 - middle[1];
-        let [xs, ys] = [0, 1].map(|axis| {
-            let at = matrix[axis][0] * x + matrix[axis][1] * y + middle[axis] + shift[axis];
-            [at.floor(), at.floor() + 1.0].map(|cell| match (0.0..size[axis] as f32).contains(&cell) {
-                true => (cell as usize, 1.0 - (at - cell).abs()),
-                false => (0, 0.0),
-            })
-        });
-        [0, 1, 2, 3].map(|corner| {
-            (ys[corner / 2].0 * size[0] + xs[corner % 2].0, ys[corner / 2].1 * xs[corner % 2].1)
-        })
+        bilinear_taps(
+            [0, 1].map(|axis| matrix[axis][0] * x + matrix[axis][1] * y + middle[axis] + shift[axis]),
+            size,
+        )
     });
     let (taps, mut out): (Vec<_>, Vec<[f32; CHANNELS]>) =
         (taps.collect(), Vec::with_capacity(frames.len() / CHANNELS));
@@ -84,6 +99,11 @@ fn warp_tile(tile: &[f32], matrix: [[f32; 2]; 2], shift: [f32; 2]) -> Vec<f32> {
     warp::<1>(tile, [TILE; 2], matrix, shift).iter().map(|&pixel| f32::from(pixel >= 0.5)).collect()
 }
 
+/// The tile as a camera has it whose steps `turn` takes to the tile's.
+pub(crate) fn turned(tile: &[f32], turn: Linear) -> Vec<f32> {
+    warp::<1>(tile, [TILE; 2], [[turn.of_x.x, turn.of_y.x], [turn.of_x.y, turn.of_y.y]], [0.0; 2])
+}
+
 /// Another target like this one, for a simulation to show: turned and stretched about its centre of mass. It is also
 /// shifted unless it `moves`, since a track is read from that centre.
 pub fn distorted(tile: &[f32], strength: f32, moves: bool, seed: u64) -> Vec<f32> {
@@ -97,6 +117,35 @@ pub fn distorted(tile: &[f32], strength: f32, moves: bool, seed: u64) -> Vec<f32
     let shifted = if moves { 0.0 } else { 0.5 };
     let pivot = |axis: usize| [x, y][axis] - matrix[axis][0] * x - matrix[axis][1] * y;
     warp_tile(tile, matrix, [0, 1].map(|axis| pivot(axis) + shifted * shift[axis]))
+}
+
+/// A `distorted` target that is also bent, and drawn thicker or thinner.
+pub(crate) fn reshaped(tile: &[f32], moves: bool, rng: &mut StdRng) -> Vec<f32> {
+    let mut wave = || {
+        let mut up_to = |most: f32| rng.random_range(-most..=most);
+        [up_to(BEND_PIXELS), up_to(BEND_RAD_PER_PIXEL), up_to(BEND_RAD_PER_PIXEL), up_to(PI)]
+    };
+    let waves = [[wave(), wave()], [wave(), wave()]];
+    let shift_at = |x: f32, y: f32| {
+        waves.map(|waves| {
+            waves
+                .iter()
+                .map(|[size, by_x, by_y, phase]| size * (by_x * x + by_y * y + phase).sin())
+                .sum::<f32>()
+        })
+    };
+    let places = (0..TILE * TILE).map(|pixel| [(pixel % TILE) as f32, (pixel / TILE) as f32]);
+    let shifts: Vec<[f32; 2]> = places.clone().map(|[x, y]| shift_at(x, y)).collect();
+    // The centre of mass stays where it is.
+    let mass = tile.iter().sum::<f32>().max(1e-9);
+    let mean =
+        [0, 1].map(|axis| shifts.iter().zip(tile).map(|(shift, lit)| shift[axis] * lit).sum::<f32>() / mass);
+    let threshold = 0.5 + THICKENING * rng.random_range(-1.0..1.0);
+    let lit = |([x, y], shift): ([f32; 2], &[f32; 2])| {
+        let taps = bilinear_taps([x + shift[0] - mean[0], y + shift[1] - mean[1]], [TILE; 2]);
+        f32::from(taps.iter().map(|&(at, weight)| weight * tile[at]).sum::<f32>() >= threshold)
+    };
+    distorted(&places.zip(&shifts).map(lit).collect::<Vec<_>>(), RESHAPING_STRENGTH, moves, rng.random())
 }
 
 impl Samples for Jittered<'_> {

@@ -9,6 +9,7 @@ use goldeye_model::Fingerprint;
 use goldeye_numerics::TILE;
 
 pub use self::jitter::{Jittered, distorted};
+pub(crate) use self::jitter::{reshaped, turned};
 pub use self::recorded::Recorded;
 pub use self::selection::Selection;
 pub use self::spool::{Spool, Storage};
@@ -31,6 +32,16 @@ pub trait Samples: Sync {
 
     /// Whether other draws give other samples of the same target.
     fn varies(&self) -> bool;
+
+    /// Whether one camera took the first draw of every sample, as it does of a recording's.
+    fn has_one_camera(&self) -> bool {
+        true
+    }
+
+    /// Whether later draws come from other benches than the first.
+    fn has_other_benches(&self) -> bool {
+        false
+    }
 
     fn sample(&self, index: usize, draw: u64) -> Result<Sample>;
 

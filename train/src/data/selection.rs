@@ -17,6 +17,14 @@ impl Samples for Selection<'_> {
         self.samples.varies()
     }
 
+    fn has_one_camera(&self) -> bool {
+        self.samples.has_one_camera()
+    }
+
+    fn has_other_benches(&self) -> bool {
+        self.samples.has_other_benches()
+    }
+
     fn sample(&self, index: usize, draw: u64) -> Result<Sample> {
         self.samples.sample(self.indices[index], draw)
     }

@@ -12,7 +12,7 @@ pub(crate) fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
 }
 
 /// The mean of `rows`, each `len` long, and the sums of the products of their deviations from it.
-pub(super) fn scatter(mut rows: Vec<f32>, len: usize) -> (Vec<f32>, Matrix) {
+pub(crate) fn scatter(mut rows: Vec<f32>, len: usize) -> (Vec<f32>, Matrix) {
     let count = rows.len() / len;
     let mean: Vec<f32> = (0..len)
         .map(|cell| {

@@ -1,0 +1,121 @@
+//! Makes the front end that corrects by a measured bench.
+
+use goldeye_model::Card;
+use goldeye_model::front_end::bench::{Lens, Light, MeasuredBench, Renderer};
+use goldeye_model::front_end::{Findings, Linear, Offset, Tuning};
+use goldeye_numerics::add_scaled;
+
+use super::candidate::{Candidate, Sight};
+use crate::bench::{Measurement, Noise, TilePrior, Window, fit_inverse, measure_windows};
+use crate::error::Result;
+use crate::monitor::Monitor;
+use crate::split::Split;
+
+/// The most samples that the prior of the tiles, the noise, and the decoder's light are taken from.
+const PRIOR_SAMPLES: usize = 2000;
+const NOISE_SAMPLES: usize = 600;
+const LIGHT_SAMPLES: usize = 400;
+
+/// Registration brings a moving tile to the middle. A still one stays where it was measured to be.
+pub(super) fn place_in_blob(bench: &MeasuredBench, moves: bool) -> Offset {
+    if moves { Offset::default() } else { bench.labels.shift }
+}
+
+impl<'a> Candidate<'a> {
+    /// If the data's card has the light that the decoder was trained with, all after the linear estimate stays as it
+    /// is. Otherwise the decoder is shown this bench in an even beam, and its projections are fitted to that.
+    pub fn measured(
+        data: Split<'a>,
+        weights: &[f32],
+        measurement: &Measurement,
+        keeps_basis: bool,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Self> {
+        let Measurement { bench, pattern, priors, noise } = measurement;
+        let upright = Lens::straight(Linear::IDENTITY * bench.light.lens.linear.scale());
+        let decoder_light =
+            data.card.decoder_light.clone().unwrap_or(Light { lens: upright, ..bench.light.evened() });
+        let card = Card {
+            front_end: Some(Tuning { fixed_pattern: *priors, ..Tuning::new(data.graph.tracks) }),
+            bench: Some(MeasuredBench { is_used: true, ..bench.clone() }),
+            decoder_light: Some(decoder_light.clone()),
+            ..data.card.clone()
+        };
+        let mut candidate = Self::new(data, card, weights)?;
+        let layout = candidate.layout.clone();
+        let slots = layout.bench.as_ref().expect("the card has a bench");
+        candidate.weights[layout.fixed_pattern.clone()]
+            .copy_from_slice(&[&pattern.gain[..], &pattern.mismatch].concat());
+        candidate.weights[slots.offsets.clone()].copy_from_slice(&pattern.offset);
+
+        let tiles = (0..data.split.min(PRIOR_SAMPLES)).map(|index| data.samples.tile(index));
+        let prior = TilePrior::new(&tiles.collect::<Result<Vec<_>>>()?);
+        let light = bench.light.of_blob(data.graph.tracks);
+        let place = place_in_blob(bench, data.graph.tracks);
+        let images = if data.graph.tracks { data.card.steps as f32 } else { 1.0 };
+        fit_inverse(
+            &light,
+            place,
+            layout.window,
+            &prior,
+            Noise::White(2.0 * noise / images.sqrt()),
+            slots,
+            &mut candidate.weights,
+        );
+        let is_fresh = data.card.decoder_light.is_none();
+        if is_fresh {
+            let renderer = Renderer::new(&decoder_light, layout.grid);
+            let mean_tile = candidate.weights[slots.mean_tile.clone()].to_vec();
+            let template = &mut candidate.weights[layout.reference.template.clone()];
+            renderer.level(&mut renderer.canvas(), &mean_tile, Offset::default(), template);
+            candidate.weights[layout.reference.centring.clone()].fill(0.0);
+        }
+        let errors = candidate.window_errors(monitor)?;
+        if !errors.is_empty() {
+            fit_inverse(
+                &light,
+                place,
+                layout.window,
+                &prior,
+                Noise::Seen(&errors),
+                slots,
+                &mut candidate.weights,
+            );
+        }
+        if is_fresh {
+            candidate.fit_projections(keeps_basis, monitor)?;
+        }
+        Ok(candidate)
+    }
+
+    /// For each recorded sample, what its window has that the bench model does not give of its tile.
+    pub fn window_errors(&self, monitor: &mut dyn Monitor) -> Result<Vec<Vec<f32>>> {
+        let Some(bench) = &self.card.bench else { return Ok(vec![]) };
+        let renderer = Renderer::new(&bench.light.of_blob(self.graph.tracks), self.layout.window);
+        let canvas = &mut renderer.canvas();
+        let mut expected = vec![0.0; self.layout.window.len()];
+        let place = place_in_blob(bench, self.graph.tracks);
+        let error = |Window { mut levels, tile, offset }| {
+            renderer.level(canvas, &tile, offset + place, &mut expected);
+            add_scaled(&mut levels, &expected, -1.0);
+            levels
+        };
+        Ok(self.own_windows(NOISE_SAMPLES, monitor)?.into_iter().map(error).collect())
+    }
+
+    /// Each sample's last window, with where its tile lies in that.
+    fn own_windows(&self, count: usize, monitor: &mut dyn Monitor) -> Result<Vec<Window>> {
+        let count = count.min(self.data().split);
+        self.last_steps(count, monitor, |Sight { front_end, tile, mean_error, .. }| {
+            let Findings { own_window, .. } = front_end.findings();
+            Window { levels: own_window.to_vec(), tile: tile.to_vec(), offset: mean_error }
+        })
+    }
+
+    /// Measures the light of the windows that the decoder is shown, so that a later fine-tuning can show it others so.
+    pub fn fit_decoder_light(&mut self, monitor: &mut dyn Monitor) -> Result<()> {
+        let windows = self.own_windows(LIGHT_SAMPLES, monitor)?;
+        self.card.decoder_light = measure_windows(&self.card, self.layout.window, windows, monitor)?;
+        Ok(())
+    }
+}
