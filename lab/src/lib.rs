@@ -6,6 +6,7 @@
 
 pub mod activity;
 pub mod agreement;
+pub mod bench_report;
 pub mod blob;
 pub mod calibration;
 mod changes;
@@ -17,6 +18,7 @@ pub mod hot_pixel_mask;
 pub mod npy;
 pub mod packing;
 pub mod placement;
+mod progress_monitor;
 pub mod provenance;
 pub mod recording;
 pub mod scoring;

@@ -178,6 +178,11 @@ impl Fit {
         Self { moments: paths, map, moves, scale_error, slack }
     }
 
+    /// The same with a linear map of the pixels applied, about the mean blob.
+    pub fn corrected(self, correction: &Affine) -> Self {
+        Self { map: self.moments.through_means(linear(&self.map.then(correction))), ..self }
+    }
+
     /// How many blobs it rests on.
     pub fn count(&self) -> u64 {
         self.moments.count as u64

@@ -13,6 +13,9 @@ const LATENCY_US: f64 = 250.0;
 /// The square root of a Poisson count varies by a half, so a difference of two by 0.7. This is 3.5 times that.
 const NOISE: f64 = 2.5;
 
+/// If this share of the events has both polarities at once, the target moves.
+const MOVING_SHARE: f64 = 0.5;
+
 /// Even steps that start some time after the opening edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Clock {
@@ -91,30 +94,64 @@ fn busy_slots(counts: &[f64]) -> usize {
     ends.map_or(counts.len(), |(first, last)| (last + 1 - first) * width)
 }
 
+/// The slot of each tooth of a comb, and which teeth catch a rise.
+fn bursts(rises: &[f64], phase: usize, period: f64) -> (Vec<usize>, Vec<usize>) {
+    let teeth: Vec<usize> = teeth(phase, period, rises.len()).collect();
+    let bursts = (0..teeth.len()).filter(|&tooth| rises[teeth[tooth]] > 0.0).collect();
+    (teeth, bursts)
+}
+
+/// Evenly spaced bursts, in slots.
+struct Comb {
+    /// Of the teeth that catch the most rise.
+    phase: usize,
+    teeth_period: f64,
+    /// More exactly, and where the burst of the first tooth sets in.
+    period: f64,
+    foot: f64,
+}
+
+impl Comb {
+    fn find(counts: &[f64], width: usize) -> Option<Self> {
+        let rises = rises(counts, width)?;
+        let (phase, teeth_period) = sharpest_comb(&rises, usual_lag(&rises, 3 * width)?)?;
+        let (teeth, bursts) = bursts(&rises, phase, teeth_period);
+        let span = bursts.last()? - bursts[0] + 1;
+        if bursts.len() < 3.max(span / 2) {
+            return None;
+        }
+        // The first burst is a target's arrival, which is far steeper than the others, and would pull the period.
+        let later = &counts[teeth[bursts[0]] + teeth_period as usize / 2..];
+        let period = if bursts.len() > 3 { best_fold(later, teeth_period) } else { teeth_period };
+        let foot = foot(&fold(counts, period))? as f64;
+        // The first tooth may lie a little to either side of the gate's start.
+        let foot = foot + ((phase as f64 - foot) / period).round() * period;
+        Some(Self { phase, teeth_period, period, foot })
+    }
+}
+
 /// Finds the frames in `histogram`, the events by time since the opening edge, summed over segments. `rows` is the
 /// number of frames that the labels list, or 0. `None` if the light does not change in even, sudden steps.
 pub fn find(histogram: &[[u64; 2]], gate_us: i64, rows: usize) -> Option<Clock> {
     let histogram = &histogram[..histogram.len().min(usize::try_from(gate_us).ok()? / SLOT_US as usize)];
     let merged = histogram.len().div_ceil(MAX_SLOTS).max(1);
-    let counts: Vec<f64> =
-        histogram.chunks_exact(merged).map(|slots| slots.as_flattened().iter().sum::<u64>() as f64).collect();
+    let by_polarity = |slots: &[[u64; 2]]| {
+        [0, 1].map(|polarity| slots.iter().map(|slot| slot[polarity]).sum::<u64>() as f64)
+    };
+    let slots: Vec<[f64; 2]> = histogram.chunks_exact(merged).map(by_polarity).collect();
+    let counts: Vec<f64> = slots.iter().map(|[off, on]| off + on).collect();
     let slot_us = f64::from(SLOT_US) * merged as f64;
     let width = (busy_slots(&counts) / (8 * if rows == 0 { 32 } else { rows.max(8) })).max(2);
-    let rises = rises(&counts, width)?;
-    let (phase, period) = sharpest_comb(&rises, usual_lag(&rises, 3 * width)?)?;
-    let teeth: Vec<usize> = teeth(phase, period, rises.len()).collect();
-    let bursts: Vec<usize> = (0..teeth.len()).filter(|&tooth| rises[teeth[tooth]] > 0.0).collect();
-    let span = bursts.last()? - bursts[0] + 1;
-    if bursts.len() < 3.max(span / 2) {
-        return None;
-    }
 
-    // The first burst is a target's arrival, which is far steeper than the others, and would pull the period.
-    let later = &counts[teeth[bursts[0]] + period as usize / 2..];
-    let period = if bursts.len() > 3 { best_fold(later, period) } else { period };
-    let foot = foot(&fold(&counts, period))? as f64;
-    // The first tooth may lie a little to either side of the gate's start.
-    let foot = foot + ((phase as f64 - foot) / period).round() * period;
+    // A blob that moves sets off both polarities at once, and a lamp that flickers one at a time. So their geometric
+    // mean shows the frames alone, unless the target only fades.
+    let both: Vec<f64> = slots.iter().map(|[off, on]| 2.0 * (off * on).sqrt()).collect();
+    let moves = both.iter().sum::<f64>() > MOVING_SHARE * counts.iter().sum::<f64>();
+    let of_motion = moves.then(|| Comb::find(&both, width)).flatten();
+    let Comb { phase, teeth_period, period, foot } = of_motion.or_else(|| Comb::find(&counts, width))?;
+    let rises = rises(&counts, width)?;
+    let (teeth, bursts) = bursts(&rises, phase, teeth_period);
+    let span = bursts.last()? - bursts[0] + 1;
 
     // A fade starts with bursts too faint to see, so the count of rows back from the closing edge comes first. But
     // that edge may be late, and then strong bursts lie before the count.

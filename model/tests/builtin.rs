@@ -1,8 +1,9 @@
 //! The built-in models on the virtual bench, with the demo digits, which they were not trained on.
 
+use goldeye_model::front_end::FrontEnd;
 use goldeye_model::{Drift, Engine, Model, Runner};
 use goldeye_numerics::score::{image_scores, track_scores};
-use goldeye_optics::{Bench, Geometry, Settings, Targets};
+use goldeye_optics::{Bench, Geometry, Rig, Settings, Targets};
 use rand::prelude::*;
 
 const BIN_LEN: usize = 2 * 32 * 32;
@@ -74,6 +75,30 @@ fn reflection_images_a_fading_target_and_flags_a_thinner_slab() {
     let outcome = score(&mut runner, &usual, 80);
     assert!(outcome.iou > 0.5, "{outcome:?}");
     assert!(score(&mut runner, &Settings { thickness_mm: 6.0, ..usual }, 10).drifts[9].drifted);
+}
+
+#[test]
+fn an_unmeasured_camera_s_imbalance_and_refractory_time_are_found_in_one_segment() {
+    let model = Model::from_bytes(Model::builtin("transmission").unwrap()).unwrap();
+    for (imbalance, refractory_us) in [(0.0, 0), (0.15, 50), (-0.1, 100)] {
+        let settings = Settings { imbalance, refractory_us, ..Settings::default() };
+        let (counts, centres) = show(&settings, 2);
+        let mut front_end = FrontEnd::new(&model.card, &model.graph, &model.weights).unwrap();
+        for (bin, centre) in counts.chunks(BIN_LEN).zip(centres) {
+            let bin: Vec<f32> = bin.iter().map(|&count| count as f32 * model.card.input_scale).collect();
+            front_end.step(&bin, |_| Ok::<_, ()>(centre.into())).unwrap();
+        }
+        let found = front_end.findings().response;
+        let found_us = f64::from(found.refractory) * f64::from(settings.pixel_tau_us);
+        assert!((f64::from(found.imbalance) - imbalance).abs() < 0.04, "{found:?} for {imbalance}");
+        assert!((found_us - f64::from(refractory_us)).abs() < 20.0, "{found:?} for {refractory_us} us");
+    }
+}
+
+#[test]
+fn transmission_images_a_flawed_bench_as_it_is_and_says_that_it_has_drifted() {
+    let outcome = score(&mut runner("transmission"), &Rig::Lab.apply(Settings::default()), 40);
+    assert!(outcome.iou > 0.4 && outcome.drifts[39].drifted, "{outcome:?}");
 }
 
 #[test]

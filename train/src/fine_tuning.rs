@@ -52,6 +52,7 @@ fn parent_on_this_bench(parent: &Model, new: &Card) -> Result<Model> {
         origin: new.origin.clone(),
         ..parent.card().clone()
     };
+    card.input_scale = parent.card().unit() / card.counts_per_threshold();
     card.origin.simulated = parent.card().origin.simulated;
     Ok(Model::new(card, parent.weights.clone())?)
 }

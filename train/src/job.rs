@@ -103,9 +103,9 @@ impl Job<'_> {
         judged.finish(hold_out.training.iter().map(|&index| targets[index]).collect(), inherited, comparison)
     }
 
-    /// Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes.
+    /// Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes or for other benches.
     fn parent_to_beat(&self) -> Option<&Model> {
-        self.parent.filter(|_| self.settings.rate_penalty == 0.0)
+        self.parent.filter(|_| self.settings.rate_penalty == 0.0 && !self.samples.has_other_benches())
     }
 
     fn start(

@@ -48,11 +48,19 @@ impl Split<'_> {
         if stage == Stage::Track { (self.split * draws).min(TRACKER_POOL) } else { self.split * draws }
     }
 
+    /// How many of those go through the front end. A measured bench gives more from its model, and a resampled draw
+    /// would not be of that bench.
+    pub fn shown(&self, stage: Stage) -> usize {
+        if self.card.used_bench().is_some() { self.split } else { self.pool(stage) }
+    }
+
     /// Examples are numbered with the held-out ones first, then the first draw of the others, and so on.
     pub fn sample(&self, number: usize, epoch: u64) -> Result<Sample> {
         let mut sample = match number.checked_sub(self.held_out()) {
             // The best weights are to suit the other benches too, if there are any.
-            None if self.samples.has_other_benches() => self.samples.sample(self.split + number, number as u64 % 2)?,
+            None if self.samples.has_other_benches() => {
+                self.samples.sample(self.split + number, number as u64 % 2)?
+            }
             None => self.samples.sample(self.split + number, 0)?,
             Some(number) => self.samples.sample(number % self.split, epoch + (number / self.split) as u64)?,
         };

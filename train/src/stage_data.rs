@@ -17,8 +17,10 @@ use crate::stage::Stage;
 
 /// The image is wanted at every step, so one in this many of the decoder's examples ends early.
 const EARLY_ONE_IN: u64 = 8;
-/// On a measured bench, one example in this many is recorded. The others are synthetic, of which there are at most so many.
-const RECORDED_ONE_IN: u64 = 16;
+/// On a measured bench, the recorded examples' share is their number over this, within limits. The others are
+/// synthetic, of which there are at most so many.
+const ENOUGH_RECORDED: usize = 4096;
+const LEAST_RECORDED: usize = 256;
 const MOST_SYNTHETIC: usize = 200_000;
 
 /// `pursuit` as far as the decoder's input, exactly as inference runs it.
@@ -74,7 +76,7 @@ impl<'a> StageData<'a> {
         if !graph.front_end_feeds() {
             return Ok(Self { data, kept: None, synthetic: vec![] });
         }
-        let (task, bin_len) = (("preparing", 0..data.held_out() + data.pool(stage)), card.bin_len());
+        let (task, bin_len) = (("preparing", 0..data.held_out() + data.shown(stage)), card.bin_len());
         if stage == Stage::Track {
             let pooled = |front_end: &mut FrontEnd, _, sample: Sample| {
                 let mut record = vec![];
@@ -97,11 +99,10 @@ impl<'a> StageData<'a> {
         let (mut inputs, mut tiles) = (Spool::new(&half), Spool::new(&half));
         let keep = |(input, tile): (Vec<f32>, Vec<u8>)| inputs.push(&input).and_then(|()| tiles.push(&tile));
         data.gather(task, monitor, || Watcher::new(&data, weights), runs, keep)?;
-        // A simulation makes as many real examples as are wanted.
-        let wanted = if data.pool(stage) > data.split {
-            0
+        let wanted = if data.split < ENOUGH_RECORDED {
+            MOST_SYNTHETIC.min(data.pool(stage) * settings.epochs as usize)
         } else {
-            MOST_SYNTHETIC.min(data.split * settings.epochs as usize)
+            0
         };
         let synthetic = synthesise(data, weights, wanted, monitor)?;
         Ok(Self { data, kept: Some(Kept::Images(inputs, tiles)), synthetic })
@@ -109,14 +110,17 @@ impl<'a> StageData<'a> {
 
     pub fn example(&self, number: usize, epoch: u64) -> Result<Example> {
         let steps = self.data.card.steps as usize;
-        if let Some(index) = number.checked_sub(self.data.held_out())
-            && !self.synthetic.is_empty()
-            && !mix_seeds(&[number as u64, epoch]).is_multiple_of(RECORDED_ONE_IN)
-        {
-            let Synthetic { features, tile } =
-                &self.synthetic[(epoch as usize * self.data.split + index) % self.synthetic.len()];
-            let tile = tile.iter().map(|&lit| f32::from(lit)).collect();
-            return Ok(Example { input: features.clone(), tile, centres: vec![], early_step: None });
+        let held_out = self.data.held_out();
+        let mut number = number;
+        if let Some(index) = number.checked_sub(held_out).filter(|_| self.data.card.used_bench().is_some()) {
+            let lot = mix_seeds(&[number as u64, epoch]) as usize % ENOUGH_RECORDED;
+            if !self.synthetic.is_empty() && lot >= self.data.split.max(LEAST_RECORDED) {
+                let place = epoch as usize * self.data.pool(Stage::Image) + index;
+                let Synthetic { features, tile } = &self.synthetic[place % self.synthetic.len()];
+                let tile = tile.iter().map(|&lit| f32::from(lit)).collect();
+                return Ok(Example { input: features.clone(), tile, centres: vec![], early_step: None });
+            }
+            number = held_out + index % self.data.split;
         }
         match &self.kept {
             None => {

@@ -52,6 +52,10 @@ impl Samples for Bars {
         true
     }
 
+    fn has_one_camera(&self) -> bool {
+        false
+    }
+
     fn sample(&self, index: usize, draw: u64) -> Result<Sample> {
         let mut rng = StdRng::seed_from_u64(mix_seeds(&[index as u64, draw]));
         let lit = |x: f32, y: f32| {

@@ -8,6 +8,7 @@ mod keeper;
 mod labels;
 mod outline;
 mod recordings;
+mod scale;
 pub mod set;
 mod simulated;
 mod source;

@@ -17,11 +17,12 @@ use super::input::Input;
 use super::keeper::Keeper;
 use super::labels::Labels;
 use super::source::{usual_recipe, usual_region};
-use super::{DataOptions, Dataset, Identity, describe};
+use super::{DataOptions, Dataset, Identity, describe, scale};
 use crate::activity;
 use crate::calibration::CalibrationFile;
 use crate::changes::RecipeChanges;
 use crate::error::{Result, refuse, require};
+use crate::placement::Fit;
 use crate::recording::short_name;
 use crate::stimulus::Stimulus;
 use crate::targets;
@@ -181,7 +182,24 @@ impl Recordings {
         let (limit, trusting) = (self.limit, self.trusting);
         let terms = Terms { trigger: recipe.trigger, bins: Clock::of(recipe), limit, trusting };
         for labelled in &self.each[self.findings.len()..] {
-            self.findings.push(labelled.examine(&self.targets, terms, progress)?);
+            let mut findings = labelled.examine(&self.targets, terms, progress)?;
+            let regions = [recipe.region, usual_region(recipe.sensor)];
+            // A calibration, or a map that is exact, has settled the scale already.
+            let is_open =
+                |fit: &Fit| self.calibration.is_none() && fit.moves && fit.settle(&[], &regions) == fit.map;
+            if let Some(fit) = findings.agreement.fit.filter(is_open)
+                && let Some(correction) = scale::correction(
+                    labelled,
+                    &findings,
+                    &self.targets,
+                    &fit.map,
+                    self.tile_share,
+                    progress,
+                )?
+            {
+                findings.agreement.fit = Some(fit.corrected(&correction));
+            }
+            self.findings.push(findings);
         }
         Ok(())
     }

@@ -2,7 +2,6 @@
 //!
 //! [`fit`] does it all. A caller that keeps checkpoints, or is one of several ranks, drives a [`Plan`] itself.
 
-mod monitor;
 mod network;
 mod outcome;
 
@@ -11,12 +10,12 @@ use goldeye_model::{Card, Model, Origin, TILE};
 use goldeye_train::data::{Jittered, Samples, Storage};
 use goldeye_train::{Alone, Job, Monitor, Ranks, Settings, SettingsChanges, TrainError, Trained};
 
-use self::monitor::ProgressMonitor;
 pub use self::network::NetworkOptions;
 pub use self::outcome::Fitted;
 use crate::changes::RecipeChanges;
 use crate::dataset::{DataOptions, Dataset, Purpose};
 use crate::error::{Result, require};
+use crate::progress_monitor::ProgressMonitor;
 
 /// Labels that stay within this share of the region from its middle give a tracker nothing to learn.
 const CENTRAL: f32 = 0.02;

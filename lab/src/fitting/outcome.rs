@@ -6,6 +6,7 @@ use goldeye_train::{HeldOutScores, Kept, Trained};
 use serde_json::{Value, json};
 
 use super::FitOptions;
+use crate::bench_report::BenchReport;
 use crate::error::{Result, require};
 
 pub struct Fitted {
@@ -73,6 +74,9 @@ impl Fitted {
                 tuning.parent_iou, tuning.gain
             );
         }
+        if let Some(bench) = BenchReport::of(&self.model) {
+            text += &format!("\n{}", bench.text());
+        }
         text
     }
 
@@ -99,6 +103,7 @@ impl Fitted {
                 "track_pixels": track_pixels,
             },
             "fine_tuning": fine_tuning,
+            "bench": BenchReport::of(&self.model).map(|bench| bench.json()),
         })
     }
 

@@ -5,9 +5,10 @@ use goldeye_report::{Axis, Page, Svg};
 use super::figures;
 use super::gallery::Gallery;
 use super::summary::Summary;
+use crate::bench_report::BenchReport;
 
 /// Every figure that a report can have.
-pub const FIGURES: [&str; 9] = [
+pub const FIGURES: [&str; 11] = [
     "side-by-side",
     "step-by-step",
     "iou-by-step",
@@ -17,6 +18,8 @@ pub const FIGURES: [&str; 9] = [
     "iou-histogram",
     "worst",
     "drift",
+    "bench-maps",
+    "bench-blur",
 ];
 
 struct Report<'a> {
@@ -38,6 +41,7 @@ pub fn build(summary: &Summary, gallery: &Gallery, model_name: &str) -> Page {
     report.tracks();
     report.worst_cases();
     report.drift();
+    report.bench();
     report.energy();
     report.page
 }
@@ -150,6 +154,22 @@ impl Report<'_> {
                            `serve` and `infer` give it too.";
             self.figure("drift", figures::drift(self.summary), caption);
         }
+    }
+
+    fn bench(&mut self) {
+        let Some(bench) = BenchReport::of(self.summary.model) else { return };
+        self.page.heading("The bench, as training measured it");
+        if bench.is_poor() {
+            self.page.warning(&bench.text());
+        } else {
+            self.page.paragraph(&bench.text());
+        }
+        self.figure("bench-maps", bench.maps(), &bench.maps_caption());
+        self.figure(
+            "bench-blur",
+            bench.blur(),
+            "The slab's transfer function. Finer detail than it passes is not seen, but guessed.",
+        );
     }
 
     fn energy(&mut self) {

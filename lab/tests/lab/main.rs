@@ -2,6 +2,7 @@
 
 mod agreement;
 mod gates;
+mod rigs;
 mod stimulus;
 mod timing;
 

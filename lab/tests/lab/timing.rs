@@ -38,6 +38,25 @@ proptest! {
 }
 
 #[test]
+fn a_lamp_that_flickers_in_step_with_the_targets_does_not_change_the_period() {
+    for (period_us, mains_hz) in [(10_000, 120.0), (7000, 100.0), (16_667, 100.0)] {
+        let burst = |t_us: f64| 200.0 * (-((t_us - 220.0).rem_euclid(f64::from(period_us))) / 2500.0).exp();
+        let lamp = |t_us: f64| 1.2 * (std::f64::consts::TAU * mains_hz * t_us / 1e6).sin();
+        let gate_us = 18 * period_us;
+        let [off, on] = [-1.0, 1.0].map(|sign: f64| {
+            let arrival = |t_us: f64| 3000.0 * sign.max(0.0) * (-t_us / 2500.0).exp();
+            histogram(gate_us, 2, |t_us| (60.0 + burst(t_us)) * (sign * lamp(t_us)).exp() + arrival(t_us))
+        });
+        let both: Vec<[u64; 2]> = off.iter().zip(&on).map(|(off, on)| [off[1], on[1]]).collect();
+        let found = timing::find(&both, gate_us.into(), 18).unwrap();
+        assert!(
+            found.period_us.abs_diff(period_us) < 50 && found.delay_us == 0,
+            "{found:?} for {period_us} us"
+        );
+    }
+}
+
+#[test]
 fn noise_and_smooth_waves_are_no_frames() {
     let wave = |t_us: f64| 20.0 + 1000.0 * (t_us / 10_000.0).sin().powi(2);
     for rows in [0, 10] {

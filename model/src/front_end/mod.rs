@@ -18,6 +18,8 @@ mod self_calibration;
 mod shift;
 mod static_estimator;
 mod step;
+#[cfg(test)]
+mod tests;
 mod tuning;
 mod verdict;
 

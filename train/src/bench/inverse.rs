@@ -33,11 +33,7 @@ impl TilePrior {
         let copy =
             |number: usize| distorted(&tiles[number % tiles.len()], 1.5, false, mix_seeds(&[number as u64]));
         let (mean, scatter) = scatter((0..PRIOR_TILES).flat_map(copy).collect(), PIXELS);
-        Self {
-            mean,
-            scatter,
-            trust: tiles.len() as f64 / (tiles.len() as f64 + HALF_TRUSTED_TILES),
-        }
+        Self { mean, scatter, trust: tiles.len() as f64 / (tiles.len() as f64 + HALF_TRUSTED_TILES) }
     }
 
     fn covariance(&self, one: usize, other: usize) -> f64 {
@@ -90,9 +86,8 @@ pub(crate) fn fit_inverse(
                 errors.iter().flat_map(|errors| errors.iter().chain(errors.iter().rev())).copied().collect();
             let count = 2.0 * errors.len() as f64;
             let sums = scatter(rows, len).1;
-            let white = WHITE_SHARE
-                * (0..len).map(|cell| f64::from(sums.row(cell)[cell])).sum::<f64>()
-                / len as f64;
+            let white =
+                WHITE_SHARE * (0..len).map(|cell| f64::from(sums.row(cell)[cell])).sum::<f64>() / len as f64;
             Box::new(move |one, other| {
                 NOISE_WEIGHT * (f64::from(sums.row(one)[other]) + white * f64::from(one == other)) / count
             })

@@ -6,6 +6,8 @@ mod parameters;
 mod pattern;
 mod residual;
 mod start;
+#[cfg(test)]
+mod tests;
 
 use goldeye_model::front_end::bench::{
     LabelMap, Light, MeasuredBench, MeasuredResponse, Misfit, Reader, Renderer,
@@ -20,10 +22,11 @@ pub(crate) use self::inverse::{Noise, TilePrior, fit_inverse};
 use self::least_squares::{Fit, Round};
 use self::parameters::{Evenness, Freedom};
 use self::pattern::Compared;
-pub use self::pattern::Pattern;
+use self::pattern::Pattern;
 use self::residual::{Evidence, Shot, pooled, residual};
 use crate::data::Samples;
 use crate::error::{Result, TrainError};
+use crate::input_scale;
 use crate::monitor::{Monitor, Progress};
 
 /// More samples, or more counts in all, tell no more.
@@ -47,13 +50,13 @@ const SMOOTH_SIDE: usize = 4;
 
 /// How much of a bench to measure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
+pub(crate) enum Detail {
     /// Without the bumps of the slab's faces. It is enough for the scale, and takes a few seconds.
     Coarse,
     Fine,
 }
 
-pub struct Measurement {
+pub(crate) struct Measurement {
     pub bench: MeasuredBench,
     pub pattern: Pattern,
     /// For what the pattern leaves in each segment.
@@ -63,7 +66,7 @@ pub struct Measurement {
 }
 
 /// Fits a bench to the first `count` samples. The card gives their grid, input scale and tile span.
-pub fn measure(
+pub(crate) fn measure(
     card: &Card,
     samples: &dyn Samples,
     count: usize,
@@ -127,6 +130,20 @@ pub fn measure(
         pattern,
         noise,
     })
+}
+
+/// Where some moving targets really are, given where their labels put them. None if the model fits them poorly.
+///
+/// The blob itself is no guide, since an uneven beam pulls it towards the axis.
+pub fn locate_labels(
+    mut card: Card,
+    samples: &dyn Samples,
+    monitor: &mut dyn Monitor,
+) -> Result<Option<LabelMap>> {
+    let input = card.graph()?.input;
+    input_scale::fit(&mut card, input, samples, samples.count())?;
+    let bench = measure(&card, samples, samples.count(), Detail::Coarse, monitor)?.bench;
+    Ok((!bench.misfit.is_poor()).then_some(bench.labels))
 }
 
 /// A stabilised window, with its tile and where that has its centre.

@@ -113,7 +113,7 @@ impl<'a> Candidate<'a> {
             let random = taken.choose(rng).cloned();
             Ok(taken.pop().zip(random).map(|(last, random)| Taken { last, random }))
         };
-        let end = (showing.first + showing.count).min(data.pool(Stage::Image));
+        let end = (showing.first + showing.count).min(data.shown(Stage::Image));
         let numbers = data.held_out() + showing.first.min(end)..data.held_out() + end;
         let mut all = vec![];
         let keep = |taken: Option<Taken<T>>| {

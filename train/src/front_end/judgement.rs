@@ -53,7 +53,7 @@ impl Candidate<'_> {
         let len = self.layout.reference.centres.len() / AGES;
         let data = self.data();
         // Later draws of a sample are resampled, which blurs them, or come from other benches.
-        let usable = if data.samples.has_other_benches() { data.split } else { data.pool(Stage::Image) };
+        let usable = if data.samples.has_other_benches() { data.split } else { data.shown(Stage::Image) };
         let ranged = RANGE_SAMPLES.min(usable);
         let read = self.layout.drift.as_ref().map_or(0, |_| STILL_DRIFT_SAMPLES.min(data.split));
         let view = |Sight { index, front_end, .. }: Sight| {

@@ -28,7 +28,12 @@ const COMPARED_SAMPLES: usize = 400;
 const CLEARLY_LESS: f64 = 0.8;
 
 /// Returns the card and the weights with the front end fitted. If the decoder `is_trained`, it keeps its input.
-pub(crate) fn fit(data: Split, weights: &[f32], is_trained: bool, monitor: &mut dyn Monitor) -> Result<(Card, Vec<f32>)> {
+pub(crate) fn fit(
+    data: Split,
+    weights: &[f32],
+    is_trained: bool,
+    monitor: &mut dyn Monitor,
+) -> Result<(Card, Vec<f32>)> {
     let Some(layout) = &data.graph.front_end else { return Ok((data.card.clone(), weights.to_vec())) };
     let keeps_basis = is_trained && layout.feeds;
     let card = Card { front_end: Some(Tuning::new(data.graph.tracks)), bench: None, ..data.card.clone() };
@@ -72,7 +77,12 @@ fn is_better(measured: &Candidate, plain: &Candidate, is_trained: bool) -> Resul
     let [measured, plain] = [score(measured)?, score(plain)?];
     if is_trained {
         let merit = |Evaluation { image, track, .. }: &Evaluation| {
-            Validation { iou: Some(image.iou), track: track.map(|scores| scores.track), ..Validation::default() }.merit()
+            Validation {
+                iou: Some(image.iou),
+                track: track.map(|scores| scores.track),
+                ..Validation::default()
+            }
+            .merit()
         };
         return Ok(merit(&measured) > merit(&plain));
     }

@@ -69,7 +69,7 @@ pub struct Misfit {
 
 impl Misfit {
     /// More than this of a smooth misfit is something that the model does not have.
-    const POOR: f32 = 0.25;
+    const POOR: f32 = 0.15;
 
     pub fn is_poor(&self) -> bool {
         self.smooth > Self::POOR

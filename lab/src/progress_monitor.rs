@@ -3,7 +3,7 @@
 use goldeye_io::progress::{Progress, Task, Unit};
 use goldeye_train::{Monitor, Validation};
 
-pub(super) struct ProgressMonitor<'a> {
+pub(crate) struct ProgressMonitor<'a> {
     hook: &'a dyn Progress,
     current: Option<Current<'a>>,
     is_stopped: bool,
