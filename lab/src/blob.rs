@@ -4,6 +4,8 @@
 //! middle, because the blob's skirts are cut off by the field. Only its top is weighed here, which is not.
 
 use goldeye_events::{Affine, Bin, Recipe, Segment, Sink};
+use goldeye_model::MAX_STEPS;
+use goldeye_numerics::statistics::Moments;
 
 /// Cells below this share of the peak are not weighed.
 const TOP: f32 = 0.7;
@@ -20,30 +22,31 @@ pub struct Trace {
     pub blobs: Vec<Option<[f64; 2]>>,
     /// The mean over the cells of each frame's log image, in events.
     pub levels: Vec<f32>,
-    pub events: u64,
+    /// The sum over the frames of how far the cells differ among themselves. A flash of the whole display adds nothing.
+    pub contrast: f64,
 }
 
 /// Makes a [`Trace`] of each whole segment.
 pub struct Tracer {
     size: [usize; 2],
     to_pixels: Affine,
-    max_frames: u64,
     level: Vec<f32>,
     smooth: [Vec<f32>; 2],
     peaks: Vec<(f32, [f64; 2])>,
     levels: Vec<f32>,
+    contrast: f64,
     pub traces: Vec<Trace>,
 }
 
 impl Tracer {
-    /// The recipe's bins must be the frames. Only the first `max_frames` of a segment are looked at.
-    pub fn new(recipe: &Recipe, max_frames: u64) -> Self {
+    /// The recipe's bins must be the frames. 
+    pub fn new(recipe: &Recipe) -> Self {
         let size = [recipe.grid.width, recipe.grid.height].map(usize::from);
         let cells = Affine::scaling(size.map(|side| 1.0 / side as f64), [0.0; 2]);
         let level = vec![0.0; recipe.grid.area()];
         let smooth = [level.clone(), level.clone()];
         let to_pixels = cells.then(&Affine::onto(recipe.region));
-        Self { size, to_pixels, max_frames, level, smooth, peaks: vec![], levels: vec![], traces: vec![] }
+        Self { size, to_pixels, level, smooth, peaks: vec![], levels: vec![], contrast: 0.0, traces: vec![] }
     }
 
     /// The blob's height, or 0 if there is none, and its place.
@@ -90,12 +93,14 @@ fn blur(values: &[f32], stride: usize, out: &mut [f32]) {
 
 impl Sink for Tracer {
     fn bin(&mut self, bin: &Bin<'_>) {
-        if bin.step < self.max_frames {
+        if bin.step < MAX_STEPS.into() {
             for (level, &[off, on]) in self.level.iter_mut().zip(bin.counts.as_chunks().0) {
                 *level += on as f32 - off as f32;
             }
             let peak = self.locate();
             self.peaks.push(peak);
+            let cells: Moments = self.smooth[0].iter().map(|&level| f64::from(level)).collect();
+            self.contrast += cells.standard_deviation().unwrap_or(0.0);
             // A target that darkens the scene counts as one that lights it.
             self.levels
                 .push(self.smooth[0].iter().map(|level| level.abs()).sum::<f32>() / self.level.len() as f32);
@@ -107,8 +112,9 @@ impl Sink for Tracer {
         let blobs = self.peaks.drain(..).map(|(height, place)| (height > least).then_some(place)).collect();
         let levels = std::mem::take(&mut self.levels);
         if !segment.damage.any() {
-            self.traces.push(Trace { segment: segment.index, blobs, levels, events: segment.events });
+            self.traces.push(Trace { segment: segment.index, blobs, levels, contrast: self.contrast });
         }
         self.level.fill(0.0);
+        self.contrast = 0.0;
     }
 }

@@ -14,7 +14,7 @@ pub const SHAPE_COMPONENTS: usize = 6;
 /// How unlike the training data the last few segments are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Drift {
-    /// The alarm is at 1, and familiar data scores about 0.6.
+    /// The alarm is at 1, and data like training's scores about 0.6.
     pub score: f32,
     /// If so, the images cannot be trusted.
     pub drifted: bool,
@@ -82,8 +82,8 @@ impl DriftPool {
         };
         if pooled.len() == POOLED_SEGMENTS && reached(pooled.len(), from_the_next) > SAME_SHAPE {
             score = score.max(shared(CHANGES, |index, axis| pooled[index].changes[axis]));
-            for gauge in 0..2 {
-                score = score.max(shared(1, |index, _| pooled[index].statistics[gauge]));
+            for statistic in 0..2 {
+                score = score.max(shared(1, |index, _| pooled[index].statistics[statistic]));
             }
             score = score.max(shared(COURSE, |index, axis| pooled[index].course[axis]));
         }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::data::Samples;
 use crate::error::{Result, TrainError};
-use crate::front_end::components::quantile;
+use goldeye_numerics::quantile;
 
 const SURVEYED_SAMPLES: usize = 200;
 /// A target counts as present down to this share of a faint training step's contrast.
@@ -20,20 +20,20 @@ pub(crate) fn fit(card: &mut Card, input: Shape, samples: &dyn Samples, count: u
         let mut contrasts = vec![];
         for bin in samples.sample(index, 0)?.counts.chunks_exact(input.len()) {
             integrator.step(bin);
-            peak = peak.max(quantile(integrator.level().iter().map(|level| level.abs()).collect(), 0.99));
+            peak = peak.max(quantile(integrator.level().iter().map(|level| level.abs()), 0.99).unwrap_or(0.0));
             contrasts.push(integrator.contrast());
         }
         Ok((peak, contrasts))
     });
     let (peaks, contrasts): (Vec<f32>, Vec<Vec<f32>>) = survey.collect::<Result<_>>()?;
     let contrasts = contrasts.concat();
-    if quantile(contrasts.clone(), 0.9) == 0.0 {
+    if quantile(contrasts.clone(), 0.9).unwrap_or(0.0) == 0.0 {
         return Err(TrainError::Data(format!(
             "the segments have next to no events in the region {}; check --region",
             card.recipe.region
         )));
     }
-    card.input_scale = quantile(peaks, 0.5).max(1.0).recip();
-    card.presence_contrast = PRESENCE_SHARE * card.input_scale * quantile(contrasts, 0.2);
+    card.input_scale = quantile(peaks, 0.5).unwrap_or(0.0).max(1.0).recip();
+    card.presence_contrast = PRESENCE_SHARE * card.input_scale * quantile(contrasts, 0.2).unwrap_or(0.0);
     Ok(())
 }

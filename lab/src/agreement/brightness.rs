@@ -77,7 +77,7 @@ impl Evidence<'_> {
         (f64::from(self.targets[target].area()) + STRAY_PIXELS).ln()
     }
 
-    /// A still target's light is judged by its events. Those of a moving one depend on its path, so it is judged by the
+    /// A still target's light is judged by its contrast. That of a moving one depends on its path, so it is judged by the
     /// mean level of its frames, less what the beam's profile adds where it went.
     fn showings(&self, targets_move: bool) -> Vec<Showing<'_>> {
         let labelled = || self.traces.iter().filter_map(|trace| Some((trace, self.label(trace, 0)?)));
@@ -85,7 +85,7 @@ impl Evidence<'_> {
         let showings = labelled().map(|(trace, label)| {
             let light = match targets_move {
                 true => frames(trace, label).map(|frame| profile.levelled(frame)).collect::<Moments>().mean(),
-                false => (trace.events as f64 + 1.0).ln(),
+                false => (trace.contrast + 1e-3).ln(),
             };
             Showing { trace, target: label.target, light }
         });

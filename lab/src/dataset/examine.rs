@@ -2,7 +2,6 @@
 
 use goldeye_events::{Filters, Pipeline, Recipe, Region, Segments, Showing, Size, TriggerRule};
 use goldeye_io::progress::Progress;
-use goldeye_model::MAX_STEPS;
 use goldeye_numerics::quantile;
 use goldeye_optics::Target;
 
@@ -199,7 +198,7 @@ fn follow(
         .map_or(findings.segments, |&last| last);
     let trace = |findings: &Findings| -> Result<Vec<Trace>> {
         let recipe = Recipe { delay_us: findings.rows.delay_us, ..recipe.clone() };
-        let mut tracer = Tracer::new(&recipe, if labels.has_positions { MAX_STEPS.into() } else { 0 });
+        let mut tracer = Tracer::new(&recipe);
         let more = |pipeline: &mut Pipeline, _: &mut Tracer, _| pipeline.counters().segments <= last;
         input.pass("checking", (&recipe, findings.gates.as_deref()), &mut tracer, progress, more)?;
         tracer.traces.iter_mut().for_each(|trace| trace.segment = findings.number(trace.segment));

@@ -44,13 +44,13 @@ fn judge_edited(
             Some(map.apply(centre.map(f64::from)).map(|at| at + rng.random_range(-1.0..1.0)))
         };
         let blobs = label.centres.iter().map(blob).collect();
-        let events = 100 * u64::from(targets[label.target].area()) + rng.random_range(0..2000);
+        let contrast = 100 * u64::from(targets[label.target].area()) + rng.random_range(0..2000);
         let light = (targets[label.target].area() as f32).ln()
             + 0.005 * segment as f32
             + rng.random_range(-0.15..0.15);
         let levels =
             label.centres.iter().map(|[x, y]| light - 17.0 * (x - 0.45).hypot(y - 0.5).powi(2)).collect();
-        Trace { segment: segment as u64, blobs, levels, events }
+        Trace { segment: segment as u64, blobs, levels, contrast: contrast as f64 }
     };
     let traces: Vec<Trace> = (0..COUNT).map(trace).collect();
     let mut labels: BTreeMap<u64, Label> = (0..).zip(shown.into_iter().take(COUNT)).collect();

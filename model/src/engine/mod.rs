@@ -22,7 +22,7 @@ mod scatter;
 mod scratch;
 mod signals;
 mod spikes;
-mod team;
+mod pool;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -35,7 +35,7 @@ use goldeye_numerics::vectorised;
 
 use self::plan::Plan;
 use self::signals::Signals;
-use self::team::Team;
+use self::pool::Pool;
 use self::worker::{COUNT, RESET, SpikeCount, Worker};
 use crate::error::Result;
 use crate::net::{LayerInput, Module, Shape};
@@ -51,7 +51,7 @@ struct Port {
 }
 
 pub struct SpikeEngine {
-    team: Team<Worker>,
+    pool: Pool<Worker>,
     signals: Arc<[Signals]>,
     ports: Vec<Port>,
     /// Each thread's.
@@ -83,19 +83,19 @@ impl SpikeEngine {
         let workers: Vec<Worker> =
             (0..threads).map(|thread| Worker::new(&plans, &signals, [thread, threads], level)).collect();
         let spike_counts = workers.iter().map(|worker| worker.spike_counts.clone()).collect();
-        Ok(Self { team: Team::new(workers)?, signals, ports, spike_counts, counted: false })
+        Ok(Self { pool: Pool::new(workers)?, signals, ports, spike_counts, counted: false })
     }
 }
 
 impl Stepper for SpikeEngine {
     fn reset(&mut self) {
-        self.team.order(RESET);
+        self.pool.command(RESET);
     }
 
     fn step(&mut self, module: usize, input: &[f32], currents: &mut [f32]) -> Result<()> {
         let (signals, port) = (&self.signals[module], &mut self.ports[module]);
         signals.set_input(input, &mut port.input);
-        self.team.order(module as u8);
+        self.pool.command(module as u8);
         self.counted = false;
         signals.output.read(0..signals.output.rows(), &mut port.sums);
         let rows = currents.chunks_mut(port.unit.len()).zip(port.sums.chunks(signals.output.stride));
@@ -114,7 +114,7 @@ impl Stepper for SpikeEngine {
             return vectorised!(self.ports[module].input.iter().filter(|&&value| value != 0).count());
         };
         if !std::mem::replace(&mut self.counted, true) {
-            self.team.order(COUNT);
+            self.pool.command(COUNT);
         }
         let spike_counts = self.spike_counts.iter().flat_map(|spike_counts| spike_counts.iter());
         let own = spike_counts.filter(|counted| (counted.module, counted.layer) == (module, layer));

@@ -16,9 +16,9 @@ use super::scatter::SPARE_PIXELS;
 use super::scratch::Scratch;
 use super::signals::Signals;
 use super::spikes::{SPARE_WORDS, Share, zeros};
-use super::team::Member;
+use super::pool::Work;
 
-/// The orders to clear all state, and to count the last spikes. Any other is the index of a module to step.
+/// The commands to clear all state, and to count the last spikes. Any other is the index of a module to step.
 pub(super) const RESET: u8 = u8::MAX;
 pub(super) const COUNT: u8 = u8::MAX - 1;
 
@@ -94,9 +94,9 @@ impl Worker {
     }
 }
 
-impl Member for Worker {
-    fn obey(&mut self, order: u8, meet: &mut dyn FnMut()) {
-        if order == RESET {
+impl Work for Worker {
+    fn execute(&mut self, command: u8, barrier: &mut dyn FnMut()) {
+        if command == RESET {
             for task in self.tasks.iter_mut().flatten().flatten() {
                 match task {
                     Task::Convolution(task) => task.reset(),
@@ -104,18 +104,18 @@ impl Member for Worker {
                     Task::Projection(_) => {}
                 }
             }
-            return meet();
+            return barrier();
         }
-        if order == COUNT {
+        if command == COUNT {
             // Another thread would take the spikes out of this core's cache, and slow its next step.
             for SpikeCount { module, layer, share, spikes } in &*self.spike_counts {
                 let counts = self.signals[*module].counted(*layer, share, &self.scratch.pooled);
                 spikes.iter().zip(counts).for_each(|(spikes, count)| spikes.store(count, Relaxed));
             }
-            return meet();
+            return barrier();
         }
-        let (signals, scratch) = (&self.signals[usize::from(order)], &mut self.scratch);
-        for layer in &mut self.tasks[usize::from(order)] {
+        let (signals, scratch) = (&self.signals[usize::from(command)], &mut self.scratch);
+        for layer in &mut self.tasks[usize::from(command)] {
             for task in layer {
                 match task {
                     Task::Convolution(task) => {
@@ -129,7 +129,7 @@ impl Member for Worker {
                     }
                 }
             }
-            meet();
+            barrier();
         }
     }
 }

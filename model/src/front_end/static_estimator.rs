@@ -48,7 +48,7 @@ pub(super) struct StaticEstimator {
     /// For each cell, the sums of its level and of that times the frame's mean.
     levels: Vec<f64>,
     products: Vec<f64>,
-    /// On a measured bench, a weighted sum of the levels is added, which can leave out a flash of the display.
+    /// On a measured bench, the image is a weighted sum of the levels instead, which can leave out a flash of the display.
     pub measured: Option<MeasuredResponse>,
     trained_steps: usize,
     weighted: Vec<f32>,
@@ -119,6 +119,10 @@ impl StaticEstimator {
     #[inline(always)]
     pub fn step(&mut self, history: &History, blob: &mut Matrix) -> usize {
         self.add(&history.newest().sums.level);
+        if self.measured.is_some() {
+            blob.data.copy_from_slice(&self.weighted);
+            return 4 * blob.rows * blob.columns;
+        }
         let StillTuning { fading, mean_taken, usual_duty, .. } = self.tuning;
         let Totals { frames, means, squared_means, peak_contrast, peak_mean, .. } = self.totals;
         // The opening edge is one more frame, of level 0.
@@ -135,9 +139,6 @@ impl StaticEstimator {
         };
         for (cell, (level, product)) in blob.data.iter_mut().zip(self.levels.iter().zip(&self.products)) {
             *cell = (by_product * product + by_level * level) as f32;
-        }
-        if self.measured.is_some() {
-            add_scaled(&mut blob.data, &self.weighted, 1.0);
         }
         5 * blob.rows * blob.columns
     }

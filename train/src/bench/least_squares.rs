@@ -104,7 +104,7 @@ impl<'a> Fit<'a> {
 
     fn changed(&self, round: Round, steps: impl Fn(usize) -> f32) -> MeasuredBench {
         let mut bench = self.bench.clone();
-        let all = parameters(&mut bench, round.freedom, round.evenness, self.evidence.moves());
+        let all = parameters(&mut bench, round.freedom, round.evenness, self.evidence);
         all.into_iter().enumerate().for_each(|(index, mut parameter)| parameter.change(steps(index)));
         bench
     }
@@ -115,7 +115,7 @@ impl<'a> Fit<'a> {
             spread: each.spread.into(),
             is_response: each.is_response,
         };
-        parameters(&mut bench, round.freedom, round.evenness, self.evidence.moves())
+        parameters(&mut bench, round.freedom, round.evenness, self.evidence)
             .iter()
             .map(belief)
             .collect()

@@ -6,6 +6,7 @@ mod parameters;
 mod pattern;
 mod residual;
 mod start;
+mod still;
 #[cfg(test)]
 mod tests;
 
@@ -43,8 +44,6 @@ const WHOLE_ROUNDS: usize = 4;
 /// Knots a side, about 5 mm apart on the usual bench.
 const ENTRY_KNOTS: usize = 11;
 const EXIT_KNOTS: usize = 12;
-/// The most weights on a still target's levels.
-const STILL_WEIGHTS: usize = 32;
 /// Cells are pooled this many a side to tell a misfit from their own noise.
 const SMOOTH_SIDE: usize = 4;
 
@@ -99,8 +98,12 @@ pub(crate) fn measure(
     };
     let shots = (0..taken).into_par_iter().map(shot).collect::<Result<Vec<Shot>>>()?;
     let tuning = card.front_end.unwrap_or(Tuning::new(moves));
-    let evidence = Evidence { grid, shots: &shots, camera: Some((card, &tuning)) };
-    let factors = if moves { MeasuredResponse::MOVING_FACTORS } else { steps.min(STILL_WEIGHTS) };
+    let differences = if moves { vec![] } else { still::differences(&shots) };
+    let evidence = Evidence { grid, shots: if moves { &shots } else { &differences }, camera: Some((card, &tuning)) };
+    let factors = match moves {
+        true => vec![0.0; MeasuredResponse::MOVING_FACTORS],
+        false => still::first_weights(&differences, card.bin_len()),
+    };
 
     let total = BLOB_ROUNDS + TILE_ROUNDS + if detail == Detail::Fine { FINE_ROUNDS } else { 0 };
     let mut rounds = Rounds { monitor, done: 0, total };
@@ -122,8 +125,12 @@ pub(crate) fn measure(
         }
     }
     let compared = compare(&fit);
-    let pattern = Pattern::fit(grid.pixels(), &compared);
+    let mut pattern = Pattern::fit(grid.pixels(), &compared);
     let (misfit, noise) = misfit(grid, &pattern, &compared);
+    if !moves {
+        fit.evidence.shots = &shots;
+        still::add_common_image(&mut pattern, &compare(&fit));
+    }
     Ok(Measurement {
         bench: MeasuredBench { misfit, ..fit.bench },
         priors: pattern.priors(&compared),
@@ -168,7 +175,7 @@ pub(crate) fn measure_windows(
     }
     let evidence = Evidence { grid: shape, shots: &shots, camera: None };
     let mut rounds = Rounds { monitor, done: 0, total: BLOB_ROUNDS + TILE_ROUNDS };
-    let fit = fit_coarsely(evidence, card, 0, Evenness::Even, &mut rounds)?;
+    let fit = fit_coarsely(evidence, card, vec![], Evenness::Even, &mut rounds)?;
     let is_poor = misfit(shape, &fit.pattern, &compare(&fit)).0.is_poor();
     Ok((!is_poor).then_some(fit.bench.light))
 }
@@ -176,13 +183,13 @@ pub(crate) fn measure_windows(
 fn fit_coarsely<'a>(
     evidence: Evidence<'a>,
     card: &Card,
-    factors: usize,
+    factors: Vec<f32>,
     evenness: Evenness,
     rounds: &mut Rounds,
 ) -> Result<Fit<'a>> {
     let pixels_per_cell = TILE as f32 / (card.tile_span * f32::from(card.recipe.grid.width));
-    let (light, peak) = start::first_guess(evidence, pixels_per_cell, card.unit());
-    let response = MeasuredResponse { peak, factors: vec![0.0; factors] };
+    let (light, peak) = start::first_guess(evidence, &factors, pixels_per_cell, card.unit());
+    let response = MeasuredResponse { peak, factors };
     let bench = MeasuredBench {
         light,
         response,

@@ -3,6 +3,8 @@
 use goldeye_model::front_end::bench::{Field, MeasuredBench};
 use goldeye_model::front_end::{Linear, Offset};
 
+use super::residual::Evidence;
+
 /// How much of the bench a fit may change. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Freedom {
@@ -79,23 +81,25 @@ fn of_field(field: &mut Field, spread: f32) -> impl Iterator<Item = Parameter<'_
     quadratic.chain(field.knots.iter_mut().map(|knot| Parameter::near_zero(knot, BUMP_SPREAD)))
 }
 
-/// Those of the response come last. The labels' scale is free only if the target `moves`.
-pub(super) fn parameters(
-    bench: &mut MeasuredBench,
+/// Those of the response come last. The labels' scale is free only if the target moves.
+pub(super) fn parameters<'a>(
+    bench: &'a mut MeasuredBench,
     freedom: Freedom,
     evenness: Evenness,
-    moves: bool,
-) -> Vec<Parameter<'_>> {
+    evidence: Evidence,
+) -> Vec<Parameter<'a>> {
     let MeasuredBench { light, response, labels, .. } = bench;
     let mut all = vec![
         Parameter::factor(&mut light.gain),
-        Parameter::free(&mut light.saturation, response.peak.abs().recip()),
         Parameter::factor(&mut light.blur.width_pixels),
         Parameter::factor(&mut light.blur.tails),
     ];
+    if !evidence.is_linear() {
+        all.push(Parameter::free(&mut light.saturation, response.peak.abs().recip()));
+    }
     all.extend(light.blur.shape.iter_mut().map(|step| Parameter::near_zero(step, BLUR_SHAPE_SPREAD)));
     all.extend(parts(&mut labels.shift).map(|cells| Parameter::free(cells, 4.0)));
-    if moves {
+    if evidence.moves() {
         all.extend(entries(&mut labels.linear).map(|entry| Parameter::free(entry, 1.0)));
     }
     if freedom >= Freedom::Tile {

@@ -14,6 +14,7 @@ const OFFSET_VARIANCE: f32 = 1.0;
 const WALK_VARIANCE: f32 = 0.1;
 
 /// A labelled segment.
+#[derive(Clone)]
 pub(super) struct Shot {
     pub tile: Vec<f32>,
     /// Where the labels put the target in each image.
@@ -33,6 +34,11 @@ pub(super) struct Evidence<'a> {
 impl Evidence<'_> {
     pub fn moves(&self) -> bool {
         self.camera.is_some_and(|(card, _)| card.network.tracks)
+    }
+
+    /// Whether the shots are differences, which only a level that is linear in the light can explain.
+    pub fn is_linear(&self) -> bool {
+        self.camera.is_some() && !self.moves()
     }
 
     pub fn reader(&self) -> impl FnMut(&MeasuredResponse, &Shot) -> Reading + use<> {

@@ -7,7 +7,7 @@ use goldeye_model::front_end::bench::{
 };
 use goldeye_model::front_end::{Linear, Offset};
 use goldeye_model::net::Shape;
-use goldeye_numerics::{TILE, quantile, sum_by};
+use goldeye_numerics::{TILE, dot, quantile, sum_by};
 
 use super::least_squares::Fit;
 use super::residual::{Evidence, Shot};
@@ -51,18 +51,15 @@ fn first_shots<'a>(evidence: Evidence<'a>, images: usize) -> &'a [Shot] {
 }
 
 /// An even light with the best of a few blurs, and the peak level of a usual blob. `unit` is the level of one threshold.
-pub(super) fn first_guess(evidence: Evidence, pixels_per_cell: f32, unit: f32) -> (Light, f32) {
+pub(super) fn first_guess(evidence: Evidence, factors: &[f32], pixels_per_cell: f32, unit: f32) -> (Light, f32) {
     let shots = first_shots(evidence, GUESSING_IMAGES);
-    let ideal = MeasuredResponse {
-        peak: 1.0,
-        factors: vec![0.0; if evidence.moves() { MeasuredResponse::MOVING_FACTORS } else { 0 }],
-    };
+    let ideal = MeasuredResponse { peak: 1.0, factors: factors.to_vec() };
     let mut read = evidence.reader();
     let levels: Vec<f32> = shots.iter().flat_map(|shot| read(&ideal, shot).levels).collect();
     let sign = sum_by(&levels, |level| level).signum();
     let peak = sign * quantile(levels.iter().map(|level| level.abs()), 0.98).unwrap_or(0.0).clamp(1e-3, 1e3);
     // A dark target takes away a small share of the light, whose logarithm is then linear in it.
-    let saturation = if peak > 0.0 { (GUESSED_THRESHOLD / unit).min(MOST_GUESSED_LEVEL / peak) } else { 0.0 };
+    let saturation = if peak > 0.0 && !evidence.is_linear() { (GUESSED_THRESHOLD / unit).min(MOST_GUESSED_LEVEL / peak) } else { 0.0 };
     let total_light = sum_by(&levels, |level| light_of(level.clamp(-peak.abs(), peak.abs()), saturation));
 
     let offsets = evidence.shots.iter().flat_map(|shot| &shot.offsets);
@@ -84,7 +81,11 @@ pub(super) fn first_guess(evidence: Evidence, pixels_per_cell: f32, unit: f32) -
             .iter()
             .flat_map(|shot| evidence.predict(&renderer, canvas, &LabelMap::IDENTITY, shot))
             .collect();
-        let gain = sign * (total_light.abs() / sum_by(&lights, |light| light).max(1e-3)).clamp(1e-4, 1e5);
+        let gain = match evidence.is_linear() {
+            true => dot(&lights, &levels) / dot(&lights, &lights).max(1e-9),
+            false => sign * total_light.abs() / sum_by(&lights, |light| light).max(1e-3),
+        };
+        let gain = gain.abs().clamp(1e-4, 1e5).copysign(gain);
         let error: f32 = lights
             .iter()
             .zip(&levels)

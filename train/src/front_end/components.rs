@@ -6,11 +6,6 @@ use goldeye_numerics::{Eigen, Matrix, Strided, dense_product};
 /// noise in the weakest as high as the shape in the others.
 const WHITENING_POWER: f64 = 0.4;
 
-pub(crate) fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
-    values.sort_by(f32::total_cmp);
-    values[(share * (values.len() - 1) as f32) as usize]
-}
-
 /// The mean of `rows`, each `len` long, and the sums of the products of their deviations from it.
 pub(crate) fn scatter(mut rows: Vec<f32>, len: usize) -> (Vec<f32>, Matrix) {
     let count = rows.len() / len;

@@ -3,11 +3,12 @@
 use goldeye_model::drift::{POOLED_SEGMENTS, middle_mean, shared};
 use goldeye_model::front_end::{Measures, Projection, blur, deviation, measures, terms};
 use goldeye_model::net::{COURSE, DriftSlots, Shape, Slot};
+use goldeye_numerics::quantile;
 use goldeye_numerics::{Cholesky, add_scaled, sum_by};
 use rand::prelude::*;
 use rand_distr::StandardNormal;
 
-use super::components::{quantile, scatter};
+use super::components::scatter;
 use super::metric::whitening;
 
 /// With fewer samples there are none.
@@ -19,7 +20,7 @@ const PARTS: usize = 3;
 const BLUR: f32 = 0.2;
 const DIMMING: f32 = 0.2;
 /// This share of the windows is too faint to learn it from: most of their pixels never fired.
-const FAINTEST: f32 = 0.1;
+const FAINTEST: f64 = 0.1;
 /// In the first segments of a recording, pixels at a shadow's rim fire once and do not return, which looks like blur.
 /// So that the form ignores it, each window gets a share, of this spread, of the level that one of so many has left.
 const MARK_SHARE: f32 = 0.3;
@@ -79,7 +80,7 @@ fn alarm_scale(rows: &[Vec<f32>], margin: f32) -> f32 {
         let pool = [(); POOLED_SEGMENTS].map(|()| &rows[rng.random_range(..rows.len())]);
         shared(rows[0].len(), |segment, axis| pool[segment][axis])
     });
-    let rare = margin * (1.0 + DOUBT_ROWS / rows.len() as f32) * quantile(lengths.collect(), 0.999);
+    let rare = margin * (1.0 + DOUBT_ROWS / rows.len() as f32) * quantile(lengths, 0.999).unwrap_or(0.0);
     if rare > 1e-6 { rare.recip() } else { 0.0 }
 }
 
@@ -137,7 +138,7 @@ pub(super) fn fit(
     let (split, of_darkness) = (readings.len() - readings.len() / PARTS, projection.of_darkness());
     let mut measure = |window: &[f32]| measures(window, projection.of(window), &of_darkness);
     let all: Vec<Measures> = readings.iter().map(|reading| measure(&reading.window)).collect();
-    let inverse_spread = |values: Vec<f32>| match quantile(values.clone(), 0.84) - quantile(values, 0.16) {
+    let inverse_spread = |values: Vec<f32>| match quantile(values.clone(), 0.84).unwrap_or(0.0) - quantile(values, 0.16).unwrap_or(0.0) {
         width @ 1e-6.. => 2.0 / width,
         _ => 0.0,
     };
@@ -145,7 +146,7 @@ pub(super) fn fit(
     let sizes = || all.iter().map(|measures| measures[0]);
 
     // The sign of the blur takes the place of the constant term in each row.
-    let (least, mut rows) = (quantile(sizes().collect(), FAINTEST), vec![]);
+    let (least, mut rows) = (quantile(sizes(), FAINTEST).unwrap_or(0.0), vec![]);
     let (marks, rng) = (marks(readings), &mut StdRng::seed_from_u64(0));
     for (reading, _) in readings[..split].iter().zip(sizes()).filter(|&(_, size)| size >= least) {
         for mut cells in mirror_images(&reading.window, window.width) {

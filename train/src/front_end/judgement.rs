@@ -3,10 +3,11 @@
 use goldeye_model::drift::length;
 use goldeye_model::front_end::{Findings, Projection, age, deviation};
 use goldeye_model::net::{AGES, CHANGES, FrontEndLayout};
+use goldeye_numerics::quantile;
 use goldeye_numerics::add_scaled;
 
 use super::candidate::{Candidate, Showing, Sight, Taken, first};
-use super::components::{quantile, scatter};
+use super::components::scatter;
 use super::drift_statistics::{self, Reading};
 use super::metric;
 use crate::error::Result;
@@ -70,7 +71,7 @@ impl Candidate<'_> {
         }
         self.fit_metrics(&views[..found], inherited);
         let mut correlation =
-            quantile(views[..found].iter().map(|taken| taken.last.correlation).collect(), 0.02);
+            quantile(views[..found].iter().map(|taken| taken.last.correlation), 0.02).unwrap_or(0.0);
         if let Some(slots) = &self.layout.drift {
             let readings: Vec<_> = views.into_iter().filter_map(|taken| taken.last.reading).collect();
             let FrontEndLayout { window, mean, basis, .. } = &self.layout;
@@ -98,9 +99,9 @@ impl Candidate<'_> {
         correlations.push(1.0);
         anomalies.push(0.0);
         tuning.verdict.no_target =
-            (ANOMALY_MARGIN * quantile(anomalies, 0.98)).clamp(tuning.verdict.no_target, 1e6);
+            (ANOMALY_MARGIN * quantile(anomalies, 0.98).unwrap_or(0.0)).clamp(tuning.verdict.no_target, 1e6);
         self.card.front_end = Some(tuning);
-        Ok(quantile(correlations, 0.02))
+        Ok(quantile(correlations, 0.02).unwrap_or(0.0))
     }
 
     /// How far the samples stray from their mean.
@@ -147,6 +148,6 @@ fn adapted(metric: &[f32], rows: &[f32], len: usize) -> (Vec<f32>, Vec<f32>) {
     let doubt = ((count + 1.0) / (count - 1.0).max(0.5)).sqrt();
     let anomalies =
         rows.chunks_exact(len).map(|row| length(deviation(row, &centre, &metric[CHANGES * len..])));
-    let scale = (USUAL_ANOMALY / quantile(anomalies.collect(), 0.5)).min(1.0) / doubt;
+    let scale = (USUAL_ANOMALY / quantile(anomalies, 0.5).unwrap_or(0.0)).min(1.0) / doubt;
     (centre, metric.iter().map(|entry| entry * scale).collect())
 }

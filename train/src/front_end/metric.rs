@@ -3,18 +3,19 @@
 use goldeye_model::drift::length;
 use goldeye_model::front_end::deviation;
 use goldeye_model::net::CHANGES;
+use goldeye_numerics::quantile;
 use goldeye_numerics::Cholesky;
 
-use super::components::{mean_diagonal, quantile, scatter};
+use super::components::{mean_diagonal, scatter};
 
 /// The alarm is at so many times the distance that this share of the samples stay within: along the changes, and in any
 /// direction. Distances in few dimensions vary more. A camera's first samples lie far out along the changes, and
 /// must not set that alarm.
-const CHANGE_ALARM: (f32, f32) = (1.85, 0.8);
+const CHANGE_ALARM: (f32, f64) = (1.85, 0.8);
 /// A moving target's scale is seen sharply enough to leave room for a run of targets that are alike,
 /// and for a change too small to matter.
-const MOVING_CHANGE_ALARM: (f32, f32) = (2.2, 0.8);
-const ANY_ALARM: (f32, f32) = (1.3, 0.9);
+const MOVING_CHANGE_ALARM: (f32, f64) = (2.2, 0.8);
+const ANY_ALARM: (f32, f64) = (1.3, 0.9);
 
 /// With few samples the covariance is too narrow, and new ones lie further out than those that were fitted.
 fn doubt(rows: &[f32], len: usize) -> f64 {
@@ -60,12 +61,12 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES], moves: bool) -
         axes.push(axis);
     }
 
-    let scaled = |(matrix, (alarm, share)): (Vec<f64>, (f32, f32))| {
+    let scaled = |(matrix, (alarm, share)): (Vec<f64>, (f32, f64))| {
         let matrix: Vec<f32> = matrix.into_iter().map(|entry| entry as f32).collect();
         let usual = quantile(
-            rows.chunks_exact(len).map(|row| length(deviation(row, &centre, &matrix))).collect(),
+            rows.chunks_exact(len).map(|row| length(deviation(row, &centre, &matrix))),
             share,
-        );
+        ).unwrap_or(0.0);
         let scale =
             if usual > 1e-4 { (alarm * (1.0 + doubt(rows, len) as f32) * usual).recip() } else { 0.0 };
         matrix.into_iter().map(move |entry| entry * scale)

@@ -19,7 +19,7 @@ pub struct MeasuredResponse {
     /// The level at the top of a usual blob.
     pub peak: f32,
     /// For a moving target, `MOVING_FACTORS` for the two sums. For a still one, the weights of the levels at evenly
-    /// spaced times of a segment, which are added to its image.
+    /// spaced times of a segment, whose sum is its image.
     pub factors: Vec<f32>,
 }
 
