@@ -71,7 +71,8 @@ fn paths_start_at_the_file_and_options_outrank_it() {
 
 #[test]
 fn files_as_people_save_them_are_valid() {
-    let (folder, home) = (Folder::default(), Folder::default());
+    let folder = Folder::default();
+    let home = Folder::default();
     home.write("a.raw", recording(1));
     home.write("small.safetensors", weights(1));
     let text = "[source]\ninput = '~/a.raw'\n[model]\nweights = '~/small.safetensors'\n";

@@ -121,7 +121,8 @@ fn the_region_and_the_timing_are_found_for_moving_and_for_fading_targets() {
         ));
         let set = folder.json(DATASET);
         let number = |path: &str| set.pointer(&format!("/recipe/{path}")).unwrap().as_i64().unwrap();
-        let (side, centre) = (number("region/width"), |axis| number(axis) + number("region/width") / 2);
+        let side = number("region/width");
+        let centre = |axis| number(axis) + number("region/width") / 2;
         assert!((96..=128).contains(&side) && number("region/height") == side, "{set}");
         assert!((centre("region/x") - 104).abs() <= 4 && (centre("region/y") - 364).abs() <= 4, "{set}");
         assert!(

@@ -27,7 +27,8 @@ fn handshake(daemon: &Daemon, query: &str, origin: Option<&str>) -> u16 {
 #[test]
 fn a_page_from_elsewhere_can_neither_control_nor_read() {
     let daemon = idle(&Folder::default(), "http.allowed_hosts = ['Bench.example']");
-    let (own, port) = (daemon.url(""), daemon.address.port());
+    let own = daemon.url("");
+    let port = daemon.address.port();
     for origin in [
         "http://elsewhere.example",
         "null",
@@ -97,7 +98,8 @@ fn an_address_beyond_loopback_needs_a_token() {
 #[test]
 fn clients_and_their_messages_are_limited() {
     let daemon = idle(&Folder::default(), "http.max_clients = 2");
-    let (_first, mut second) = (daemon.socket(""), daemon.socket(""));
+    let _first = daemon.socket("");
+    let mut second = daemon.socket("");
     assert_eq!(handshake(&daemon, "", None), 503);
     second.0.send("x".repeat(2000).into()).unwrap();
     eventually("the talkative client's place", || (handshake(&daemon, "", None) == 101).then_some(()));

@@ -45,7 +45,8 @@ impl Sink for Plain {
 
 #[test]
 fn results_are_those_of_the_network_on_the_bins() {
-    let (folder, weights) = (Folder::default(), weights(1));
+    let folder = Folder::default();
+    let weights = weights(1);
     let (rows, images) = folder.infer(&recording(90), &weights);
     let runner = Runner::new(&Model::from_bytes(&weights).unwrap(), Engine::Spike, 1).unwrap();
     let mut plain = Plain(runner, Vec::new(), Vec::new());
@@ -70,8 +71,8 @@ fn standard_input_gives_the_same_track_and_candle_the_same_steps() {
     let folder = Folder::default();
     let (expected, _) = folder.infer(&recording(3), &weights(1));
     let piped = |engine: &str| {
-        let (model, input) =
-            (folder.path("infer.safetensors"), File::open(folder.path("infer.raw")).unwrap());
+        let model = folder.path("infer.safetensors");
+        let input = File::open(folder.path("infer.raw")).unwrap();
         succeeds(
             goldeye()
                 .args(["infer", "-", "--model", &model, "--engine", engine, "--out", &folder.path(engine)])
@@ -97,7 +98,9 @@ fn only_data_that_says_it_is_simulated_validates_simulated_weights() {
 
 #[test]
 fn a_glitch_and_a_cut_segment_keep_their_places_among_the_images() {
-    let (folder, mut bytes, mut writer) = (Folder::default(), header(), Evt2Writer::new());
+    let folder = Folder::default();
+    let mut bytes = header();
+    let mut writer = Evt2Writer::new();
     writer.trigger(&mut bytes, Trigger { t_us: 100, channel: 0, rising: true });
     writer.trigger(&mut bytes, Trigger { t_us: 110, channel: 0, rising: false });
     bytes.extend(fixtures::bins(0).concat());
@@ -116,7 +119,8 @@ fn bad_input_gets_its_cause_and_leaves_nothing() {
     let folder = Folder::default();
     let (good, model) =
         (folder.write("good.raw", recording(1)), folder.write("good.safetensors", weights(1)));
-    let (mut untriggered, mut writer) = (header(), Evt2Writer::new());
+    let mut untriggered = header();
+    let mut writer = Evt2Writer::new();
     writer.event(&mut untriggered, Event { t_us: 5, x: 9, y: 9, on: true });
     let mut pulsed = untriggered.clone();
     writer.trigger(&mut pulsed, Trigger { t_us: 100, channel: 0, rising: true });
@@ -143,7 +147,8 @@ fn bad_input_gets_its_cause_and_leaves_nothing() {
 fn earlier_results_are_not_replaced_unasked() {
     let folder = Folder::default();
     let (before, _) = folder.infer(&recording(1), &weights(1));
-    let (file, model) = (folder.write("more.raw", recording(2)), folder.path("infer.safetensors"));
+    let file = folder.write("more.raw", recording(2));
+    let model = folder.path("infer.safetensors");
     assert!(
         fails(goldeye().args(["infer", &file, "--model", &model, "--out", &folder.path("out")]))
             .contains("--force")
@@ -156,7 +161,8 @@ fn step_images_and_the_animation_follow_the_rows_of_the_track() {
     let folder = Folder::default();
     let (rows, images) = folder.infer(&recording(3), &weights(1));
     let again = |more: &str| {
-        let (file, model) = (folder.path("infer.raw"), folder.path("infer.safetensors"));
+        let file = folder.path("infer.raw");
+        let model = folder.path("infer.safetensors");
         let mut command = goldeye();
         command.args(["infer", &file, "--model", &model, "--force", "--out", &folder.path("out")]);
         command.args(more.split_whitespace());
@@ -203,7 +209,8 @@ fn a_dat_file_that_is_cut_inside_a_record_is_warned_of() {
 #[test]
 fn ctrl_c_stops_it_on_a_silent_pipe_and_leaves_nothing() {
     let folder = Folder::default();
-    let (model, out) = (folder.write("model.safetensors", weights(1)), folder.path("out"));
+    let model = folder.write("model.safetensors", weights(1));
+    let out = folder.path("out");
     let mut command = goldeye();
     command
         .args(["infer", "-", "--model", &model, "--out", &out])

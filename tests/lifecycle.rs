@@ -52,7 +52,8 @@ fn a_stop_closes_the_recording_the_segment_and_the_log() {
         &folder.path("log"),
     ];
     let mut daemon = serve(&folder, &args);
-    let (mut socket, mut pipe) = (daemon.socket(""), daemon.stdin());
+    let mut socket = daemon.socket("");
+    let mut pipe = daemon.stdin();
     let bytes = [recording(2), bins(2)[..2].concat()].concat();
     pipe.write_all(&[&bytes[..], &[0x12]].concat()).unwrap();
     let steps: Vec<_> = socket.steps().take(14).collect();
@@ -77,7 +78,9 @@ fn a_recording_started_inside_a_word_gives_the_live_results_and_stops_at_its_lim
     let folder = Folder::default();
     let (rows, _) = folder.infer(&recording(4), &weights(1));
     let mut daemon = serve(&folder, &["--source", "-", "--recording-dir", &folder.path("raw")]);
-    let (mut pipe, bytes, sent) = (daemon.stdin(), recording(4), recording(1).len() + 3);
+    let mut pipe = daemon.stdin();
+    let bytes = recording(4);
+    let sent = recording(1).len() + 3;
     pipe.write_all(&bytes[..sent]).unwrap();
     daemon.status_when(|status| status.totals.bytes as usize == sent - header().len());
 
@@ -100,7 +103,8 @@ fn a_recording_started_inside_a_word_gives_the_live_results_and_stops_at_its_lim
 #[test]
 fn a_folder_that_cannot_take_a_recording_leaves_the_daemon_running() {
     let folder = Folder::default();
-    let (file, not_a_folder) = (folder.write("run.raw", recording(5)), folder.write("raw", ""));
+    let file = folder.write("run.raw", recording(5));
+    let not_a_folder = folder.write("raw", "");
     let daemon = serve(&folder, &["--source", &file, "--loop", "--record", "--recording-dir", &not_a_folder]);
     let status = daemon.status_when(|status| status.totals.segments > 5);
     assert!(

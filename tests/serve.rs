@@ -61,13 +61,16 @@ fn a_late_client_gets_the_tracks_and_images_that_infer_gives() {
 
 #[test]
 fn no_result_depends_on_how_a_pipe_is_cut_or_paced() {
-    let (folder, bytes) = (Folder::default(), recording(4));
+    let folder = Folder::default();
+    let bytes = recording(4);
     let (rows, _) = folder.infer(&bytes, &weights(1));
     let ways: [(usize, &[&str]); 4] = [(7, &[]), (5000, &[]), (900, &["--speed", "3"]), (9000, &["--live"])];
     for (longest, args) in ways {
         let mut daemon = serve(&folder, &[&["--source", "-", "--max-lag-ms", "600000"], args].concat());
-        let (mut socket, mut pipe) = (daemon.socket(""), daemon.stdin());
-        let (mut rest, mut rng) = (bytes.as_slice(), StdRng::seed_from_u64(longest as u64));
+        let mut socket = daemon.socket("");
+        let mut pipe = daemon.stdin();
+        let mut rest = bytes.as_slice();
+        let mut rng = StdRng::seed_from_u64(longest as u64);
         while let Some(piece) = rest.split_off(..rng.random_range(1..=longest).min(rest.len().max(1))) {
             pipe.write_all(piece).unwrap();
         }
@@ -93,7 +96,8 @@ fn a_reset_clears_the_state_and_damages_only_the_open_segment() {
     let folder = Folder::default();
     let (rows, _) = folder.infer(&recording(2), &weights(1));
     let mut daemon = serve(&folder, &["--source", "-"]);
-    let (mut socket, mut pipe) = (daemon.socket(""), daemon.stdin());
+    let mut socket = daemon.socket("");
+    let mut pipe = daemon.stdin();
     assert!(daemon.get("/api/image.png").error(404).contains("no image yet"));
     assert_eq!(daemon.post("/api/reset").json::<Reset>().damaged_segment, None);
 
@@ -162,7 +166,8 @@ fn the_set_up_view_needs_no_model() {
         panic!("not a setup message")
     };
     assert_eq!(Some(setup.region), region);
-    let (sensor, histogram) = (setup.sensor_rates, setup.since_edge);
+    let sensor = setup.sensor_rates;
+    let histogram = setup.since_edge;
     assert!((3.0..5.0).contains(&(sensor.on_per_s / sensor.off_per_s)), "four in five events are ON");
     assert!((0.3..0.7).contains(&(setup.region_rates.on_per_s / sensor.on_per_s)));
     assert!(
@@ -206,8 +211,8 @@ fn the_lit_blob_is_not_taken_for_hot_pixels() {
 #[test]
 fn what_cannot_be_served_is_refused_in_one_line() {
     let folder = Folder::default();
-    let (file, model) =
-        (folder.write("run.raw", recording(1)), folder.write("small.safetensors", weights(1)));
+    let file = folder.write("run.raw", recording(1));
+    let model = folder.write("small.safetensors", weights(1));
     let wide = Recipe { sensor: Size { width: 64, height: 32 }, ..fixtures::recipe() };
     let wide = folder.write("wide.safetensors", fixtures::weights_for(wide, 1));
     let cases: [(&[&str], &str); 6] = [

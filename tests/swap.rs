@@ -34,10 +34,11 @@ fn a_swap_waits_for_the_segment_and_loses_no_bin() {
         Recipe { bin_us: 2000, grid: Size { width: 32, height: 32 }, ..fixtures::recipe() },
         2,
     );
-    let ((old_rows, _), (new_rows, _)) =
-        (folder.infer(&recording(2), &weights(1)), folder.infer(&recording(2), &slower));
+    let (old_rows, _) = folder.infer(&recording(2), &weights(1));
+    let (new_rows, _) = folder.infer(&recording(2), &slower);
     let mut daemon = serve(&folder, &["--source", "-"]);
-    let (mut socket, mut pipe) = (daemon.socket(""), daemon.stdin());
+    let mut socket = daemon.socket("");
+    let mut pipe = daemon.stdin();
     pipe.write_all(&[header(), bins(0)[..3].concat()].concat()).unwrap();
     let mut steps: Vec<_> = socket.steps().take(3).collect();
 
@@ -73,7 +74,8 @@ fn bad_weights_change_nothing() {
     for bad in [&[], &good[..good.len() / 2], &recording(1), &foreign, &not_finite, &wide] {
         assert!(!daemon.put("/api/weights", bad).error(422).is_empty());
     }
-    let (mut stream, mut answer) = (TcpStream::connect(daemon.address).unwrap(), [0; 12]);
+    let mut stream = TcpStream::connect(daemon.address).unwrap();
+    let mut answer = [0; 12];
     write!(stream, "PUT /api/weights HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000000\r\n\r\n")
         .unwrap();
     stream.read_exact(&mut answer).unwrap();

@@ -29,7 +29,8 @@ fn log(folder: &Folder, daemon: Daemon) -> Vec<Value> {
 
 #[test]
 fn a_calibrated_model_gives_millimetres_in_the_table_the_stream_and_the_log() {
-    let (folder, region) = (Folder::default(), fixtures::recipe().region);
+    let folder = Folder::default();
+    let region = fixtures::recipe().region;
     let mirrored = Affine::scaling([-1.0, 1.0], [1.0, 0.0]).then(&Affine::onto(region));
     let recipe = Recipe { calibration: Calibration::new(&mirrored, 20.0, region), ..fixtures::recipe() };
     let model = folder.write("model.safetensors", weights_for(recipe, 1));
@@ -39,7 +40,8 @@ fn a_calibrated_model_gives_millimetres_in_the_table_the_stream_and_the_log() {
 
     let file = folder.write("run.raw", fixtures::simulated(&recording(1)));
     succeeds(goldeye().args(["infer", &file, "--model", &model, "--out", &folder.path("out")]));
-    let (rows, daemon) = (table(folder.path("out/tracks.csv")), play(&folder, &file, &model));
+    let rows = table(folder.path("out/tracks.csv"));
+    let daemon = play(&folder, &file, &model);
     let steps: Vec<_> = daemon.socket("").steps().collect();
     let track = &log(&folder, daemon)[0]["track"];
     assert_eq!(steps.len(), 6);
@@ -64,7 +66,8 @@ fn a_log_line_of_the_first_release_still_reads_as_a_segment() {
 fn every_output_gives_the_same_drift_and_only_a_changed_medium_raises_the_alarm() {
     for (thickness_mm, changed) in [("12", false), ("20", true)] {
         let folder = Folder::default();
-        let (file, out) = (folder.path("run.raw"), folder.path("out"));
+        let file = folder.path("run.raw");
+        let out = folder.path("out");
         succeeds(goldeye().args([
             "simulate",
             "--count",
@@ -82,7 +85,8 @@ fn every_output_gives_the_same_drift_and_only_a_changed_medium_raises_the_alarm(
             table(folder.path(name)).iter().map(drift).collect::<Vec<_>>()
         };
         let expected = drifts("out/segments.csv");
-        let (last, alarms) = (expected[11], expected.iter().filter(|drift| drift.1).count() as u64);
+        let last = expected[11];
+        let alarms = expected.iter().filter(|drift| drift.1).count() as u64;
         assert!(last.0.is_some() && last.1 == changed, "{expected:?}");
         let summary: Value =
             serde_json::from_slice(&fs::read(folder.path("out/summary.json")).unwrap()).unwrap();
@@ -96,7 +100,8 @@ fn every_output_gives_the_same_drift_and_only_a_changed_medium_raises_the_alarm(
         let streamed =
             (0..12).map(|_| next_segment(&mut socket)).map(|segment| (segment.drift, segment.drifted));
         assert_eq!(streamed.collect::<Vec<_>>(), expected);
-        let (status, metrics) = (daemon.status(), daemon.get("/metrics").text());
+        let status = daemon.status();
+        let metrics = daemon.get("/metrics").text();
         assert_eq!(((status.drift, status.drifted), status.totals.drifted_segments), (last, alarms));
         assert_eq!(status.warnings.iter().any(|warning| warning.contains("train again")), changed);
         let metric =
@@ -113,7 +118,9 @@ fn every_output_gives_the_same_drift_and_only_a_changed_medium_raises_the_alarm(
 #[test]
 fn a_model_of_still_targets_notices_a_thicker_slab_or_a_higher_threshold_within_ten_segments() {
     let folder = Folder::default();
-    let (raw, model, out) = (folder.path("run.raw"), folder.path("m.safetensors"), folder.path("out"));
+    let raw = folder.path("run.raw");
+    let model = folder.path("m.safetensors");
+    let out = folder.path("out");
     let record = |options: &str| {
         succeeds(&mut command(&format!("simulate --geometry reflection {options} --force --out {raw}")))
     };
@@ -136,7 +143,8 @@ fn a_model_of_still_targets_notices_a_thicker_slab_or_a_higher_threshold_within_
 
 #[test]
 fn no_picture_shows_a_target_where_there_is_none() {
-    let (folder, mut writer) = (Folder::default(), Evt2Writer::new());
+    let folder = Folder::default();
+    let mut writer = Evt2Writer::new();
     let mut bytes = Header::new(Encoding::Evt2, Size { width: 640, height: 480 }).to_bytes();
     for (t_us, rising) in [(1000, true), (181_000, false)] {
         writer.trigger(&mut bytes, Trigger { t_us, channel: 0, rising });

@@ -125,7 +125,8 @@ pub fn rate() {
 /// Twice the rate that the daemon holds, and then a fiftieth of that.
 pub fn overload() {
     const HEAVY: usize = 40;
-    let (folder, rates) = (Folder::default(), [[EVENTS_PER_US; HEAVY], [1; HEAVY]].concat());
+    let folder = Folder::default();
+    let rates = [[EVENTS_PER_US; HEAVY], [1; HEAVY]].concat();
     // The filters lower the rate that it holds, so that two cores can also offer twice as much.
     let file = write_recording(&folder, &rates);
     let model = filtered_model(&folder);

@@ -39,7 +39,7 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    /// The recipe's bins must be the frames. 
+    /// The recipe's bins must be the frames.
     pub fn new(recipe: &Recipe) -> Self {
         let size = [recipe.grid.width, recipe.grid.height].map(usize::from);
         let cells = Affine::scaling(size.map(|side| 1.0 / side as f64), [0.0; 2]);

@@ -33,7 +33,8 @@ impl Provenance {
 
     pub fn step(&self, result: &StepResult) -> proto::Step {
         let StepResult { segment, step, t_us, estimate: Estimate { x, y, present }, damaged, .. } = *result;
-        let (model, unvalidated) = (self.model.clone().unwrap_or_default(), self.unvalidated);
+        let model = self.model.clone().unwrap_or_default();
+        let unvalidated = self.unvalidated;
         let in_mm = self.calibration.map(|calibration| calibration.to_mm([x, y]));
         let [x_mm, y_mm] = [0, 1].map(|axis| in_mm.map(|place| place[axis] as f32));
         proto::Step {

@@ -196,7 +196,8 @@ fn trigger_file_beside(path: &Path, format: Format) -> Option<PathBuf> {
     if !matches!(format, Format::Dat | Format::Csv) {
         return None;
     }
-    let (stem, extension) = (path.file_stem()?.to_string_lossy(), path.extension().unwrap_or_default());
+    let stem = path.file_stem()?.to_string_lossy();
+    let extension = path.extension().unwrap_or_default();
     let short = stem.rsplit_once('_').filter(|(_, end)| ["cd", "td"].contains(&&*end.to_lowercase()));
     let short = short.map(|(stem, _)| path.with_file_name(stem).with_added_extension(extension));
     // A copy that has been through Windows may have changed the case of what follows the name.
@@ -208,7 +209,8 @@ fn trigger_file_beside(path: &Path, format: Format) -> Option<PathBuf> {
         .collect();
     beside.sort();
     let named = |base: &Path, suffix: &str| {
-        let (exact, stem) = (with_suffix(base, suffix), base.file_stem()?.as_encoded_bytes());
+        let exact = with_suffix(base, suffix);
+        let stem = base.file_stem()?.as_encoded_bytes();
         let alike = beside.iter().filter(|name| {
             name.as_encoded_bytes().starts_with(stem)
                 && exact.file_name().is_some_and(|own| name.eq_ignore_ascii_case(own))

@@ -64,7 +64,10 @@ impl Activity {
 
     /// Counts the last step. `outside` is the multiply-accumulates of the stages around the modules.
     pub fn count(&mut self, graph: &Graph, stepper: &mut dyn Stepper, outside: usize) {
-        let (mut accumulates, mut multiplies, mut dense, mut active) = (0.0, outside as f64, 0.0, 0.0);
+        let mut accumulates = 0.0;
+        let mut multiplies = outside as f64;
+        let mut dense = 0.0;
+        let mut active = 0.0;
         let mut rates = self.layers.iter_mut();
         for (number, module) in graph.modules.iter().enumerate() {
             let spiking = module.layers[0].activation != Activation::Relu;

@@ -35,7 +35,8 @@ fn pool(tensor: &Tensor) -> Result<Tensor> {
         dimensions[axis] = dimensions[axis].div_ceil(2);
         dimensions.insert(axis + 1, 2);
         let pairs = padded.reshape(dimensions)?;
-        let (first, second) = (pairs.get_on_dim(axis + 1, 0)?, pairs.get_on_dim(axis + 1, 1)?);
+        let first = pairs.get_on_dim(axis + 1, 0)?;
+        let second = pairs.get_on_dim(axis + 1, 1)?;
         tensor = first.ge(&second)?.where_cond(&first, &second)?;
     }
     Ok(tensor)
@@ -63,7 +64,9 @@ fn feed(feed: LayerInput, input: &Tensor, outputs: &[Tensor]) -> Result<Tensor> 
 
 /// A source's flat weights, in the shape that `synapses` takes.
 pub fn kernel(layer: &Layer, source: &Source, flat: &Tensor) -> Result<Tensor> {
-    let (inputs, side, channels) = (source.shape.channels, layer.kernel.side(), layer.shape.channels);
+    let inputs = source.shape.channels;
+    let side = layer.kernel.side();
+    let channels = layer.shape.channels;
     Ok(match layer.convolves {
         true if layer.kernel != Kernel::Square => flat.reshape((inputs, ()))?,
         true => flat.reshape((inputs, side, side, channels))?.permute((3, 0, 1, 2))?.contiguous()?,
@@ -138,7 +141,8 @@ impl Neurons {
         let mut spikes = charged.ge(THRESHOLD)?.to_dtype(DType::F32)?;
         if charged.track_op() {
             // This adds exactly zero, whose derivative is the surrogate's.
-            let (fixed, scale) = (charged.detach(), f64::from(ARCTANGENT_SCALE));
+            let fixed = charged.detach();
+            let scale = f64::from(ARCTANGENT_SCALE);
             let denominator = (fixed.affine(scale, -scale * f64::from(THRESHOLD))?.sqr()? + 1.0)?;
             spikes = (spikes + ((&charged - fixed)? / denominator)?.affine(f64::from(ALPHA / 2.0), 0.0)?)?;
         }
@@ -176,8 +180,8 @@ impl CandleStepper {
                     .map(|(weight, gain)| weight * gain);
                 kernel(layer, source, &Tensor::from_iter(scaled, &Device::Cpu)?)
             });
-            let (kernels, bias) =
-                (kernels.collect::<Result<_>>()?, per_channel(&Tensor::new(bias, &Device::Cpu)?)?);
+            let kernels = kernels.collect::<Result<_>>()?;
+            let bias = per_channel(&Tensor::new(bias, &Device::Cpu)?)?;
             Ok(Folded { layer: layer.clone(), kernels, bias, neurons: Neurons::default() })
         };
         let stepping = |module: &Module| {

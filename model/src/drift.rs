@@ -121,7 +121,8 @@ mod tests {
     #[test]
     fn a_small_deviation_counts_only_if_different_targets_share_it() {
         for (shapes_apart, drifted) in [(0.0, false), (0.1, true)] {
-            let (mut pool, changes) = (DriftPool::default(), [1.2, 0.0]);
+            let mut pool = DriftPool::default();
+            let changes = [1.2, 0.0];
             let last = (0..9).filter_map(|index| {
                 let shape = [index as f32 * shapes_apart; 6];
                 pool.add(Some(Anomaly { length: 0.8, changes, shape, ..Anomaly::default() }))

@@ -103,7 +103,8 @@ impl Runner {
             (1..=MAX_THREADS).contains(&threads),
             "threads must be from 1 to {MAX_THREADS}, not {threads}"
         );
-        let (graph, weights) = (&model.graph, &model.weights);
+        let graph = &model.graph;
+        let weights = &model.weights;
         let engine = if model.card.network.spiking { engine } else { Engine::Candle };
         let stepper = engine.stepper(&graph.modules, weights, threads)?;
         let readouts: Vec<_> =

@@ -7,7 +7,8 @@ use crate::net::{Architecture, Graph, Network, Paper, Pursuit, Role};
 use crate::{Card, Origin};
 
 pub fn card(architecture: Architecture, [width, height]: [u16; 2], steps: u32) -> Card {
-    let (network, size) = (Network { architecture, spiking: true, tracks: true }, Size { width, height });
+    let network = Network { architecture, spiking: true, tracks: true };
+    let size = Size { width, height };
     Card::new(
         network,
         Recipe::new(size, Region { x: 0, y: 0, width, height }, size, 1000),

@@ -15,7 +15,8 @@ fn runner(name: &str) -> Runner {
 
 /// The bins and the true centres of one digit. Each has a camera of its own.
 fn show(settings: &Settings, digit: usize) -> (Vec<u32>, Vec<[f32; 2]>) {
-    let (targets, mut bench) = (Targets::demo(), Bench::new(settings, digit as u64, digit as u64).unwrap());
+    let targets = Targets::demo();
+    let mut bench = Bench::new(settings, digit as u64, digit as u64).unwrap();
     bench.warm_up(&targets[digit + 1]);
     let (shown, counts) = bench.count(&targets[digit], "32x32".parse().unwrap());
     (counts.into_iter().map(|count| count as u32).collect(), shown.centres)
@@ -23,7 +24,8 @@ fn show(settings: &Settings, digit: usize) -> (Vec<u32>, Vec<[f32; 2]>) {
 
 /// The track, and the share of the steps with a target present.
 fn run(runner: &mut Runner, counts: &[u32]) -> (Vec<[f32; 2]>, f64) {
-    let (mut track, mut present) = (vec![], 0);
+    let mut track = vec![];
+    let mut present = 0;
     for bin in counts.chunks(BIN_LEN) {
         let estimate = runner.step(bin).unwrap();
         assert!(estimate.present || runner.image().iter().all(|&pixel| pixel == 0.0));
@@ -43,7 +45,8 @@ struct Outcome {
 }
 
 fn score(runner: &mut Runner, settings: &Settings, digits: usize) -> Outcome {
-    let (mut outcome, share) = (Outcome::default(), 1.0 / digits as f64);
+    let mut outcome = Outcome::default();
+    let share = 1.0 / digits as f64;
     for (digit, target) in Targets::demo()[..digits].iter().enumerate() {
         let (counts, centres) = show(settings, digit);
         runner.reset();
@@ -71,7 +74,8 @@ fn transmission_images_and_tracks_on_plain_and_rough_cameras_without_false_alarm
 
 #[test]
 fn reflection_images_a_fading_target_and_flags_a_thinner_slab() {
-    let (usual, mut runner) = (Settings::new(Geometry::Reflection), runner("reflection"));
+    let usual = Settings::new(Geometry::Reflection);
+    let mut runner = runner("reflection");
     let outcome = score(&mut runner, &usual, 80);
     assert!(outcome.iou > 0.5, "{outcome:?}");
     assert!(score(&mut runner, &Settings { thickness_mm: 6.0, ..usual }, 10).drifts[9].drifted);
@@ -103,7 +107,8 @@ fn transmission_images_a_flawed_bench_as_it_is_and_says_that_it_has_drifted() {
 
 #[test]
 fn another_slab_or_threshold_is_flagged_within_ten_segments() {
-    let (usual, mut runner) = (Settings::default(), runner("transmission"));
+    let usual = Settings::default();
+    let mut runner = runner("transmission");
     let slabs =
         [6.0, 10.6, 10.8, 13.2, 13.5, 24.0].map(|thickness_mm| Settings { thickness_mm, ..usual.clone() });
     let cameras = [0.08, 0.12, 0.185, 0.6].map(|threshold| Settings { threshold, ..usual.clone() });
@@ -148,10 +153,14 @@ fn short_and_long_segments_work() {
 fn a_still_target_is_imaged_from_a_fade_of_any_length_and_is_absent_once_it_has_gone() {
     let usual = Settings::new(Geometry::Reflection);
     let iou = |frames| score(&mut runner("reflection"), &Settings { frames, ..usual.clone() }, 12).iou;
-    let (quick, trained, slow) = (iou(5), iou(18), iou(500));
+    let quick = iou(5);
+    let trained = iou(18);
+    let slow = iou(500);
     assert!(quick > trained - 0.05 && slow > trained - 0.15, "{quick} {trained} {slow}");
 
-    let (mut runner, counts, pause) = (runner("reflection"), show(&usual, 0).0, vec![0; 100 * BIN_LEN]);
+    let mut runner = runner("reflection");
+    let counts = show(&usual, 0).0;
+    let pause = vec![0; 100 * BIN_LEN];
     run(&mut runner, &[&pause[..], &counts, &pause].concat());
     assert_eq!(run(&mut runner, &pause).1, 0.0);
     let paused = runner.segment_image().to_vec();
@@ -177,7 +186,8 @@ fn a_target_that_is_already_there_is_found_and_followed() {
 
 #[test]
 fn a_free_run_notices_targets_come_and_go() {
-    let (mut runner, mut iou) = (runner("transmission"), 0.0);
+    let mut runner = runner("transmission");
+    let mut iou = 0.0;
     for digit in 0..20 {
         let (counts, _) = show(&Settings::default(), digit);
         runner.run_on();

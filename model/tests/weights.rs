@@ -44,7 +44,8 @@ fn the_built_in_models_are_small_simulated_and_written_back_unchanged() {
 
 #[test]
 fn halving_rounds_the_synapses_and_nothing_else() {
-    let (full, half) = (small_paper().to_bytes(), small_paper().halved().unwrap());
+    let full = small_paper().to_bytes();
+    let half = small_paper().halved().unwrap();
     let bytes = half.to_bytes();
     assert!(bytes.len() < full.len() * 3 / 4 && Model::from_bytes(&bytes).unwrap().id() == half.id());
     let halves = SafeTensors::deserialize(&bytes).unwrap();
@@ -160,10 +161,8 @@ fn bad_files_are_refused_with_the_cause() {
 
 #[test]
 fn no_change_to_the_header_panics() {
-    let (mut rng, clean) = (
-        StdRng::seed_from_u64(11),
-        rewritten(&small_paper().to_bytes(), |json| json["sha256"] = Value::Null),
-    );
+    let mut rng = StdRng::seed_from_u64(11);
+    let clean = rewritten(&small_paper().to_bytes(), |json| json["sha256"] = Value::Null);
     let card_end = clean.windows(6).position(|window| window == b"sha256").unwrap();
     let mut accepted = 0;
     for _ in 0..300 {
@@ -186,8 +185,8 @@ fn stepping_does_not_allocate_stays_in_range_and_starts_afresh_after_a_reset() {
     let built_in =
         BUILTIN_MODELS.iter().map(|name| Model::from_bytes(Model::builtin(name).unwrap()).unwrap());
     for model in built_in.chain([small_paper()]) {
-        let (mut rng, mut runner) =
-            (StdRng::seed_from_u64(12), Runner::new(&model, Engine::Spike, 2).unwrap());
+        let mut rng = StdRng::seed_from_u64(12);
+        let mut runner = Runner::new(&model, Engine::Spike, 2).unwrap();
         let bins: Vec<Vec<u32>> = (0..50)
             .map(|step| (0..2048).map(|_| rng.random::<u32>() >> [26, 31, 0][step / 20]).collect())
             .collect();

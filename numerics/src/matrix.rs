@@ -17,8 +17,10 @@ pub fn transpose(values: &[f32], columns: usize, out: &mut [f32], stride: usize)
 
 #[inline(always)]
 fn transpose_squares<S: Simd>(simd: S, values: &[f32], columns: usize, out: &mut [f32], stride: usize) {
-    let (lanes, rows) = (S::f32s::LEN, values.len() / columns);
-    let (whole_rows, whole_columns) = (rows - rows % lanes, columns - columns % lanes);
+    let lanes = S::f32s::LEN;
+    let rows = values.len() / columns;
+    let whole_rows = rows - rows % lanes;
+    let whole_columns = columns - columns % lanes;
     for column in (0..whole_columns).step_by(lanes) {
         for row in (0..whole_rows).step_by(lanes) {
             let mut square = [S::f32s::splat(simd, 0.0); 16];
@@ -29,7 +31,8 @@ fn transpose_squares<S: Simd>(simd: S, values: &[f32], columns: usize, out: &mut
             for _ in 0..lanes.ilog2() {
                 let before = square;
                 for line in 0..lanes / 2 {
-                    let (upper, lower) = (before[line], before[line + lanes / 2]);
+                    let upper = before[line];
+                    let lower = before[line + lanes / 2];
                     (square[2 * line], square[2 * line + 1]) = (upper.zip_low(lower), upper.zip_high(lower));
                 }
             }
@@ -82,7 +85,8 @@ impl Matrix {
     /// Copies unpadded rows in.
     #[inline]
     pub fn load(&mut self, values: &[f32]) {
-        let (columns, stride) = (self.columns, self.stride());
+        let columns = self.columns;
+        let stride = self.stride();
         let rows = self.data.chunks_exact_mut(stride);
         match columns {
             _ if columns == stride => self.data[..values.len()].copy_from_slice(values),

@@ -35,7 +35,8 @@ const PANEL_ROWS: usize = 128;
 /// cost more than it saves; and the engine's thread may not allocate.
 pub fn dense_product(left: Strided, right: &Matrix, out: &mut Matrix, accumulate: bool) {
     assert!(left.columns <= right.rows && left.rows <= out.rows && right.columns == out.columns);
-    let (stride, columns) = (right.stride(), right.columns);
+    let stride = right.stride();
+    let columns = right.columns;
     strided_product(left, &right.data, &mut out.data, (columns, stride), accumulate);
 }
 
@@ -71,7 +72,8 @@ fn dense_panels<S: Simd>(
         let accumulate = accumulate || first > 0;
         let mut column = 0;
         while column < columns {
-            let (panel, out) = (&right[first * stride + column..], &mut out[column..]);
+            let panel = &right[first * stride + column..];
+            let out = &mut out[column..];
             // AVX-512 has 32 registers for accumulators; the others are given 16.
             let vectors = match (columns - column).div_ceil(lanes) {
                 4.. if lanes == 16 => dense_panel::<S, 6, 4>(simd, left, panel, out, stride, accumulate),
@@ -178,7 +180,8 @@ fn sparse_panels<S: Simd>(
 ) {
     let mut column = 0;
     while column < stride {
-        let (panel, out) = (&right[column..], &mut out[column..]);
+        let panel = &right[column..];
+        let out = &mut out[column..];
         let vectors = match (stride - column) / S::f32s::LEN {
             9.. => sparse_panel::<S, 9>(simd, bits, panel, out, stride, accumulate),
             5.. => sparse_panel::<S, 5>(simd, bits, panel, out, stride, accumulate),
@@ -240,12 +243,15 @@ mod tests {
     fn products_match_three_loops() {
         let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..60 {
-            let (m, k, n) = (rng.random_range(1..20), rng.random_range(1..200), rng.random_range(1..170));
+            let m = rng.random_range(1..20);
+            let k = rng.random_range(1..200);
+            let n = rng.random_range(1..170);
             let left = Matrix::from_fn(m, k, |_, _| f32::from(rng.random_bool(0.3)));
             let right = Matrix::from_fn(k, n, |_, _| f32::from(rng.random::<i8>()));
             let plain = Matrix::from_fn(m, n, |i, j| (0..k).map(|l| left.row(i)[l] * right.row(l)[j]).sum());
 
-            let (mut dense, mut sparse) = (Matrix::zeros(m, n), Matrix::zeros(m, n));
+            let mut dense = Matrix::zeros(m, n);
+            let mut sparse = Matrix::zeros(m, n);
             dense_product(left.view(), &right, &mut dense, false);
             for first in (0..k).step_by(64) {
                 let word =

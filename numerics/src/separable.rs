@@ -35,9 +35,10 @@ impl Separable {
     /// finer, by linear interpolation.
     pub fn resizing(from: [usize; 2], window: [usize; 2], to: [usize; 2]) -> Self {
         Self::new(from, to, |axis, output, input| {
-            let (first, scale) =
-                (((from[axis] - window[axis]) / 2) as f64, window[axis] as f64 / to[axis] as f64);
-            let (start, input) = (output as f64 * scale, input as f64 - first);
+            let first = ((from[axis] - window[axis]) / 2) as f64;
+            let scale = window[axis] as f64 / to[axis] as f64;
+            let start = output as f64 * scale;
+            let input = input as f64 - first;
             let weight = if scale >= 1.0 {
                 ((start + scale).min(input + 1.0) - start.max(input)) / scale
             } else {
@@ -49,7 +50,8 @@ impl Separable {
 
     /// The adjoint, which carries a gradient back through this map.
     pub fn transposed(&self) -> Self {
-        let (vertical, horizontal) = (&self.vertical, &self.horizontal);
+        let vertical = &self.vertical;
+        let horizontal = &self.horizontal;
         Self::new(
             [vertical.rows, horizontal.columns],
             [vertical.columns, horizontal.rows],

@@ -22,7 +22,8 @@ pub fn levels() -> Vec<(&'static str, Level)> {
 
 /// The widest level, or the one that `GOLDEYE_SIMD` names if the processor has it.
 static CHOSEN: LazyLock<(&str, Level)> = LazyLock::new(|| {
-    let (levels, wanted) = (levels(), std::env::var("GOLDEYE_SIMD").unwrap_or_default());
+    let levels = levels();
+    let wanted = std::env::var("GOLDEYE_SIMD").unwrap_or_default();
     *levels.iter().find(|(name, _)| *name == wanted).unwrap_or(&levels[0])
 });
 

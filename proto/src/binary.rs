@@ -66,7 +66,8 @@ impl Header {
     pub fn with_pixels(&self, pixels: impl Iterator<Item = Pixel>) -> Vec<u8> {
         let mut bytes = self.start(0);
         for Pixel { x, y, off, on } in pixels {
-            let ([x0, x1], [y0, y1]) = (x.to_le_bytes(), y.to_le_bytes());
+            let [x0, x1] = x.to_le_bytes();
+            let [y0, y1] = y.to_le_bytes();
             bytes.extend_from_slice(&[x0, x1, y0, y1, off, on]);
         }
         bytes

@@ -69,7 +69,8 @@ impl Folder {
 
     /// Runs `infer`, and gives its rows and the bytes of its images.
     pub fn infer(&self, recording: &[u8], weights: &[u8]) -> (Vec<Row>, Vec<u8>) {
-        let (file, model) = (self.write("infer.raw", recording), self.write("infer.safetensors", weights));
+        let file = self.write("infer.raw", recording);
+        let model = self.write("infer.safetensors", weights);
         succeeds(goldeye().args(["infer", &file, "--model", &model, "--out", &self.path("out"), "--force"]));
         let images = npy(self.path("out/images.npy"));
         (rows(self.path("out/tracks.csv")), bytemuck::cast_slice(&images).into())
@@ -146,16 +147,20 @@ pub fn header() -> Vec<u8> {
 ///
 /// Each piece ends with the time word that closes its bin, so its step needs no later byte.
 pub fn bins(segment: u64) -> Vec<Vec<u8>> {
-    let (mut writer, mut rng) = (Evt2Writer::new(), StdRng::seed_from_u64(segment));
+    let mut writer = Evt2Writer::new();
+    let mut rng = StdRng::seed_from_u64(segment);
     let start_us = (segment + 1) * PERIOD_US;
     let piece = |step| {
-        let (mut bytes, t_us) = (Vec::new(), start_us + step * BIN_US);
+        let mut bytes = Vec::new();
+        let t_us = start_us + step * BIN_US;
         if step == 0 {
             writer.trigger(&mut bytes, Trigger { t_us, channel: 0, rising: true });
         }
-        let (left, top) = (rng.random_range(0..28), rng.random_range(0..20));
+        let left = rng.random_range(0..28);
+        let top = rng.random_range(0..20);
         for index in 0..300 {
-            let (x, y) = (left + rng.random_range(0..12), top + rng.random_range(0..12));
+            let x = left + rng.random_range(0..12);
+            let y = top + rng.random_range(0..12);
             writer.event(&mut bytes, Event { t_us: t_us + 100 + 2 * index, x, y, on: rng.random_bool(0.8) });
         }
         if step == STEPS - 1 {

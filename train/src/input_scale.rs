@@ -20,7 +20,8 @@ pub(crate) fn fit(card: &mut Card, input: Shape, samples: &dyn Samples, count: u
         let mut contrasts = vec![];
         for bin in samples.sample(index, 0)?.counts.chunks_exact(input.len()) {
             integrator.step(bin);
-            peak = peak.max(quantile(integrator.level().iter().map(|level| level.abs()), 0.99).unwrap_or(0.0));
+            peak =
+                peak.max(quantile(integrator.level().iter().map(|level| level.abs()), 0.99).unwrap_or(0.0));
             contrasts.push(integrator.contrast());
         }
         Ok((peak, contrasts))

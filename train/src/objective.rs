@@ -127,7 +127,8 @@ impl<'a> SpikingObjective<'a> {
         wanted: Option<&mut GradientRequest>,
     ) -> Result<()> {
         let mut outputs = self.forward(0, weights, inputs(examples), wanted.is_some())?;
-        let (scale, count) = (wanted.as_ref().map_or(0.0, |wanted| wanted.scale), 2.0 * self.steps as f32);
+        let scale = wanted.as_ref().map_or(0.0, |wanted| wanted.scale);
+        let count = 2.0 * self.steps as f32;
         for (output, example) in outputs[0].chunks_exact_mut(2 * self.steps).zip(examples) {
             sums.track += track_scores(
                 &output
@@ -154,9 +155,10 @@ impl<'a> SpikingObjective<'a> {
         sums: &mut Sums,
         wanted: Option<&mut GradientRequest>,
     ) -> Result<()> {
-        let (reconstructors, scale) =
-            (self.graph.reconstructors(), wanted.as_ref().map_or(0.0, |wanted| wanted.scale));
-        let (mut results, mut slopes) = (Vec::<Readouts>::new(), Vec::<Readouts>::new());
+        let reconstructors = self.graph.reconstructors();
+        let scale = wanted.as_ref().map_or(0.0, |wanted| wanted.scale);
+        let mut results = Vec::<Readouts>::new();
+        let mut slopes = Vec::<Readouts>::new();
         for module in reconstructors.clone() {
             let before = results.last().map(|readouts| &readouts[0]);
             let input = before.map_or_else(|| inputs(examples), |logits| probabilities(logits));
@@ -169,8 +171,8 @@ impl<'a> SpikingObjective<'a> {
             for ((readout, slope), [view, adjoint]) in
                 readouts.iter().zip(&mut by_readouts).zip(&mut self.views[module])
             {
-                let (len, is_final) =
-                    (readout.len() / (examples.len() * self.steps), module + 1 == reconstructors.end);
+                let len = readout.len() / (examples.len() * self.steps);
+                let is_final = module + 1 == reconstructors.end;
                 for (index, example) in examples.iter().enumerate() {
                     let early = example.early_step.filter(|_| is_final).map(|step| (step, EARLY_WEIGHT));
                     for (turn, (step, weight)) in [(self.steps - 1, 1.0)].into_iter().chain(early).enumerate()

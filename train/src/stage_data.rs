@@ -37,7 +37,8 @@ impl Watcher {
 
     /// The features of each step, up to the last at which a target is present.
     fn watch<'a>(&mut self, bins: impl Iterator<Item = &'a [f32]>) -> Result<Vec<Vec<f32>>> {
-        let (mut features, mut seen) = (vec![], None);
+        let mut features = vec![];
+        let mut seen = None;
         self.front_end.reset();
         self.tracker.iter_mut().for_each(|tracker| tracker.reset());
         for bin in bins {
@@ -76,7 +77,8 @@ impl<'a> StageData<'a> {
         if !graph.front_end_feeds() {
             return Ok(Self { data, kept: None, synthetic: vec![] });
         }
-        let (task, bin_len) = (("preparing", 0..data.held_out() + data.shown(stage)), card.bin_len());
+        let task = ("preparing", 0..data.held_out() + data.shown(stage));
+        let bin_len = card.bin_len();
         if stage == Stage::Track {
             let pooled = |front_end: &mut FrontEnd, _, sample: Sample| {
                 let mut record = vec![];
@@ -96,7 +98,8 @@ impl<'a> StageData<'a> {
             Ok((inputs, sample.tile.iter().map(|pixel| (255.0 * pixel).round() as u8).collect::<Vec<u8>>()))
         };
         let half = Storage { memory_bytes: settings.storage.memory_bytes / 2, ..settings.storage.clone() };
-        let (mut inputs, mut tiles) = (Spool::new(&half), Spool::new(&half));
+        let mut inputs = Spool::new(&half);
+        let mut tiles = Spool::new(&half);
         let keep = |(input, tile): (Vec<f32>, Vec<u8>)| inputs.push(&input).and_then(|()| tiles.push(&tile));
         data.gather(task, monitor, || Watcher::new(&data, weights), runs, keep)?;
         let wanted = if data.split < ENOUGH_RECORDED {

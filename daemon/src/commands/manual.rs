@@ -21,7 +21,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (mut command, mut pages) = (Cli::command().disable_help_subcommand(true), Vec::new());
+    let mut command = Cli::command().disable_help_subcommand(true);
+    let mut pages = Vec::new();
     command.build();
     add_pages(&command, &mut pages)?;
     Ok(output::write_folder(&args.out, &pages, args.force)?)

@@ -106,7 +106,8 @@ impl Args {
         );
         let length =
             |given: Option<f64>, usual: f64| given.unwrap_or(usual * field_mm / bench.region_mm()[0]);
-        let (tile_mm, moving) = (length(self.tile_mm, bench.tile_mm), Settings::default());
+        let tile_mm = length(self.tile_mm, bench.tile_mm);
+        let moving = Settings::default();
         let walk = Walk {
             range_mm: length(self.range_mm, moving.range_mm),
             min_jump_mm: length(self.min_jump_mm, moving.min_jump_mm),
@@ -160,7 +161,8 @@ pub fn run(args: Args) -> Result<()> {
             (DEFAULT_COUNT.min(targets.len() - args.first), bench.frames, bench.frame_us)
         }
     };
-    let (count, size) = (args.count.map_or(count, |count| count as usize), args.batch_size as usize);
+    let count = args.count.map_or(count, |count| count as usize);
+    let size = args.batch_size as usize;
     ensure!(count.div_ceil(size) <= MAX_BATCHES, "that is over {MAX_BATCHES} batches; raise --batch-size");
     let batch = |index: usize| Batch {
         name: format!("batch-{index:03}"),

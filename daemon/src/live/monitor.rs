@@ -138,7 +138,8 @@ fn stands_out(sensor: Size, counts: &[u32], x: u16, y: u16) -> bool {
 
 impl Sums {
     fn new(live: &Live, view: View) -> Self {
-        let (counts, since_edge) = (vec![0; 2 * view.sensor.area()], vec![[0; 2]; HISTOGRAM_SLOTS]);
+        let counts = vec![0; 2 * view.sensor.area()];
+        let since_edge = vec![[0; 2]; HISTOGRAM_SLOTS];
         Self { counts, since_edge, span_us: 0, frames: 0, segments_before: live.link.counters.segments.get() }
     }
 

@@ -45,8 +45,11 @@ impl Labels {
             refuse!(Invalid, "there is no header with the columns `segment` and `target`");
         };
         let column = |name| sheet.column(name);
-        let (segment, target) = (column("segment")?, column("target")?);
-        let (step, x, y) = (column("step")?, column("x")?, column("y")?);
+        let segment = column("segment")?;
+        let target = column("target")?;
+        let step = column("step")?;
+        let x = column("x")?;
+        let y = column("y")?;
         let has_positions = x.is_some() || y.is_some();
         require!(
             Invalid,
@@ -57,8 +60,8 @@ impl Labels {
         let mut rows: BTreeMap<u64, (usize, BTreeMap<u64, [f32; 2]>)> = BTreeMap::new();
         sheet.rows(|row| {
             let field = |column| row.field(column);
-            let (segment, target) =
-                (whole("segment", field(segment))?, whole("target", field(target))? as usize);
+            let segment = whole("segment", field(segment))?;
+            let target = whole("target", field(target))? as usize;
             let (known, centres) = rows.entry(segment).or_insert((target, BTreeMap::new()));
             require!(
                 Invalid,
@@ -66,8 +69,8 @@ impl Labels {
                 "segment {segment} shows target {target} here, and {known} above"
             );
             if has_positions {
-                let (step, centre) =
-                    (whole("step", field(step))?, [share("x", field(x))?, share("y", field(y))?]);
+                let step = whole("step", field(step))?;
+                let centre = [share("x", field(x))?, share("y", field(y))?];
                 require!(
                     Invalid,
                     *centres.entry(step).or_insert(centre) == centre,

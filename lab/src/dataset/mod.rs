@@ -169,7 +169,8 @@ impl DataOptions {
             Source::Recordings(recordings) => recordings.bin(recipe, self.steps, storage, progress),
             Source::Sets(sets) => sets.load(recipe, self.steps, self.limit(), progress),
             Source::Bench { settings, shown, .. } => {
-                let (origin, recording) = (Simulated::origin(&settings), Arc::<str>::from("virtual bench"));
+                let origin = Simulated::origin(&settings);
+                let recording = Arc::<str>::from("virtual bench");
                 let identity =
                     |(segment, &(target, _))| Identity { recording: recording.clone(), segment, target };
                 let identities = (0..).zip(&shown).map(identity).collect();

@@ -82,7 +82,9 @@ impl Labelled {
         if let Some((segment, label)) =
             labels.segments.iter().find(|(_, label)| label.target >= targets.len())
         {
-            let (name, target, count) = (&input.name, label.target, targets.len());
+            let name = &input.name;
+            let target = label.target;
+            let count = targets.len();
             refuse!(
                 Mismatch,
                 "the labels of {name}: segment {segment} shows target {target}, but there are only {count} targets"
@@ -179,7 +181,8 @@ impl Recordings {
     }
 
     fn examine(&mut self, recipe: &Recipe, progress: &dyn Progress) -> Result<()> {
-        let (limit, trusting) = (self.limit, self.trusting);
+        let limit = self.limit;
+        let trusting = self.trusting;
         let terms = Terms { trigger: recipe.trigger, bins: Clock::of(recipe), limit, trusting };
         for labelled in &self.each[self.findings.len()..] {
             let mut findings = labelled.examine(&self.targets, terms, progress)?;
@@ -238,7 +241,8 @@ impl Recordings {
         usual_grid: u16,
         progress: &dyn Progress,
     ) -> Result<Recipe> {
-        let (sensor, file) = (self.sensor(), self.calibration.clone());
+        let sensor = self.sensor();
+        let file = self.calibration.clone();
         let own = model.filter(|card| card.recipe.sensor == sensor);
         let with_region = |region: Region, Clock { delay_us, period_us: bin_us }: Clock| {
             let mut recipe =
@@ -316,7 +320,8 @@ impl Recordings {
         progress: &dyn Progress,
     ) -> Result<Dataset> {
         self.examine(recipe, progress)?;
-        let (mut recorded, mut kept) = (Recorded::new(recipe.bin_len(), storage), vec![]);
+        let mut recorded = Recorded::new(recipe.bin_len(), storage);
+        let mut kept = vec![];
         for (index, (Labelled { input, labels, .. }, findings)) in
             self.each.iter().zip(&self.findings).enumerate()
         {

@@ -129,9 +129,8 @@ impl Simulated {
             settings = settings.randomised(seed(6));
         }
         let mut bench = Bench::new(&settings, camera_seed.unwrap_or(seed(0)), seed(1))?;
-        let (place, earlier) = (seed(2) % FRESH_ONE_IN, |before: u64| {
-            &self.targets[seed(3 + 8 * before) as usize % self.targets.len()]
-        });
+        let place = seed(2) % FRESH_ONE_IN;
+        let earlier = |before: u64| &self.targets[seed(3 + 8 * before) as usize % self.targets.len()];
         if place < 2 {
             (0..place).for_each(|before| bench.warm_up(earlier(before)));
         } else if draw == 0 && settings.geometry == Geometry::Reflection {
@@ -151,10 +150,8 @@ impl Simulated {
     fn decode(&self, mut bench: Bench, target: &Target) -> Result<(Shown, Collector)> {
         let mut bytes = Vec::new();
         let shown = bench.record(target, &mut bytes).clone();
-        let (mut pipeline, mut bins) = (
-            Pipeline::new(Stream::new(Encoding::Evt2, self.settings.sensor), &self.recipe)?,
-            Collector::default(),
-        );
+        let mut pipeline = Pipeline::new(Stream::new(Encoding::Evt2, self.settings.sensor), &self.recipe)?;
+        let mut bins = Collector::default();
         pipeline.feed(&bytes, &mut bins);
         pipeline.finish(&mut bins);
         Ok((shown, bins))
@@ -223,19 +220,18 @@ mod tests {
             let settings = Settings { region, lead_us, background_hz: 5.0, ..Settings::new(geometry) };
             let plain =
                 Recipe::new(settings.sensor, region, Size { width: 23, height: 32 }, settings.frame_us);
-            let (recipe, variety) = (
-                Recipe { delay_us: lead_us, ..plain },
-                Variety { rough: true, distortion: 1.0, ..Variety::default() },
-            );
+            let recipe = Recipe { delay_us: lead_us, ..plain };
+            let variety = Variety { rough: true, distortion: 1.0, ..Variety::default() };
             let simulated =
                 Simulated::new(settings.clone(), Targets::demo()[..4].to_vec(), &recipe, None, variety)
                     .unwrap();
             for index in 0..4 {
                 let set_up = || simulated.set_up(index, 1, settings.clone()).unwrap();
-                let ((bench, target), (twin, _)) = (set_up(), set_up());
+                let (bench, target) = set_up();
+                let (twin, _) = set_up();
                 assert!(simulated.is_plain());
-                let (counted, decoded) =
-                    (simulated.tally(bench, &target), simulated.decode(twin, &target).unwrap());
+                let counted = simulated.tally(bench, &target);
+                let decoded = simulated.decode(twin, &target).unwrap();
                 assert!(counted.1.counts == decoded.1.counts && counted.1.counts.iter().sum::<f32>() > 1e4);
                 assert_eq!((counted.0, counted.1.ends_us), (decoded.0, decoded.1.ends_us));
             }

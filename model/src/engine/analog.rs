@@ -26,7 +26,8 @@ impl Analog {
             (0..runs).flat_map(|ky| (0..run_len).step_by(2).map(move |at| (ky, at))).collect();
         let weights = Aligned::from_fn(pairs.len() * channels.len() * 2, |index| {
             let (ky, at) = pairs[index / 2 / channels.len()];
-            let (at, channel) = (at + index % 2, channels.start + index / 2 % channels.len());
+            let at = at + index % 2;
+            let channel = channels.start + index / 2 % channels.len();
             if at >= run_len || channel >= layer.shape.channels {
                 return 0;
             }
@@ -67,13 +68,16 @@ pub(super) struct Window<'a, const CHANNELS: usize>(pub &'a Analog, pub &'a [i16
 impl<const CHANNELS: usize> Currents for Window<'_, CHANNELS> {
     #[inline(always)]
     fn feed<S: Simd, const N: usize>(self, simd: S, width: usize, mut fire: impl FnMut(usize, Pixel<S>)) {
-        let (Self(analog, input), pairs) = (self, (3 * CHANNELS).div_ceil(2));
+        let Self(analog, input) = self;
+        let pairs = (3 * CHANNELS).div_ceil(2);
         // Copied, so that they can stay in registers.
         let mut weights = [[S::i16s::splat(simd, 0); 4]; 9];
         for (index, copy) in weights[..3 * pairs].iter_mut().enumerate() {
             *copy = load_pair(simd, &analog.weights[2 * N * index..], vectors::<S, N>());
         }
-        let (start, shift, stride) = (analog.start(simd), analog.shift, input.len() / 3);
+        let start = analog.start(simd);
+        let shift = analog.shift;
+        let stride = input.len() / 3;
         let row =
             |ky: usize| &input[ky * stride..].as_chunks::<CHANNELS>().0[..width + 2 * pairs / CHANNELS - 1];
         let rows = [row(0), row(1), row(2)];

@@ -76,7 +76,8 @@ impl Convolution {
 
     #[inline(always)]
     fn run_blocks<S: Simd, const N: usize>(&mut self, simd: S, signals: &Signals, scratch: &mut Scratch) {
-        let (band, stride) = (&self.share.band, signals.input.stride);
+        let band = &self.share.band;
+        let stride = signals.input.stride;
         for Block { synapses, neurons } in &mut self.blocks {
             match synapses {
                 Synapses::Spikes(passes) => passes.run::<S, N>(simd, neurons, band, signals, scratch),

@@ -39,8 +39,10 @@ impl Dense {
         words: Range<usize>,
         lanes: usize,
     ) -> Self {
-        let (source, channels) = (&layer.sources[0], layer.shape.channels);
-        let (share, stride) = (64 * words.start..64 * words.end, 64 * words.len());
+        let source = &layer.sources[0];
+        let channels = layer.shape.channels;
+        let share = 64 * words.start..64 * words.end;
+        let stride = 64 * words.len();
         let synapses = if source.input == LayerInput::Module {
             let blocks = share.clone().step_by(2 * lanes);
             Synapses::Analog(
@@ -83,7 +85,8 @@ impl Dense {
         signals: &Signals,
         Scratch { pooled, numbers, .. }: &mut Scratch,
     ) {
-        let (lanes, currents) = (S::i16s::LEN, &mut *self.currents);
+        let lanes = S::i16s::LEN;
+        let currents = &mut *self.currents;
         match &mut self.synapses {
             Synapses::Analog(blocks) => {
                 signals.input.read(0..1, numbers);

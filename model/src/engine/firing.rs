@@ -94,7 +94,8 @@ impl Neurons {
         y: usize,
         currents: impl Currents,
     ) {
-        let (lanes, word) = (S::i16s::LEN, self.first_channel / 64);
+        let lanes = S::i16s::LEN;
+        let word = self.first_channel / 64;
         // A block of AVX-512 vectors has its word to itself.
         let first_bit = if lanes == 32 { 0 } else { self.first_channel % 64 };
         let out = signals.spikes[self.layer].row(word, y);
@@ -109,12 +110,13 @@ impl Neurons {
             width,
             #[inline(always)]
             |x, currents| {
-                let (state, out) = (&mut states[x], &out[x]);
+                let state = &mut states[x];
+                let out = &out[x];
                 for line in 0..(STATES * N).div_ceil(32) {
                     prefetch(&state[0], STATE_AHEAD + 32 * line);
                 }
-                let (mut fired, added) =
-                    (0, if RESIDUAL { residual[x].load(Relaxed) >> first_bit } else { 0 });
+                let mut fired = 0;
+                let added = if RESIDUAL { residual[x].load(Relaxed) >> first_bit } else { 0 };
                 for vector in 0..vectors::<S, N>() {
                     let mut current = currents[vector].saturating_add(bias[vector]);
                     if let Some(filters) = state.get_mut(1) {

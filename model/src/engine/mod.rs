@@ -15,6 +15,7 @@ mod firing;
 mod neuron;
 mod passes;
 mod plan;
+mod pool;
 mod processor;
 mod projection;
 mod quantise;
@@ -22,7 +23,6 @@ mod scatter;
 mod scratch;
 mod signals;
 mod spikes;
-mod pool;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -34,8 +34,8 @@ use fearless_simd::Level;
 use goldeye_numerics::vectorised;
 
 use self::plan::Plan;
-use self::signals::Signals;
 use self::pool::Pool;
+use self::signals::Signals;
 use self::worker::{COUNT, RESET, SpikeCount, Worker};
 use crate::error::Result;
 use crate::net::{LayerInput, Module, Shape};
@@ -69,8 +69,8 @@ impl SpikeEngine {
         let signals: Arc<[Signals]> =
             plans.iter().map(|plan| Signals::new(plan.module, &plan.shares, threads)).collect();
         let port = |(plan, signals): (&Plan, &Signals)| {
-            let (readout, width) =
-                (&plan.integers[plan.module.output], plan.module.readouts()[0].shape.width);
+            let readout = &plan.integers[plan.module.output];
+            let width = plan.module.readouts()[0].shape.width;
             Port {
                 input: vec![0; signals.input.len()],
                 sums: vec![0; signals.output.len()],
@@ -93,7 +93,8 @@ impl Stepper for SpikeEngine {
     }
 
     fn step(&mut self, module: usize, input: &[f32], currents: &mut [f32]) -> Result<()> {
-        let (signals, port) = (&self.signals[module], &mut self.ports[module]);
+        let signals = &self.signals[module];
+        let port = &mut self.ports[module];
         signals.set_input(input, &mut port.input);
         self.pool.command(module as u8);
         self.counted = false;

@@ -70,7 +70,8 @@ pub(super) fn fire<S: Simd>(simd: S, membrane: &mut [i16], current: S::i16s, thr
 /// `fire` for `Activation::IntegrateAndFire`.
 #[inline(always)]
 pub(super) fn count<S: Simd>(simd: S, membrane: &mut [i16], current: S::i16s, threshold: S::i16s) -> u64 {
-    let (zero, half) = (S::i16s::splat(simd, 0), threshold - (threshold >> 1));
+    let zero = S::i16s::splat(simd, 0);
+    let half = threshold - (threshold >> 1);
     let most = threshold.saturating_add(half);
     let charged = S::i16s::from_slice(simd, membrane).saturating_add(current).min(most).max(zero - half);
     let fired = charged.simd_ge(half);

@@ -101,10 +101,13 @@ impl Passes {
         lanes: usize,
         packed: &mut Vec<i16>,
     ) -> Self {
-        let (Shape { width, channels, .. }, mut passes) = (layer.shape, vec![]);
+        let Shape { width, channels, .. } = layer.shape;
+        let mut passes = vec![];
         for (source, weights) in layer.sources.iter().zip(&integers.weights) {
             for word in 0..source.shape.channels.div_ceil(64) {
-                let (input, shape, start) = (source.input, source.shape, packed.len());
+                let input = source.input;
+                let shape = source.shape;
+                let start = packed.len();
                 packed.extend(pack(weights, channels, word, block.clone(), lanes));
                 passes.push(Pass {
                     input,
@@ -134,7 +137,9 @@ impl Passes {
         signals: &Signals,
         Scratch { packed, currents, pooled, .. }: &mut Scratch,
     ) {
-        let (packed, top, count) = (&**packed, band.start.saturating_sub(2), self.passes.len());
+        let packed = &**packed;
+        let top = band.start.saturating_sub(2);
+        let count = self.passes.len();
         let parts = band.len().min(FETCH_PARTS);
         let part_lines = self.passes[0].packed.len().div_ceil(32 * parts);
         let mut rows: [Row; MAX_ROWS] = Default::default();
@@ -154,7 +159,8 @@ impl Passes {
                     if pass.doubled() && y % 2 == 1 {
                         continue;
                     }
-                    let (first, rows) = (number == 0, &mut rows[y - start..]);
+                    let first = number == 0;
+                    let rows = &mut rows[y - start..];
                     let spikes = pass.row(y, band, signals, pooled, packed);
                     if number + 1 < count || y <= band.start {
                         add_row::<S, N>(simd, spikes, pass.doubled(), first, rows);

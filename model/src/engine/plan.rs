@@ -8,13 +8,15 @@ use crate::net::{Layer, LayerInput, Module};
 fn shares(layer: &Layer, threads: usize) -> Vec<Share> {
     if !layer.convolves {
         // Only a large layer on spikes is worth sharing.
-        let (words, source) = (layer.shape.channels.div_ceil(64), &layer.sources[0]);
+        let words = layer.shape.channels.div_ceil(64);
+        let source = &layer.sources[0];
         let count = if layer.fires() && source.input != LayerInput::Module { threads.min(words) } else { 1 };
         return (0..count)
             .map(|part| Share { words: part * words / count..(part + 1) * words / count, band: 0..1 })
             .collect();
     }
-    let (height, words) = (layer.shape.height, layer.shape.channels.div_ceil(64));
+    let height = layer.shape.height;
+    let words = layer.shape.channels.div_ceil(64);
     let count = (1..threads).find(|count| (count * words).is_multiple_of(threads)).unwrap_or(threads);
     let bands = (0..count).map(|band| band * height / count..(band + 1) * height / count);
     let bands = bands.filter(|band| !band.is_empty());

@@ -40,7 +40,9 @@ struct PoolWorker<M> {
 
 impl<M: Work> PoolWorker<M> {
     fn execute(&mut self, command: u8) {
-        let (arrivals, size, expected) = (&self.shared.arrivals.0, self.size, &mut self.expected);
+        let arrivals = &self.shared.arrivals.0;
+        let size = self.size;
+        let expected = &mut self.expected;
         self.work.execute(command, &mut || {
             if size > 1 {
                 *expected += size;
@@ -84,7 +86,8 @@ pub(super) struct Pool<M> {
 
 impl<M: Work> Pool<M> {
     pub fn new(mut works: Vec<M>) -> Result<Self> {
-        let (shared, size) = (Arc::<Shared>::default(), works.len() as u64);
+        let shared = Arc::<Shared>::default();
+        let size = works.len() as u64;
         let worker = |work| PoolWorker { work, shared: shared.clone(), size, expected: 0 };
         let mut pool = Self { leader: worker(works.remove(0)), helpers: vec![], serial: 0 };
         for worker in works.into_iter().map(worker) {

@@ -29,7 +29,9 @@ impl Projection {
     pub fn new(layer: &Layer, integers: &IntegerLayer, band: Range<usize>) -> Self {
         let source = layer.sources[0].clone();
         let tables = Aligned::from_fn(source.shape.channels.div_ceil(32) * 4 * TABLE_LEN, |index| {
-            let (first, pattern, tap) = (index / TABLE_LEN * 8, index / 16 % 256, index % 16);
+            let first = index / TABLE_LEN * 8;
+            let pattern = index / 16 % 256;
+            let tap = index % 16;
             let weights =
                 ones(pattern as u64).filter_map(|bit| integers.weights[0].get((first + bit) * 9 + tap));
             if tap < 9 { weights.sum() } else { 0 }
@@ -45,7 +47,8 @@ impl Projection {
         signals: &Signals,
         Scratch { pooled, numbers, .. }: &mut Scratch,
     ) {
-        let (shape, band) = (self.source.shape, &self.band);
+        let shape = self.source.shape;
+        let band = &self.band;
         (0..shape.channels.div_ceil(64)).for_each(|word| signals.fetch(self.source.input, word, band));
         signals.output.claim(band.clone());
         // Row `below - 1` of the input, which may lie outside it, completes row `below - 2` of the output.

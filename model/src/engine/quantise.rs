@@ -61,7 +61,8 @@ impl IntegerLayer {
         // at most a half to it; the second margin is the tighter one unless the layer is enormous.
         let analog = layer.sources[0].input == LayerInput::Module;
         let room = |limit: f32| (limit - 0.5 * rows().count() as f32).max(0.5 * limit) * 0.999;
-        let (input_room, spike_room) = (room(INPUT_WEIGHT_SUM), room(32767.0));
+        let input_room = room(INPUT_WEIGHT_SUM);
+        let spike_room = room(32767.0);
         let largest = if layer.convolves && layer.fires() && !analog { WEIGHT_LIMIT.into() } else { 32767.0 };
         let limits = extents.iter().map(|extent| {
             let by_sum = match analog {

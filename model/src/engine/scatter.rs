@@ -38,10 +38,13 @@ pub(super) fn pack(
 ) -> Vec<i16> {
     let weights = &weights[..weights.len().min(64 * (word + 1) * 9 * channels)];
     let vectors = block.len() / lanes;
-    let (units, pairs) = (3 * vectors, (3 * vectors).div_ceil(2));
+    let units = 3 * vectors;
+    let pairs = (3 * vectors).div_ceil(2);
     let mut packed = vec![0; WEIGHT_ROWS * 3 * pairs * lanes];
     for (index, vector) in packed.chunks_exact_mut(lanes).enumerate() {
-        let (input, kx, pair) = (64 * word + index / (3 * pairs), 2 - index / pairs % 3, index % pairs);
+        let input = 64 * word + index / (3 * pairs);
+        let kx = 2 - index / pairs % 3;
+        let pair = index % pairs;
         let unit = |unit: usize| {
             let tap = weights.get((input * 9 + unit / vectors * 3 + kx) * channels..).unwrap_or_default();
             let tap = tap.get(block.start + unit % vectors * lanes..channels).unwrap_or_default();
@@ -111,9 +114,11 @@ impl SpikeRow<'_> {
     ) {
         let zero = [S::i16s::splat(simd, 0); 6];
         // A word is loaded a pixel early. It would otherwise queue behind the weights, and hold up the next ones.
-        let (bits, mut next, later) =
-            (self.bits[0].load(Relaxed), self.bits[1].load(Relaxed), &self.bits[2..][..width]);
-        let (mut taps, twos) = ([zero; 3], self.twos(bits));
+        let bits = self.bits[0].load(Relaxed);
+        let mut next = self.bits[1].load(Relaxed);
+        let later = &self.bits[2..][..width];
+        let mut taps = [zero; 3];
+        let twos = self.twos(bits);
         self.add_pixel::<S, N>(simd, bits, twos, &mut taps);
         let mut offsets = [offset(simd, twos); 2];
         for x in 0..width {
@@ -150,21 +155,25 @@ impl SpikeRow<'_> {
     #[inline(always)]
     pub fn add_doubled<S: Simd, const N: usize, const FIRST: bool>(self, simd: S, rows: &mut [Row]) {
         let [first, second, third, fourth, ..] = rows else { unreachable!("a doubled row reaches four") };
-        let (later, zero) = (&self.bits[1..], [S::i16s::splat(simd, 0); 6]);
+        let later = &self.bits[1..];
+        let zero = [S::i16s::splat(simd, 0); 6];
         let first = &mut first.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
         let second = &mut second.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
         let third = &mut third.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
         let fourth = &mut fourth.as_chunks_mut::<N>().0.as_chunks_mut::<2>().0[..later.len()];
         // With P the taps of source pixel j and Q those of j - 1, named by the side that they reach:
         // out(2j - 1) = Q.centre + Q.right + P.left, and out(2j) = out(2j - 1) - Q.centre + P.centre.
-        let (mut carried, mut old_centre, mut earlier, mut next) =
-            (zero, zero, 0, self.bits[0].load(Relaxed));
+        let mut carried = zero;
+        let mut old_centre = zero;
+        let mut earlier = 0;
+        let mut next = self.bits[0].load(Relaxed);
         for j in 0..later.len() {
             let bits = std::mem::replace(&mut next, later[j].load(Relaxed));
-            let (mut taps, twos) =
-                ([carried, zero, zero], if j + 1 < later.len() { self.twos(bits) } else { 0 });
+            let mut taps = [carried, zero, zero];
+            let twos = if j + 1 < later.len() { self.twos(bits) } else { 0 };
             self.add_pixel::<S, N>(simd, bits, twos, &mut taps);
-            let ([odd, centre, right], mut even) = (taps, zero);
+            let [odd, centre, right] = taps;
+            let mut even = zero;
             for unit in 0..3 * vectors::<S, N>() {
                 even[unit] = odd[unit] - old_centre[unit] + centre[unit];
                 carried[unit] = centre[unit] + right[unit];

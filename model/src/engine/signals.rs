@@ -74,7 +74,8 @@ pub(super) struct Signals {
 
 impl Signals {
     pub fn new(module: &Module, shares: &[Vec<Share>], threads: usize) -> Self {
-        let (border, output) = (usize::from(module.layers[0].convolves), module.layers[module.output].shape);
+        let border = usize::from(module.layers[0].convolves);
+        let output = module.layers[module.output].shape;
         let input = if border == 1 { module.input } else { Shape::flat(module.input.len()) };
         let feeds = || module.layers.iter().flat_map(|layer| &layer.sources).map(|source| source.input);
         let firing = module.layers[..module.output].iter().zip(shares);
@@ -92,7 +93,8 @@ impl Signals {
 
     /// `fixed` is working memory, as long as `self.input`, which starts as zeros.
     pub fn set_input(&self, values: &[f32], fixed: &mut [i16]) {
-        let (row_len, margin) = (self.input_shape.row_len(), self.border * self.input_shape.channels);
+        let row_len = self.input_shape.row_len();
+        let margin = self.border * self.input_shape.channels;
         self.input.claim(0..self.input.rows());
         vectorised!({
             let rows = fixed.chunks_mut(self.input.stride).skip(self.border);
@@ -123,7 +125,8 @@ impl Signals {
 
     /// Asks for what other threads made of the rows that reach a band of a layer.
     pub fn fetch(&self, feed: LayerInput, word: usize, band: &Range<usize>) {
-        let (start, end) = (band.start.saturating_sub(1), band.end + 1);
+        let start = band.start.saturating_sub(1);
+        let end = band.end + 1;
         match feed {
             LayerInput::Module => {}
             LayerInput::Same(layer) => self.spikes[layer].fetch::<false>(word, start..end),
@@ -134,7 +137,9 @@ impl Signals {
 
     /// One share of a layer's spikes: how many there are, and how many after pooling.
     pub fn counted(&self, layer: usize, Share { words, band }: &Share, scratch: &[AtomicU64]) -> [usize; 2] {
-        let (spikes, mut own, mut pooled) = (&self.spikes[layer], 0, 0);
+        let spikes = &self.spikes[layer];
+        let mut own = 0;
+        let mut pooled = 0;
         vectorised!(for word in words.clone() {
             for y in band.clone() {
                 own += count(spikes.row(word, y));

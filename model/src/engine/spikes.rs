@@ -52,7 +52,8 @@ pub(super) struct Spikes {
 
 impl Spikes {
     pub fn new(shape: Shape, shares: &[Share], threads: usize) -> Self {
-        let (mut starts, mut end) = (vec![0; shape.channels.div_ceil(64) * shape.height], 0);
+        let mut starts = vec![0; shape.channels.div_ceil(64) * shape.height];
+        let mut end = 0;
         for Share { words, band } in shares {
             end += GAP_WORDS;
             for (word, y) in words.clone().flat_map(|word| band.clone().map(move |y| (word, y))) {
@@ -78,7 +79,8 @@ impl Spikes {
     #[inline(always)]
     pub fn pooled_row<'a>(&self, word: usize, y: usize, scratch: &'a [AtomicU64]) -> &'a [AtomicU64] {
         let Shape { height, width, .. } = self.shape;
-        let (upper, lower) = (self.row(word, 2 * y), self.row(word, (2 * y + 1).min(height - 1)));
+        let upper = self.row(word, 2 * y);
+        let lower = self.row(word, (2 * y + 1).min(height - 1));
         let column = |x: usize| upper[x].load(Relaxed) | lower[x].load(Relaxed);
         let pooled = &scratch[..width.div_ceil(2) + SPARE_WORDS];
         for (x, word) in pooled[..width / 2].iter().enumerate() {
@@ -96,7 +98,8 @@ impl Spikes {
         if !self.shared {
             return;
         }
-        let (ends, end) = (if self.shape.width > 32 { 3 } else { 16 }, band.end.min(self.shape.height));
+        let ends = if self.shape.width > 32 { 3 } else { 16 };
+        let end = band.end.min(self.shape.height);
         let middle = end.min(band.start + ends);
         for y in (band.start..middle).chain(end.saturating_sub(ends).max(middle)..end) {
             let start = self.starts[word * self.shape.height + y];

@@ -32,11 +32,14 @@ impl<'a> Plain<'a> {
         let Some(layer) = source.input.layer() else {
             return input.iter().map(|value| to_i16(value * (1 << INPUT_BITS) as f32).into()).collect();
         };
-        let (from, to, spikes) = (self.module.layers[layer].shape, source.shape, &self.state[layer][2]);
-        let (factor, mut values) =
-            (if source.input == LayerInput::Pooled(layer) { 2 } else { 1 }, vec![0; to.len()]);
+        let from = self.module.layers[layer].shape;
+        let to = source.shape;
+        let spikes = &self.state[layer][2];
+        let factor = if source.input == LayerInput::Pooled(layer) { 2 } else { 1 };
+        let mut values = vec![0; to.len()];
         for (index, spike) in spikes.iter().enumerate() {
-            let (y, x) = (index / from.row_len() / factor, index / from.channels % from.width / factor);
+            let y = index / from.row_len() / factor;
+            let x = index / from.channels % from.width / factor;
             values[y * to.row_len() + x * to.channels + index % to.channels] |= spike;
         }
         values
@@ -44,10 +47,11 @@ impl<'a> Plain<'a> {
 
     fn sums(&self, index: usize, input: &[f32]) -> Vec<i64> {
         let layer = &self.module.layers[index];
-        let (Shape { height, width, channels }, mut sums) = (layer.shape, vec![0; layer.shape.len()]);
+        let Shape { height, width, channels } = layer.shape;
+        let mut sums = vec![0; layer.shape.len()];
         for (source, weights) in layer.sources.iter().zip(&self.integers[index].weights) {
-            let (from, factor) =
-                (source.shape, if matches!(source.input, LayerInput::Doubled(_)) { 2 } else { 1 });
+            let from = source.shape;
+            let factor = if matches!(source.input, LayerInput::Doubled(_)) { 2 } else { 1 };
             for (at, value) in
                 self.values(source, input).into_iter().enumerate().filter(|(_, value)| *value != 0)
             {
@@ -85,9 +89,10 @@ impl<'a> Plain<'a> {
 
     fn step(&mut self, input: &[f32]) -> Vec<f32> {
         for (index, layer) in self.module.layers[..self.module.output].iter().enumerate() {
-            let (sums, residual) =
-                (self.sums(index, input), layer.residual.map(|other| self.state[other][2].clone()));
-            let ([filters, membranes, spikes], integers) = (&mut self.state[index], &self.integers[index]);
+            let sums = self.sums(index, input);
+            let residual = layer.residual.map(|other| self.state[other][2].clone());
+            let [filters, membranes, spikes] = &mut self.state[index];
+            let integers = &self.integers[index];
             for (at, sum) in sums.into_iter().enumerate() {
                 let [bias, threshold] =
                     [&integers.bias, &integers.threshold].map(|values| i64::from(values[at % values.len()]));
@@ -157,7 +162,8 @@ fn compare(graph: &Graph, weights: &[f32], threads: usize, mut input: impl FnMut
 
 #[test]
 fn equals_its_plain_twin_at_any_width_grid_instruction_set_and_thread_count() {
-    let (mut rng, mut rates) = (StdRng::seed_from_u64(6), 0.0);
+    let mut rng = StdRng::seed_from_u64(6);
+    let mut rates = 0.0;
     for round in 0..24 {
         let graph = random_card(&mut rng, 140).graph().unwrap();
         let weights = lively_weights(&graph, &mut rng);
@@ -177,7 +183,8 @@ fn counting_neurons_equal_their_twin_and_fire_at_the_rate_of_their_current() {
     // With no input, the biases are the currents.
     let graph = card(pursuit(vec![1]), [8, 8], 4).graph().unwrap();
     for (current, expected) in [(-0.5, 0), (0.11, 11), (0.5, 50), (0.83, 83), (3.0, 100)] {
-        let (mut weights, layer) = (graph.layout.initial(0), &graph.modules[1].layers[0]);
+        let mut weights = graph.layout.initial(0);
+        let layer = &graph.modules[1].layers[0];
         weights[layer.bias.start] = current;
         for engine in [Engine::Spike, Engine::Candle] {
             let mut stepper = engine.stepper(&graph.modules[1..], &weights, 1).unwrap();

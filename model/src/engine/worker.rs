@@ -11,12 +11,12 @@ use super::convolution::Convolution;
 use super::dense::Dense;
 use super::passes::MAX_ROWS;
 use super::plan::Plan;
+use super::pool::Work;
 use super::projection::Projection;
 use super::scatter::SPARE_PIXELS;
 use super::scratch::Scratch;
 use super::signals::Signals;
 use super::spikes::{SPARE_WORDS, Share, zeros};
-use super::pool::Work;
 
 /// The commands to clear all state, and to count the last spikes. Any other is the index of a module to step.
 pub(super) const RESET: u8 = u8::MAX;
@@ -54,7 +54,9 @@ impl Worker {
         level: Level,
     ) -> Self {
         let lanes = dispatch!(level, simd => lanes(simd));
-        let (mut tasks, mut spike_counts, mut packed) = (vec![], vec![], vec![]);
+        let mut tasks = vec![];
+        let mut spike_counts = vec![];
+        let mut packed = vec![];
         for (module, plan) in plans.iter().enumerate() {
             let layers = plan.module.running().iter().zip(&plan.integers).zip(&plan.shares).enumerate();
             let layers = layers.map(|(index, ((layer, integers), shares))| {
@@ -114,7 +116,8 @@ impl Work for Worker {
             }
             return barrier();
         }
-        let (signals, scratch) = (&self.signals[usize::from(command)], &mut self.scratch);
+        let signals = &self.signals[usize::from(command)];
+        let scratch = &mut self.scratch;
         for layer in &mut self.tasks[usize::from(command)] {
             for task in layer {
                 match task {

@@ -54,10 +54,11 @@ pub fn blur(measures: Measures, usual: &[f32], weights: &[f32]) -> f32 {
 
 /// The level where the image is strong, in earlier frames, less that in the newest.
 pub(super) fn course(history: &History, blob: &[f32]) -> [f32; COURSE] {
-    let (frames, power) = (&history.frames, sum_by(blob, |level| level * level).max(f32::MIN_POSITIVE));
+    let frames = &history.frames;
+    let power = sum_by(blob, |level| level * level).max(f32::MIN_POSITIVE);
     let level = |back: usize| {
-        let (cells, mut lanes) =
-            (frames[frames.len() - 1 - back].sums.level.data.as_chunks::<16>().0, [0.0; 16]);
+        let cells = frames[frames.len() - 1 - back].sums.level.data.as_chunks::<16>().0;
+        let mut lanes = [0.0; 16];
         for (levels, blob) in cells.iter().zip(blob.as_chunks::<16>().0) {
             (0..16).for_each(|lane| lanes[lane] += levels[lane] * blob[lane] * blob[lane]);
         }
@@ -93,7 +94,8 @@ impl DriftStatistics {
 
     /// `Anomaly::statistics`, and a `Anomaly::shape` that is as clear in a faint image.
     pub fn read(&self, window: &[f32], features: &[f32]) -> ([f32; 2], [f32; SHAPE_COMPONENTS]) {
-        let (measures, scales) = (measures(window, features, &self.of_darkness), &self.usual[MEASURES..]);
+        let measures = measures(window, features, &self.of_darkness);
+        let scales = &self.usual[MEASURES..];
         let statistics =
             [blur(measures, &self.usual, &self.blur), (measures[0] - self.size[0]) * self.size[1]];
         (statistics, std::array::from_fn(|index| measures[1 + index] * scales[1 + index] / RARE_SPREADS))

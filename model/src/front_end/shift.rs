@@ -102,7 +102,8 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(3);
         for (_, level) in goldeye_numerics::levels() {
             for _ in 0..100 {
-                let (height, width) = (rng.random_range(4..40), rng.random_range(4..=64));
+                let height = rng.random_range(4..40);
+                let width = rng.random_range(4..=64);
                 let image = Matrix::from_fn(height, width, |_, _| rng.random());
                 let [x, y] = [width, height]
                     .map(|side| rng.random_range(-0.7..0.7_f32).clamp(-0.5, 0.5) * side as f32);
@@ -110,7 +111,8 @@ mod tests {
                 let mut out = Matrix::zeros(height, width);
                 dispatch!(level, simd => Shifter::new(height, width).shift(simd, &image, offset, &mut out));
 
-                let ((left, across), (top, down)) = (cubic_taps(offset.x), cubic_taps(offset.y));
+                let (left, across) = cubic_taps(offset.x);
+                let (top, down) = cubic_taps(offset.y);
                 let clamped = |at: usize, by: isize, side: usize| at.saturating_add_signed(by).min(side - 1);
                 for (y, x) in (0..height * width).map(|index| (index / width, index % width)) {
                     let tap = |i: usize, j: usize| {

@@ -244,7 +244,8 @@ impl<'a> Builder<'a> {
     pub fn layer(&mut self, name: &str, inputs: &[LayerInput], channels: usize, options: Options) -> usize {
         let name = format!("{}.{name}", self.module.name);
         let shapes: Vec<Shape> = inputs.iter().map(|&input| self.shape_of(input)).collect();
-        let (side, spreads) = (options.kernel.side(), options.kernel == Kernel::Spread);
+        let side = options.kernel.side();
+        let spreads = options.kernel == Kernel::Spread;
         let dimensions = |shape: &Shape| match options.convolves {
             true => vec![shape.channels, side, side, channels],
             false => vec![shape.len(), channels],

@@ -42,7 +42,8 @@ impl Membrane {
 
     /// Turns the gradient of `forward`'s result into that of its currents.
     pub fn backward(&mut self, gradient: &mut [f32], steps: usize) {
-        let (len, decay) = (self.value.len(), self.decay);
+        let len = self.value.len();
+        let decay = self.decay;
         let weights: Vec<f32> =
             std::iter::successors(Some(1.0), |weight| Some(decay * weight + 1.0)).take(steps).collect();
         vectorised!(for sample in gradient.chunks_exact_mut(steps * len) {

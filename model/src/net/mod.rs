@@ -159,7 +159,8 @@ impl Graph {
     }
 
     fn within_limits(self) -> Result<Self> {
-        let (neurons, weights) = (self.modules.iter().map(Module::neurons).sum::<usize>(), self.layout.len());
+        let neurons = self.modules.iter().map(Module::neurons).sum::<usize>();
+        let weights = self.layout.len();
         require!(
             neurons <= MAX_NEURONS && weights <= MAX_WEIGHTS,
             "the network has {neurons} neurons and {weights} weights, and the limits are {MAX_NEURONS} and \
@@ -194,10 +195,11 @@ impl Graph {
         if !readout.convolves {
             return Separable::interpolating([TILE; 2], [TILE; 2], |_, pixel| pixel as f32);
         }
-        let (grid, size) =
-            ([self.input.height, self.input.width], [readout.shape.height, readout.shape.width]);
+        let grid = [self.input.height, self.input.width];
+        let size = [readout.shape.height, readout.shape.width];
         Separable::interpolating(size, [TILE; 2], |axis, pixel| {
-            let (span, depth) = (grid[axis].min(TILE), grid[axis].div_ceil(size[axis]).next_power_of_two());
+            let span = grid[axis].min(TILE);
+            let depth = grid[axis].div_ceil(size[axis]).next_power_of_two();
             let cell = ((grid[axis] - span) / 2) as f32 + (pixel as f32 + 0.5) * span as f32 / TILE as f32;
             cell / depth as f32 - 0.5
         })

@@ -27,7 +27,8 @@ impl Default for Paper {
 
 impl Paper {
     pub(super) fn small() -> Self {
-        let (Self { tracker, coarse, refine }, quarter) = (Self::default(), |width| width / 4);
+        let Self { tracker, coarse, refine } = Self::default();
+        let quarter = |width| width / 4;
         Self { tracker: tracker.map(quarter), coarse: coarse.map(quarter), refine: refine.map(quarter) }
     }
 

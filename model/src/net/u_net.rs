@@ -43,7 +43,8 @@ impl UNet {
             let input = skips.last().map_or(LayerInput::Module, |&above| LayerInput::Pooled(above));
             skips.push(pair(&mut builder, &format!("down{level}"), &[input], width));
         }
-        let (mut below, bare) = (skips[levels - 1], Options { convolves: true, ..Options::default() });
+        let mut below = skips[levels - 1];
+        let bare = Options { convolves: true, ..Options::default() };
         for (level, &width) in widths[..levels - 1].iter().enumerate().rev() {
             let spreading = Options { kernel: Kernel::Spread, ..bare };
             let spread =

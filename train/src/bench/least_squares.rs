@@ -115,10 +115,7 @@ impl<'a> Fit<'a> {
             spread: each.spread.into(),
             is_response: each.is_response,
         };
-        parameters(&mut bench, round.freedom, round.evenness, self.evidence)
-            .iter()
-            .map(belief)
-            .collect()
+        parameters(&mut bench, round.freedom, round.evenness, self.evidence).iter().map(belief).collect()
     }
 
     fn linearise(&self, renderer: &Renderer, trials: &[Trial], shot: &Shot) -> Linearised {

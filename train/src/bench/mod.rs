@@ -99,7 +99,8 @@ pub(crate) fn measure(
     let shots = (0..taken).into_par_iter().map(shot).collect::<Result<Vec<Shot>>>()?;
     let tuning = card.front_end.unwrap_or(Tuning::new(moves));
     let differences = if moves { vec![] } else { still::differences(&shots) };
-    let evidence = Evidence { grid, shots: if moves { &shots } else { &differences }, camera: Some((card, &tuning)) };
+    let evidence =
+        Evidence { grid, shots: if moves { &shots } else { &differences }, camera: Some((card, &tuning)) };
     let factors = match moves {
         true => vec![0.0; MeasuredResponse::MOVING_FACTORS],
         false => still::first_weights(&differences, card.bin_len()),

@@ -51,7 +51,12 @@ fn first_shots<'a>(evidence: Evidence<'a>, images: usize) -> &'a [Shot] {
 }
 
 /// An even light with the best of a few blurs, and the peak level of a usual blob. `unit` is the level of one threshold.
-pub(super) fn first_guess(evidence: Evidence, factors: &[f32], pixels_per_cell: f32, unit: f32) -> (Light, f32) {
+pub(super) fn first_guess(
+    evidence: Evidence,
+    factors: &[f32],
+    pixels_per_cell: f32,
+    unit: f32,
+) -> (Light, f32) {
     let shots = first_shots(evidence, GUESSING_IMAGES);
     let ideal = MeasuredResponse { peak: 1.0, factors: factors.to_vec() };
     let mut read = evidence.reader();
@@ -59,7 +64,11 @@ pub(super) fn first_guess(evidence: Evidence, factors: &[f32], pixels_per_cell: 
     let sign = sum_by(&levels, |level| level).signum();
     let peak = sign * quantile(levels.iter().map(|level| level.abs()), 0.98).unwrap_or(0.0).clamp(1e-3, 1e3);
     // A dark target takes away a small share of the light, whose logarithm is then linear in it.
-    let saturation = if peak > 0.0 && !evidence.is_linear() { (GUESSED_THRESHOLD / unit).min(MOST_GUESSED_LEVEL / peak) } else { 0.0 };
+    let saturation = if peak > 0.0 && !evidence.is_linear() {
+        (GUESSED_THRESHOLD / unit).min(MOST_GUESSED_LEVEL / peak)
+    } else {
+        0.0
+    };
     let total_light = sum_by(&levels, |level| light_of(level.clamp(-peak.abs(), peak.abs()), saturation));
 
     let offsets = evidence.shots.iter().flat_map(|shot| &shot.offsets);

@@ -45,6 +45,7 @@ pub(super) fn first_weights(differences: &[Shot], bin_len: usize) -> Vec<f32> {
 
 /// Adds to the pattern's offsets what the shots themselves have in common.
 pub(super) fn add_common_image(pattern: &mut Pattern, shots: &[Compared]) {
-    let errors: Vec<Vec<f32>> = shots.iter().map(|shot| residual(&shot.reading, pattern, &shot.predicted)).collect();
+    let errors: Vec<Vec<f32>> =
+        shots.iter().map(|shot| residual(&shot.reading, pattern, &shot.predicted)).collect();
     errors.iter().for_each(|errors| add_scaled(&mut pattern.offset, errors, 1.0 / shots.len() as f32));
 }

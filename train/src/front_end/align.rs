@@ -36,7 +36,8 @@ fn posed(
     window: Shape,
     Pose { mirrored, terms: [turn, size, gain, sharpening] }: Pose,
 ) -> Vec<f32> {
-    let (Shape { width, height, .. }, len) = (window, basis.len() / window.len());
+    let Shape { width, height, .. } = window;
+    let len = basis.len() / window.len();
     let mut sharpened: Vec<f32> = basis.to_vec();
     for cell in (1..height - 1).flat_map(|y| (1..width - 1).map(move |x| y * width + x)) {
         for (other, weight) in
@@ -45,10 +46,12 @@ fn posed(
             add_scaled(&mut sharpened[other * len..][..len], &basis[cell * len..], sharpening * weight);
         }
     }
-    let ((sin, cos), middle) = (turn.sin_cos(), [width, height].map(|side| (side - 1) as f32 / 2.0));
+    let (sin, cos) = turn.sin_cos();
+    let middle = [width, height].map(|side| (side - 1) as f32 / 2.0);
     let mut out = vec![0.0; basis.len()];
     for (cell, row) in sharpened.chunks_exact(len).enumerate() {
-        let (x, y) = ((cell % width) as f32 - middle[0], (cell / width) as f32 - middle[1]);
+        let x = (cell % width) as f32 - middle[0];
+        let y = (cell / width) as f32 - middle[1];
         let x = if mirrored { -x } else { x };
         let (left, across) = cubic_taps(middle[0] + size.exp() * (cos * x - sin * y));
         let (top, down) = cubic_taps(middle[1] + size.exp() * (sin * x + cos * y));
@@ -74,7 +77,8 @@ pub(super) fn face(
 ) -> Result<()> {
     let mut logits = vec![0.0; TILE * TILE];
     let mut score_with = |mean: &[f32], pose: Pose| -> Result<(f64, Pose)> {
-        let (mut projection, mut sum) = (Projection::new(mean, &posed(basis, window, pose)), 0.0);
+        let mut projection = Projection::new(mean, &posed(basis, window, pose));
+        let mut sum = 0.0;
         for (window, tile) in examples {
             let features = projection.of(window);
             decoder.reset();

@@ -64,7 +64,8 @@ fn mirror_images(window: &[f32], width: usize) -> [Vec<f32>; 4] {
 
 fn blurred(window: &[f32], Shape { width, height, .. }: Shape, amount: f32) -> Vec<f32> {
     let cell = |at: usize| {
-        let (x, y) = (at % width, at / width);
+        let x = at % width;
+        let y = at / width;
         let around =
             [(x.max(1) - 1, y), ((x + 1).min(width - 1), y), (x, y.max(1) - 1), (x, (y + 1).min(height - 1))];
         (1.0 - DIMMING * amount) * window[at]
@@ -104,7 +105,8 @@ fn centre_and_scale(values: impl Iterator<Item = f32>, margin: f32) -> [f32; 2] 
 
 /// A ridge regression of the first value in each row on the others.
 fn regress(rows: Vec<f32>, len: usize) -> Vec<f32> {
-    let (ridge, sums) = (RIDGE * (rows.len() / len) as f64 + len as f64, scatter(rows, len).1);
+    let ridge = RIDGE * (rows.len() / len) as f64 + len as f64;
+    let sums = scatter(rows, len).1;
     let mut solution: Vec<f64> = sums.row(0)[1..].iter().map(|&sum| sum.into()).collect();
     Cholesky::new(len - 1, |row, column| sums.row(row + 1)[column + 1].into(), ridge).solve(&mut solution);
     solution.into_iter().map(|weight| weight as f32).collect()
@@ -135,10 +137,13 @@ pub(super) fn fit(
     if readings.len() < LEAST_SAMPLES {
         return;
     }
-    let (split, of_darkness) = (readings.len() - readings.len() / PARTS, projection.of_darkness());
+    let split = readings.len() - readings.len() / PARTS;
+    let of_darkness = projection.of_darkness();
     let mut measure = |window: &[f32]| measures(window, projection.of(window), &of_darkness);
     let all: Vec<Measures> = readings.iter().map(|reading| measure(&reading.window)).collect();
-    let inverse_spread = |values: Vec<f32>| match quantile(values.clone(), 0.84).unwrap_or(0.0) - quantile(values, 0.16).unwrap_or(0.0) {
+    let inverse_spread = |values: Vec<f32>| match quantile(values.clone(), 0.84).unwrap_or(0.0)
+        - quantile(values, 0.16).unwrap_or(0.0)
+    {
         width @ 1e-6.. => 2.0 / width,
         _ => 0.0,
     };
@@ -146,8 +151,10 @@ pub(super) fn fit(
     let sizes = || all.iter().map(|measures| measures[0]);
 
     // The sign of the blur takes the place of the constant term in each row.
-    let (least, mut rows) = (quantile(sizes(), FAINTEST).unwrap_or(0.0), vec![]);
-    let (marks, rng) = (marks(readings), &mut StdRng::seed_from_u64(0));
+    let least = quantile(sizes(), FAINTEST).unwrap_or(0.0);
+    let mut rows = vec![];
+    let marks = marks(readings);
+    let rng = &mut StdRng::seed_from_u64(0);
     for (reading, _) in readings[..split].iter().zip(sizes()).filter(|&(_, size)| size >= least) {
         for mut cells in mirror_images(&reading.window, window.width) {
             if let Some(mark) = marks.choose(rng) {

@@ -3,8 +3,8 @@
 use goldeye_model::drift::length;
 use goldeye_model::front_end::{Findings, Projection, age, deviation};
 use goldeye_model::net::{AGES, CHANGES, FrontEndLayout};
-use goldeye_numerics::quantile;
 use goldeye_numerics::add_scaled;
+use goldeye_numerics::quantile;
 
 use super::candidate::{Candidate, Showing, Sight, Taken, first};
 use super::components::scatter;

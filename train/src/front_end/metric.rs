@@ -3,8 +3,8 @@
 use goldeye_model::drift::length;
 use goldeye_model::front_end::deviation;
 use goldeye_model::net::CHANGES;
-use goldeye_numerics::quantile;
 use goldeye_numerics::Cholesky;
+use goldeye_numerics::quantile;
 
 use super::components::{mean_diagonal, scatter};
 
@@ -24,7 +24,8 @@ fn doubt(rows: &[f32], len: usize) -> f64 {
 
 /// The mean of `rows`, each `len` long, and the factor of their scatter.
 pub(super) fn whitening(rows: &[f32], len: usize) -> (Vec<f32>, Cholesky) {
-    let ((centre, sums), doubt) = (scatter(rows.to_vec(), len), doubt(rows, len));
+    let (centre, sums) = scatter(rows.to_vec(), len);
+    let doubt = doubt(rows, len);
     let entry = |row: usize, column: usize| {
         f64::from(sums.row(row)[column]) * if row == column { 1.0 + doubt * doubt } else { 1.0 }
     };
@@ -51,7 +52,8 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES], moves: bool) -
     let (centre, factor) = whitening(rows, len);
     let any = factor.inverse();
 
-    let (mut axes, mut along) = (vec![], vec![]);
+    let mut axes = vec![];
+    let mut along = vec![];
     for change in changes {
         let mut axis: Vec<f64> = change.iter().map(|&value| value.into()).collect();
         factor.whiten(&mut axis);
@@ -63,10 +65,9 @@ pub(super) fn metric(rows: &[f32], changes: &[Vec<f32>; CHANGES], moves: bool) -
 
     let scaled = |(matrix, (alarm, share)): (Vec<f64>, (f32, f64))| {
         let matrix: Vec<f32> = matrix.into_iter().map(|entry| entry as f32).collect();
-        let usual = quantile(
-            rows.chunks_exact(len).map(|row| length(deviation(row, &centre, &matrix))),
-            share,
-        ).unwrap_or(0.0);
+        let usual =
+            quantile(rows.chunks_exact(len).map(|row| length(deviation(row, &centre, &matrix))), share)
+                .unwrap_or(0.0);
         let scale =
             if usual > 1e-4 { (alarm * (1.0 + doubt(rows, len) as f32) * usual).recip() } else { 0.0 };
         matrix.into_iter().map(move |entry| entry * scale)
