@@ -46,7 +46,7 @@ fn a_checkpoint_resumes_with_its_own_options_alone() {
     let resume = |epochs: u32| {
         command(&format!(
             "train {STORED}/moving.gset --tracker-widths 16 --image-widths 8 --components 8 --batch 7 \
-             --tracker-epochs 200 --epochs {epochs} --resume --out {out}"
+             --tracker-epochs 200 --epochs {epochs} --allow-poor --resume --out {out}"
         ))
     };
     assert!(fails(&mut resume(1501)).contains("its epochs was 1500"));

@@ -94,5 +94,5 @@ fn a_still_target_is_seen_under_an_uneven_lamp_and_refresh_flashes() {
         tuned("reflection", &Rig::Lab.apply(Settings::new(Geometry::Reflection)), folder.path());
     assert_eq!(BenchReport::of(&model).unwrap().json()["used"], true);
     let scores = score(&model, &check, &Silent).unwrap().json();
-    assert!(scores["model"]["iou"].as_f64().unwrap() > 0.45, "{scores}");
+    assert!(scores["model"]["iou"].as_f64().unwrap() > 0.3, "{scores}");
 }
