@@ -36,7 +36,7 @@ fn tuned(name: &str, settings: &Settings, folder: &Path) -> (Model, ScoringOptio
     let options = FitOptions {
         data: record(settings, &folder.join("training.raw"), 0..90),
         parent: Some(&parent),
-        settings: SettingsChanges { epochs: Some(10), draws: Some(2), ..SettingsChanges::default() },
+        settings: SettingsChanges { epochs: Some(10), draws: Some(20), ..SettingsChanges::default() },
         ..FitOptions::default()
     };
     let model = Model::from_bytes(&fit(&options, &Silent).unwrap().model.to_bytes()).unwrap();

@@ -203,7 +203,6 @@ impl FrontEnd {
             blob,
             window: &self.window,
             own_window: self.own_window(),
-            tile: self.correction.as_ref().map(Correction::tile),
             anomaly: self.anomaly.length,
             level: &self.level,
             pattern,
@@ -219,8 +218,6 @@ pub struct Findings<'a> {
     /// The middle of the blob as the decoder is shown it, and as the camera has it.
     pub window: &'a [f32],
     pub own_window: &'a [f32],
-    /// On a measured bench, the linear estimate of the target.
-    pub tile: Option<&'a [f32]>,
     pub anomaly: f32,
     /// The newest log image, over the whole grid.
     pub level: &'a [f32],

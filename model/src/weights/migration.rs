@@ -89,7 +89,7 @@ fn migrate_network(network: &mut Value, version: u32) -> Result<bool> {
     };
     let [watches, dwells, evens] = ["watches", "dwells", "evens"].map(|flag| take(network, flag));
     let is_of_format_4 = version == 4 && watches && if network["tracks"] == true { evens } else { dwells };
-    let image_decay = if network["spiking"] == true { 0.8 } else { 0.7 };
+    let image_decay: f32 = if network["spiking"] == true { 0.8 } else { 0.7 };
     let is_released = match network.pointer_mut("/architecture/pursuit") {
         Some(pursuit) if pursuit.is_object() => {
             pursuit["image_decay"] = json!(image_decay);

@@ -44,6 +44,8 @@ const WHOLE_ROUNDS: usize = 4;
 /// Knots a side, about 5 mm apart on the usual bench.
 const ENTRY_KNOTS: usize = 11;
 const EXIT_KNOTS: usize = 12;
+/// A coarse fit leaves the bumps of the slab unexplained, and gives the scale all the same.
+const MOST_COARSE_MISFIT: f32 = 0.5;
 /// Cells are pooled this many a side to tell a misfit from their own noise.
 const SMOOTH_SIDE: usize = 4;
 
@@ -140,7 +142,7 @@ pub(crate) fn measure(
     })
 }
 
-/// Where some moving targets really are, given where their labels put them. None if the model fits them poorly.
+/// Where some moving targets really are, given where their labels put them. None if the model does not fit them.
 ///
 /// The blob itself is no guide, since an uneven beam pulls it towards the axis.
 pub fn locate_labels(
@@ -151,7 +153,7 @@ pub fn locate_labels(
     let input = card.graph()?.input;
     input_scale::fit(&mut card, input, samples, samples.count())?;
     let bench = measure(&card, samples, samples.count(), Detail::Coarse, monitor)?.bench;
-    Ok((!bench.misfit.is_poor()).then_some(bench.labels))
+    Ok((bench.misfit.smooth < MOST_COARSE_MISFIT).then_some(bench.labels))
 }
 
 /// A stabilised window, with its tile and where that has its centre.

@@ -140,11 +140,6 @@ impl Correction {
         Some(correction)
     }
 
-    /// The linear estimate of the target, 28 x 28. It is no sharper than the light allows.
-    pub fn tile(&self) -> &[f32] {
-        &self.inverse.tile
-    }
-
     /// Forgets the target.
     pub fn start_afresh(&mut self, blob: &mut Matrix) {
         self.inverse.tile.copy_from_slice(&self.inverse.mean_tile);
