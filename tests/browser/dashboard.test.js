@@ -31,6 +31,7 @@ function trainedWith(weights, biases) {
   const header = JSON.parse(weights.subarray(8, end).toString());
   const metadata = JSON.parse(header.__metadata__.goldeye);
   metadata.card.origin.biases = biases;
+  delete metadata.sha256;
   header.__metadata__.goldeye = JSON.stringify(metadata);
   const text = Buffer.from(JSON.stringify(header));
   const length = Buffer.alloc(8);

@@ -71,6 +71,7 @@ def other_weights(tmp_path: Path) -> Callable[[str], Path]:
         header = json.loads(weights[8:end])
         metadata = json.loads(header["__metadata__"]["goldeye"])
         metadata["card"]["origin"]["medium"] = "milk"
+        del metadata["sha256"]
         header["__metadata__"]["goldeye"] = json.dumps(metadata)
         text = json.dumps(header).encode()
         path.write_bytes(len(text).to_bytes(8, "little") + text + weights[end:])
