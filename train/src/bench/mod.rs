@@ -16,7 +16,7 @@ use goldeye_model::front_end::bench::{
 use goldeye_model::front_end::{Offset, Priors, Tuning};
 use goldeye_model::net::Shape;
 use goldeye_model::{Card, TILE};
-use goldeye_numerics::sum_by;
+use goldeye_numerics::{quantile, sum_by};
 use rayon::prelude::*;
 
 pub(crate) use self::inverse::{Noise, TilePrior, fit_inverse};
@@ -64,6 +64,8 @@ pub(crate) struct Measurement {
     pub priors: Priors,
     /// The root mean square error of a cell in an image.
     pub noise: f32,
+    /// The mean absolute level that all but one in a hundred of the predicted images reach.
+    pub faintest: f32,
 }
 
 /// Fits a bench to the first `count` samples. The card gives their grid, input scale and tile span.
@@ -130,6 +132,9 @@ pub(crate) fn measure(
     let compared = compare(&fit);
     let mut pattern = Pattern::fit(grid.pixels(), &compared);
     let (misfit, noise) = misfit(grid, &pattern, &compared);
+    let images = compared.iter().flat_map(|shot| shot.predicted.chunks(grid.pixels()));
+    let faintest =
+        quantile(images.map(|image| sum_by(image, f32::abs) / image.len() as f32), 0.01).unwrap_or(0.0);
     if !moves {
         fit.evidence.shots = &shots;
         still::add_common_image(&mut pattern, &compare(&fit));
@@ -139,6 +144,7 @@ pub(crate) fn measure(
         priors: pattern.priors(&compared),
         pattern,
         noise,
+        faintest,
     })
 }
 

@@ -15,6 +15,10 @@ use crate::split::Split;
 const PRIOR_SAMPLES: usize = 2000;
 const NOISE_SAMPLES: usize = 600;
 const LIGHT_SAMPLES: usize = 400;
+/// A target is present down to this share of the faintest that was recorded, but to no less than this share of the
+/// contrast that an unmeasured bench would ask for.
+const PRESENCE_SHARE: f32 = 0.5;
+const LEAST_PRESENCE: f32 = 0.25;
 
 /// Registration brings a moving tile to the middle. A still one stays where it was measured to be.
 pub(super) fn place_in_blob(bench: &MeasuredBench, moves: bool) -> Offset {
@@ -31,12 +35,22 @@ impl<'a> Candidate<'a> {
         keeps_basis: bool,
         monitor: &mut dyn Monitor,
     ) -> Result<Self> {
-        let Measurement { bench, pattern, priors, noise } = measurement;
+        let Measurement { bench, pattern, priors, noise, faintest } = measurement;
         let upright = Lens::straight(Linear::IDENTITY * bench.light.lens.linear.scale());
         let decoder_light =
             data.card.decoder_light.clone().unwrap_or(Light { lens: upright, ..bench.light.evened() });
+        let mut tuning = Tuning { fixed_pattern: *priors, ..Tuning::new(data.graph.tracks) };
+        let mut presence_contrast = data.card.presence_contrast;
+        if data.graph.tracks {
+            // A thin target at the rim of a beam is far fainter than a usual one. What counts as dark stays as it was.
+            let share = (PRESENCE_SHARE * faintest / presence_contrast.max(f32::MIN_POSITIVE))
+                .clamp(LEAST_PRESENCE, 1.0);
+            presence_contrast *= share;
+            tuning.verdict.dark /= share;
+        }
         let card = Card {
-            front_end: Some(Tuning { fixed_pattern: *priors, ..Tuning::new(data.graph.tracks) }),
+            front_end: Some(tuning),
+            presence_contrast,
             bench: Some(MeasuredBench { is_used: true, ..bench.clone() }),
             decoder_light: Some(decoder_light.clone()),
             ..data.card.clone()
