@@ -148,7 +148,7 @@ fn a_damaged_or_newer_set_is_refused() {
     let good = fs::read(folder.path("run.gset")).unwrap();
     let flipped = |at: usize| [&good[..at], &[good[at] ^ 2], &good[at + 1..]].concat();
     for (bytes, cause) in [
-        (flipped(12), "version 3"),
+        (flipped(13), "version 514"),
         (flipped(5000), "sample 0 is damaged"),
         (flipped(good.len() - 40), "damaged"),
         (good[..good.len() / 2].to_vec(), "cut short"),

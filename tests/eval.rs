@@ -102,7 +102,7 @@ fn the_report_stands_alone_says_simulated_and_keeps_names_as_text() {
         let figure = read(&format!("{name}.svg"));
         assert!(page.contains(&figure) && figure.contains(">Simulated<"), "{name}");
     }
-    assert_eq!(read("side-by-side.svg").matches("<image").count(), 3 * 12);
+    assert_eq!(read("side-by-side.svg").matches("<image").count(), 4 * 12);
     assert_eq!(table(format!("{out}/scores.csv"))[0]["recording"], "./=<img>,\"a\".raw");
     assert!(fails(goldeye().args(["eval", "--out", &out])).contains("--force"));
     assert!(fails(goldeye().args(["eval", "--out", &file])).contains("is a file"));

@@ -78,8 +78,8 @@ fn a_released_data_set_opens_whole() {
     folder.write("old.gset", &stored);
     let about = folder.json("dataset old.gset --out copy.gset");
     assert!(about["samples"] == 4 && about["steps"] == 4 && about["tile_span"] == 0.4375, "{about}");
-    let samples = ..u64::from_le_bytes(stored[stored.len() - 12..][..8].try_into().unwrap()) as usize;
-    assert!(fs::read(folder.path("copy.gset")).unwrap()[samples] == stored[samples]);
+    let samples = 16..u64::from_le_bytes(stored[stored.len() - 12..][..8].try_into().unwrap()) as usize;
+    assert!(fs::read(folder.path("copy.gset")).unwrap()[samples.clone()] == stored[samples]);
     let report = folder.json("eval old.gset --json");
     assert!(report["model"]["iou"].as_f64().unwrap() > 0.5, "{report}");
 }

@@ -18,6 +18,7 @@ mod speckle_optics;
 mod speckle_training;
 mod stream;
 mod swap;
+mod tiles;
 mod train;
 mod trust;
 mod tutorial;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use goldeye_model::Model;
+use goldeye_model::{Card, Model};
 
 use crate::common::fails;
 use crate::common::fixtures::Folder;
@@ -56,5 +56,5 @@ fn a_checkpoint_resumes_with_its_own_options_alone() {
     assert!(resumed.status.success() && log.contains("image: 6000/6000"), "{log}");
     assert!(!log.contains("tracker:") && !log.contains("image: 600/"), "{log}");
     let [before, after] = [stored, fs::read(&out).unwrap()].map(|bytes| Model::from_bytes(&bytes).unwrap());
-    assert_eq!(before.card(), after.card());
+    assert_eq!(before.card, Card { trust: None, ..after.card });
 }

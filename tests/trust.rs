@@ -1,9 +1,10 @@
-//! What every output says about a result: whether a target is there, where in millimetres, and drift.
+//! What every output says about a result: whether a target is there, where in millimetres, drift and doubt.
 
 use std::collections::BTreeMap;
 use std::fs;
 
 use goldeye_events::{Affine, Calibration, Encoding, Evt2Writer, Header, Recipe, Size, Trigger};
+use goldeye_optics::{Targets, shapes, to_idx};
 use goldeye_proto::{Segment, SourceState};
 use serde_json::Value;
 
@@ -153,7 +154,10 @@ fn no_picture_shows_a_target_where_there_is_none() {
     succeeds(goldeye().args(["infer", &file, "--step-images", "--animation", "--out", &folder.path("out")]));
     assert!(npy(folder.path("out/step_images.npy")) == [0.0; 18 * 784]);
     let segment = &table(folder.path("out/segments.csv"))[0];
-    assert_eq!([&segment["present"], &segment["drift"]], ["false", ""]);
+    assert_eq!(
+        ["present", "drift", "expected_iou", "doubtful"].map(|key| &segment[key]),
+        ["false", "", "", "false"]
+    );
 
     // Tracks and their marks are the only things that are bright and coloured, below the warnings.
     let coloured = |rgb: &[u8]| rgb[..3].iter().max().unwrap() - rgb[..3].iter().min().unwrap() > 60;
@@ -169,4 +173,60 @@ fn no_picture_shows_a_target_where_there_is_none() {
     let answer = play(&folder, &file, "transmission").get("/api/image.png");
     assert_eq!(answer.headers["goldeye-present"], "false");
     assert_eq!(image::load_from_memory(&answer.body).unwrap().as_bytes(), [0; 784]);
+}
+
+#[test]
+fn every_output_gives_the_same_verdict_on_each_image_and_the_same_measured_image() {
+    let folder = Folder::default();
+    let charts = [3, 4].map(|count| shapes::bar_chart(Default::default(), count, 20.0));
+    folder.write("mixed.gz", to_idx(&[&Targets::demo()[..4], &charts].concat()).unwrap());
+    folder.run("simulate --targets mixed.gz --out run.raw");
+    let (_, said) = folder.run("infer run.raw --out out");
+    let verdicts = |name: &str| {
+        let verdict =
+            |row: &BTreeMap<_, String>| (row["expected_iou"].parse::<f32>().ok(), row["doubtful"] == "true");
+        table(folder.path(name)).iter().map(verdict).collect::<Vec<_>>()
+    };
+    let expected = verdicts("out/segments.csv");
+    let doubtful = expected.iter().filter(|verdict| verdict.1).count() as u64;
+    assert!(expected[4].1 && expected[5].1 && doubtful < 4, "{expected:?}");
+    assert!(said.contains(&format!("{doubtful} of the images are doubtful")), "{said}");
+    folder.run("eval run.raw --targets mixed.gz --out report");
+    assert_eq!(verdicts("report/scores.csv"), expected);
+
+    let daemon = play(&folder, &folder.path("run.raw"), "transmission");
+    let mut socket = daemon.socket("?topics=segments,measured_images");
+    for (verdict, measured) in expected.iter().zip(npy(folder.path("out/measured.npy")).chunks(784)) {
+        let message = socket.binary();
+        assert_eq!((message[0], message[1] & 8 != 0), (5, verdict.1));
+        assert_eq!(&message[32..], bytemuck::cast_slice::<f32, u8>(measured));
+        let segment = next_segment(&mut socket);
+        assert_eq!((segment.expected_iou, segment.doubtful), *verdict);
+    }
+    let status = daemon.status();
+    assert_eq!(
+        ((status.expected_iou, status.doubtful), status.totals.doubtful_segments),
+        (expected[5], doubtful)
+    );
+    assert!(daemon.get("/metrics").text().contains(&format!("goldeye_doubtful_segments_total {doubtful}")));
+    assert_eq!(daemon.get("/api/image.png?of=measured").headers["goldeye-doubtful"], "true");
+    let logged =
+        log(&folder, daemon).into_iter().map(|line| serde_json::from_value::<Segment>(line).unwrap());
+    assert!(logged.map(|segment| (segment.expected_iou, segment.doubtful)).eq(expected));
+}
+
+#[test]
+fn the_resolution_follows_the_slab_and_bars_that_it_hides_are_never_called_seen() {
+    let folder = Folder::default();
+    folder.run("train --model transmission --trust-only --targets shapes --count 80 --thickness-mm 6 --allow-poor --out thin.safetensors");
+    let [thick, thin] = ["transmission", "thin.safetensors"]
+        .map(|model| folder.json(&format!("eval --model {model} --count 3 --json"))["resolution"].take());
+    let period_mm = |resolution: &Value| resolution["period"].as_f64().unwrap();
+    // Diffusion theory has the 12 mm slab pass 1% at 12.6 mm, and 0.1% at 9 mm.
+    assert!((9.0..14.0).contains(&period_mm(&thick)), "{thick}");
+    assert!(period_mm(&thin) < 0.7 * period_mm(&thick), "{thin}");
+    assert_eq!(thick["two_point"][1]["measured"], 2);
+    for chart in &thick["bar_count"].as_array().unwrap()[1..] {
+        assert!(chart["verdict"] == "from_memory" || chart["verdict"] == "unresolved", "{chart}");
+    }
 }

@@ -44,6 +44,8 @@ class Segment:
     xy_mm: NDArray[np.float32] | None = None  # (steps, 2) from the display's centre, if calibrated
     drift: float | None = None  # how unlike the model's training data it is; 1 is the alarm level
     drifted: bool = False  # the medium or camera has changed, so the image may be wrong
+    expected_iou: float | None = None  # of the image with its target, from this segment alone
+    doubtful: bool = False  # the light does not bear the image out
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class Client:
                         xy_mm=_pairs(steps, "x_mm", "y_mm") if "x_mm" in steps[0] else None,
                         drift=message.get("drift"),
                         drifted=message.get("drifted", False),
+                        expected_iou=message.get("expected_iou"),
+                        doubtful=message.get("doubtful", False),
                     )
                 steps, image = [], None
 

@@ -9,6 +9,7 @@ use goldeye_train::data::Storage;
 
 use crate::bench_args::BenchArgs;
 use crate::threads;
+use crate::tile_args::TileArgs;
 
 /// Where the samples come from.
 #[derive(Debug, clap::Args)]
@@ -21,9 +22,15 @@ pub struct DataArgs {
     /// The labels of each recording, in the same order [default: beside it, as .csv]
     #[arg(long, value_name = "CSV")]
     pub labels: Vec<PathBuf>,
-    /// The target images: an IDX file, an .npy file, a folder of pictures, or `demo` for the demo digits
+    /// The target images: an IDX file, an .npy file, a folder of pictures, `demo` for the demo digits, or `shapes` or
+    /// `shapes:SEED` for generated ones
     #[arg(long, value_name = "PATH")]
     pub targets: Option<PathBuf>,
+    /// On the virtual bench, another set of targets, which takes turns with those. May be repeated
+    #[arg(long, value_name = "PATH", requires = "targets", conflicts_with = "recordings")]
+    pub more_targets: Vec<PathBuf>,
+    #[command(flatten)]
+    pub tile: TileArgs,
     /// Use only the first N segments, or on the bench the first N targets
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub count: Option<u32>,
@@ -81,6 +88,8 @@ impl DataArgs {
             recordings: self.recordings.clone(),
             labels: self.labels.clone(),
             targets: self.targets.clone(),
+            more_targets: self.more_targets.clone(),
+            tile: self.tile.changes(),
             count: self.count,
             steps: self.steps,
             mix_biases: self.mix_biases,

@@ -18,3 +18,4 @@ mod service;
 mod stdout;
 mod sync;
 mod threads;
+mod tile_args;

@@ -65,6 +65,8 @@ network: string,
 engine: string, parameters: number, sensor: Size, region: Region, grid: Size, delay_us: number, bin_us: number,
 /** The length of the segments that it was trained on. */
 steps: number,
+/** The image's pixels a side, and the grey levels of the targets that it was trained on. */
+tile_size: number, grey_levels: number,
 /** The image's width as a share of the region's. */
 tile_span: number,
 /** It was trained on simulated data. */
@@ -118,7 +120,12 @@ present: boolean,
  * without a target, or if the model has no record of its training data. */
 drift: number | null,
 /** The medium or the camera has changed, so the image may be wrong however sharp it looks. */
-drifted: boolean, damaged: boolean,
+drifted: boolean,
+/** The IoU that images like this one have with their targets, from this segment alone. Null without a target, or
+ * if the model cannot tell. */
+expected_iou: number | null,
+/** The light does not bear the image out, however sharp it looks. */
+doubtful: boolean, damaged: boolean,
 /** Why it is damaged. */
 damage: Array<Damage>,
 /** The source is known to be simulated. */
@@ -172,7 +179,11 @@ unvalidated: boolean,
 /** The running model's latest drift score; 1 is the alarm level. Null until a segment has had one. */
 drift: number | null,
 /** Whether that segment had drifted. */
-drifted: boolean, rates: Rates, totals: Totals,
+drifted: boolean,
+/** The running model's latest expected IoU. Null until a segment has had one. */
+expected_iou: number | null,
+/** Whether that segment's image was doubtful. */
+doubtful: boolean, rates: Rates, totals: Totals,
 /** From the arrival of a bin's last byte until its message is handed to the websockets. */
 latency: Timing,
 /** The network's time for one step. */
@@ -222,7 +233,7 @@ persisted: boolean, };
 type Timing = { p50_ms: number, p99_ms: number, max_ms: number, };
 
 /** What a client can ask for, as in `/ws?topics=steps,segments`. */
-type Topic = "steps" | "segments" | "images" | "step_images" | "edges" | "events" | "setup" | "status";
+type Topic = "steps" | "segments" | "images" | "measured_images" | "step_images" | "edges" | "events" | "setup" | "status";
 
 /** Since the daemon started. */
-type Totals = { events: number, bytes: number, edges: number, steps: number, segments: number, drifted_segments: number, swaps: number, resets: number, };
+type Totals = { events: number, bytes: number, edges: number, steps: number, segments: number, drifted_segments: number, doubtful_segments: number, swaps: number, resets: number, };

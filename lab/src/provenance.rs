@@ -9,6 +9,10 @@ use goldeye_proto as proto;
 pub const DRIFTED: &str = "the medium or camera is unlike the model's training data, so its images may be wrong; \
                            restore the bench, or record and train again";
 
+/// What a doubtful image is.
+pub const DOUBTFUL: &str =
+    "the light does not bear them out, so their detail may come from the model's memory";
+
 /// What every output says about where its numbers come from.
 #[derive(Clone, Debug, Default)]
 pub struct Provenance {
@@ -54,7 +58,7 @@ impl Provenance {
     }
 
     pub fn segment(&self, result: &SegmentResult) -> proto::Segment {
-        let SegmentResult { segment, tally, drift } = result;
+        let SegmentResult { segment, tally, drift, trust } = result;
         let reasons = [
             (segment.damage.shed, proto::Damage::Shed),
             (segment.damage.lost, proto::Damage::Lost),
@@ -75,6 +79,8 @@ impl Provenance {
             present: tally.present,
             drift: drift.map(|drift| drift.score),
             drifted: drift.is_some_and(|drift| drift.drifted),
+            expected_iou: trust.map(|trust| trust.expected_iou),
+            doubtful: trust.is_some_and(|trust| trust.doubtful),
             damaged: result.damaged(),
             damage: reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect(),
             simulated: self.simulated,

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use goldeye_events::{Downsampling, Recipe};
+use goldeye_numerics::TileFormat;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ModelError, Result, require};
 use crate::front_end::Tuning;
 use crate::front_end::bench::{Light, MeasuredBench, check_light};
 use crate::net::{FrontEndKind, Graph, Network};
+use crate::trust::{Optics, TrustRecord};
 
 /// The longest sample that training takes. Inference steps for as long as a segment lasts.
 pub const MAX_STEPS: u32 = 1000;
@@ -50,6 +52,8 @@ pub struct Card {
     /// The light under which the decoder has learnt its targets. The front end shows it those of a measured bench so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decoder_light: Option<Light>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trust: Option<TrustRecord>,
     pub recipe: Recipe,
     pub reset: ResetRule,
     /// The steps in a training sample.
@@ -58,6 +62,8 @@ pub struct Card {
     pub input_scale: f32,
     /// A target is present while the mean absolute value of the integrated image exceeds this.
     pub presence_contrast: f32,
+    #[serde(default, skip_serializing_if = "TileFormat::is_usual")]
+    pub tile: TileFormat,
     /// The tile's width as a share of the region's.
     pub tile_span: f32,
     pub origin: Origin,
@@ -70,12 +76,14 @@ impl Card {
             front_end: Some(Tuning::new(network.tracks)),
             bench: None,
             decoder_light: None,
+            trust: None,
             network,
             recipe,
             reset: ResetRule::OpeningEdge,
             steps,
             input_scale: 1.0,
             presence_contrast: 0.0,
+            tile: TileFormat::default(),
             tile_span,
             origin,
         }
@@ -105,6 +113,11 @@ impl Card {
         self.bench.as_ref().filter(|bench| bench.is_used).zip(self.decoder_light.as_ref())
     }
 
+    /// None unless training has found a model of the light that explains the bench.
+    pub fn optics(&self) -> Option<&Optics> {
+        Some(&self.trust.as_ref()?.comparison.as_ref()?.optics)
+    }
+
     pub fn check(&self) -> Result<()> {
         self.graph().map(drop)
     }
@@ -128,14 +141,16 @@ impl Card {
             "the tile must span 0.001 to 16 regions, not {}",
             self.tile_span
         );
+        self.tile.check().map_err(|error| ModelError::Settings(error.to_string()))?;
         self.front_end.iter().try_for_each(Tuning::check)?;
         self.bench.iter().try_for_each(|bench| bench.check(self.network.tracks))?;
         self.decoder_light.iter().try_for_each(check_light)?;
+        self.trust.iter().try_for_each(TrustRecord::check)?;
         let front_end = match (self.front_end, self.used_bench()) {
             (None, _) => FrontEndKind::None,
             (_, None) => FrontEndKind::Plain,
             _ => FrontEndKind::Measured,
         };
-        Graph::new(&self.network, front_end, self.recipe.grid)
+        Graph::new(&self.network, front_end, self.recipe.grid, self.tile)
     }
 }

@@ -5,6 +5,7 @@ use goldeye_events::{Bin, Binner, Segment, Sink, Trigger};
 use crate::drift::Drift;
 use crate::error::ModelError;
 use crate::runner::{Estimate, Runner};
+use crate::trust::Trust;
 
 /// Firing rates are kept for this many layers.
 const MAX_LAYERS: usize = 96;
@@ -49,6 +50,7 @@ pub struct SegmentResult {
     pub segment: Segment,
     pub tally: Tally,
     pub drift: Option<Drift>,
+    pub trust: Option<Trust>,
 }
 
 /// What the network did in a segment, summed over its steps.
@@ -183,7 +185,9 @@ impl<O: Observer> Sink for Inference<O> {
         let whole =
             !(segment.damage.shed || segment.damage.lost || segment.damage.trigger || self.tally.damaged());
         let drift = runner.as_mut().filter(|_| whole).and_then(|runner| runner.end_segment());
-        let result = SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally, drift };
+        let trust = runner.as_mut().and_then(|runner| runner.judge_image());
+        let result =
+            SegmentResult { segment: Segment { index, ..*segment }, tally: self.tally, drift, trust };
         self.observer.segment(&result, runner);
     }
 

@@ -18,6 +18,7 @@ mod runner;
 mod stepper;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+pub mod trust;
 pub mod weights;
 
 pub use activity::{ACCUMULATE_J, Activity, LayerActivity, MULTIPLY_ACCUMULATE_J};
@@ -25,9 +26,10 @@ pub use card::{Card, MAX_STEPS, Origin, ResetRule};
 pub use drift::Drift;
 pub use error::{ModelError, Result};
 pub use fingerprint::Fingerprint;
-pub use goldeye_numerics::TILE;
+pub use goldeye_numerics::{TILE, TileFormat};
 pub use net::{Architecture, Network, PRESETS, Paper, Pursuit};
 pub use position::Position;
 pub use runner::{Engine, Estimate, MAX_THREADS, Runner};
 pub use stepper::Stepper;
+pub use trust::Trust;
 pub use weights::{BUILTIN_MODELS, FORMAT_VERSION, MAX_FILE_BYTES, Model, ModelOf};

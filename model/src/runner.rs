@@ -3,21 +3,24 @@
 use std::fmt;
 use std::str::FromStr;
 
-use goldeye_numerics::score::TILE;
-use goldeye_numerics::{Separable, add_scaled, level, sigmoid, vectorised};
+use goldeye_numerics::{Matrix, Separable, TileFormat, add_scaled, level, sigmoid, vectorised};
 
 use crate::activity::Activity;
 use crate::candle::CandleStepper;
 use crate::drift::{Anomaly, Drift, DriftPool};
 use crate::engine::SpikeEngine;
 use crate::error::{ModelError, Result, require};
-use crate::front_end::{FrontEnd, Integrator};
+use crate::front_end::{FrontEnd, Integrator, Sighting};
 use crate::net::{Graph, Membrane, Module};
 use crate::position::Position;
 use crate::stepper::Stepper;
+use crate::trust::{Clues, Comparer, Deblur, Trust, TrustRecord};
 use crate::weights::Model;
 
 pub const MAX_THREADS: usize = 256;
+/// The decoder has settled on a steady input after this many steps.
+const SHOWN_STEPS: usize = 12;
+static BLACK: [f32; TileFormat::MOST_PIXELS] = [0.0; _];
 
 /// What evaluates the layers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -89,10 +92,16 @@ pub struct Runner {
     /// The last image that showed a target, and whether the last step's did.
     image: Vec<f32>,
     present: bool,
+    /// What that image was made of.
+    sighting: Sighting,
     /// Of this segment: whether a target has been present, and how unlike training's its last image was.
     seen: bool,
     anomaly: Option<Anomaly>,
     drift: DriftPool,
+    trust: Option<TrustRecord>,
+    /// Only if the model knows its optics.
+    comparer: Option<Comparer>,
+    deblur: Option<Deblur>,
     activity: Activity,
 }
 
@@ -110,6 +119,11 @@ impl Runner {
         let readouts: Vec<_> =
             graph.modules.iter().map(|module| (module.decay, &module.readouts()[0])).collect();
         let canvas = readouts[readouts.len() - 1].1;
+        let front_end = FrontEnd::new(&model.card, graph, weights)
+            .filter(|front_end| graph.front_end_feeds() || front_end.has_reference());
+        let window = front_end.as_ref().and(graph.front_end.as_ref()).map(|layout| layout.window);
+        let optics = model.card.optics().zip(window);
+        let size = graph.tile.size;
         let mut runner = Self {
             graph: graph.clone(),
             input_scale: model.card.input_scale,
@@ -118,8 +132,7 @@ impl Runner {
             stepper,
             bin: vec![0.0; graph.input.len()],
             integrator: Integrator::new(graph.input.pixels()),
-            front_end: FrontEnd::new(&model.card, graph, weights)
-                .filter(|front_end| graph.front_end_feeds() || front_end.has_reference()),
+            front_end,
             membranes: readouts
                 .iter()
                 .map(|(decay, layer)| Membrane::new(*decay, layer.shape.len()))
@@ -128,11 +141,16 @@ impl Runner {
             logits: vec![0.0; canvas.shape.len()],
             probabilities: vec![0.0; canvas.shape.len()],
             view: graph.tile_view(canvas),
-            image: vec![0.0; TILE * TILE],
+            image: vec![0.0; graph.tile.pixels()],
             present: false,
+            sighting: window.map(Sighting::of_darkness).unwrap_or_default(),
             seen: false,
             anomaly: None,
             drift: DriftPool::default(),
+            // The soft edges of `paper`'s images promise more than they keep, so they tell nothing without a record.
+            trust: model.card.trust.clone().or(graph.front_end_feeds().then(TrustRecord::default)),
+            comparer: optics.map(|(optics, window)| Comparer::new(&optics.light, optics.place, window, size)),
+            deblur: optics.map(|(optics, window)| Deblur::new(optics, window, size)),
             activity: Activity::new(graph),
         };
         // One step faults the pages in, so that the first real one is no slower than the rest.
@@ -220,6 +238,17 @@ impl Runner {
         if self.front_end.as_ref().is_some_and(FrontEnd::starts_afresh) {
             self.membranes.iter_mut().for_each(Membrane::reset);
         }
+        self.decode()?;
+        // Contrast alone may dip while a target is still there, so without a better judge the image goes on.
+        if self.present || (self.seen && !self.front_end.as_ref().is_some_and(FrontEnd::has_reference)) {
+            self.keep_image();
+        }
+        Ok(Estimate { x, y, present: self.present })
+    }
+
+    /// Steps the modules that make the image.
+    fn decode(&mut self) -> Result<()> {
+        let feeds = self.graph.front_end_feeds();
         let mut input = self.front_end.as_ref().filter(|_| feeds).map_or(&self.bin[..], FrontEnd::features);
         self.logits.fill(0.0);
         for module in self.graph.reconstructors() {
@@ -236,23 +265,59 @@ impl Runner {
             }
             input = &self.probabilities;
         }
-        // Contrast alone may dip while a target is still there, so without a better judge the image goes on.
-        if self.present || (self.seen && !self.front_end.as_ref().is_some_and(FrontEnd::has_reference)) {
-            self.view.apply(&self.logits, &mut self.image);
-            vectorised!(self.image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
+        Ok(())
+    }
+
+    fn keep_image(&mut self) {
+        self.view.apply(&self.logits, &mut self.image);
+        vectorised!(self.image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
+        self.front_end.iter().for_each(|front_end| front_end.keep(&mut self.sighting));
+    }
+
+    /// Runs a segment whose frames stabilise to `blob`, as a bench model gives it. Returns false, and does nothing, if
+    /// the network takes events and not a stabilised image.
+    pub fn show(&mut self, blob: &Matrix) -> Result<bool> {
+        if !self.graph.front_end_feeds() {
+            return Ok(false);
         }
-        Ok(Estimate { x, y, present: self.present })
+        self.reset();
+        self.front_end.iter_mut().for_each(|front_end| _ = front_end.features_of(blob));
+        (0..SHOWN_STEPS).try_for_each(|_| self.decode())?;
+        self.keep_image();
+        self.seen = true;
+        Ok(true)
+    }
+
+    /// The light that the segment's image was made of, if it has one and the model has a front end.
+    pub fn sighting(&self) -> Option<&Sighting> {
+        (self.seen && self.front_end.is_some()).then_some(&self.sighting)
     }
 
     /// The target's tile after the last step, in 0..1, which belongs at the last estimate. It is black unless a
     /// target is present.
     pub fn image(&self) -> &[f32] {
-        if self.present { &self.image } else { &[0.0; TILE * TILE] }
+        if self.present { &self.image } else { &BLACK[..self.image.len()] }
     }
 
     /// The segment's image: that of the last step before its target left, or black if it had none.
     pub fn segment_image(&self) -> &[f32] {
         &self.image
+    }
+
+    /// How far to trust the segment's image. None if it had no target, or the model cannot tell.
+    pub fn judge_image(&mut self) -> Option<Trust> {
+        let record = self.trust.as_ref().filter(|_| self.seen)?;
+        Some(record.judge(&match &mut self.comparer {
+            Some(comparer) => comparer.clues(&self.image, &self.sighting),
+            None => Clues::of_image(&self.image),
+        }))
+    }
+
+    /// The linear estimate of the segment's target, with no learnt prior, or black if it had none. None if the model
+    /// does not know its optics.
+    pub fn measured_image(&mut self) -> Option<&[f32]> {
+        let deblur = self.deblur.as_mut()?;
+        Some(if self.seen { deblur.image(&self.sighting.window) } else { &BLACK[..self.image.len()] })
     }
 
     /// Counts the spikes and operations of the last step.

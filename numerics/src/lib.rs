@@ -8,14 +8,15 @@ pub mod score;
 mod separable;
 mod simd;
 pub mod statistics;
+mod tile;
 
 pub use aligned::Aligned;
 #[doc(hidden)]
 pub use fearless_simd::dispatch;
-pub use linear::{Cholesky, Eigen, Wiener};
+pub use linear::{Cholesky, Eigen, Wiener, ridge_inverse};
 pub use matrix::{Matrix, padded, transpose};
 pub use product::{Strided, dense_product, sparse_product, strided_product, transpose_bits};
-pub use score::TILE;
 pub use separable::Separable;
 pub use simd::{add_scaled, dot, exp, level, levels, ln, ones, sigmoid, simd_name, sum_by};
 pub use statistics::{mix_seeds, quantile};
+pub use tile::{TILE, TileFormat, TileFormatError, has_greys, side_of};

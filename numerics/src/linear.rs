@@ -80,6 +80,16 @@ impl Cholesky {
     }
 }
 
+/// `(A' A + I)^-1 A'`, by columns, for the `A` whose columns of this `len` lie end to end.
+pub fn ridge_inverse(columns: &[f32], len: usize) -> Vec<f64> {
+    let count = columns.len() / len;
+    let matrix = Mat::from_fn(len, count, |row, column| f64::from(columns[column * len + row]));
+    let normal = matrix.transpose() * &matrix;
+    let mut inverse: Vec<f64> = (0..columns.len()).map(|at| matrix[(at / count, at % count)]).collect();
+    Cholesky::new(count, |row, column| normal[(row, column)], 1.0).solve(&mut inverse);
+    inverse
+}
+
 /// The best linear estimate of `x` from `y = forward * x + noise`, both of mean 0, as `synthesis * analysis * y`.
 pub struct Wiener {
     /// For each mode, its weights on `y`, and its image in `x`. The best measured come first.

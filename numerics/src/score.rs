@@ -3,12 +3,10 @@
 use serde::Serialize;
 
 use crate::statistics::correlation;
-use crate::{Separable, vectorised};
+use crate::{Separable, TILE, has_greys, side_of, vectorised};
 
-/// The side of a target's tile, in pixels.
-pub const TILE: usize = 28;
-/// The side of the scene: black, with the tile in the middle.
-pub const SCENE: usize = 64;
+/// The side of the scene, which is black with a usual tile in the middle. It grows and shrinks with the tile.
+const SCENE: usize = 64;
 
 const RADIUS: usize = 5;
 const SIGMA: f32 = 1.5;
@@ -28,8 +26,8 @@ pub struct SsimMap {
 }
 
 impl Ssim {
-    pub fn of_tiles() -> Self {
-        Self::sized([TILE; 2])
+    pub fn of_tiles(side: usize) -> Self {
+        Self::sized([side; 2])
     }
 
     /// The map has each window that touches the image.
@@ -88,7 +86,7 @@ pub struct ImageScores {
     pub scene_mse: f64,
     pub tile_ssim: f64,
     pub tile_mse: f64,
-    /// Intersection over union of the pixels at 0.5 or more.
+    /// As [`tile_iou`] gives it.
     pub iou: f64,
     /// Pearson's correlation; 0 if either image is flat.
     pub pcc: f64,
@@ -108,6 +106,7 @@ impl ImageScores {
     }
 }
 
+/// Intersection over union of the pixels at 0.5 or more.
 pub fn iou(image: &[f32], truth: &[f32]) -> f64 {
     let count = |rule: fn(bool, bool) -> bool| {
         image.iter().zip(truth).filter(|(a, b)| rule(**a >= 0.5, **b >= 0.5)).count()
@@ -115,6 +114,16 @@ pub fn iou(image: &[f32], truth: &[f32]) -> f64 {
     match count(|a, b| a | b) {
         0 => 1.0,
         union => count(|a, b| a & b) as f64 / union as f64,
+    }
+}
+
+/// The [`iou`] with a black-and-white truth. No threshold suits a grey one, so with that it is
+/// `sum of min(image, truth) / sum of max(image, truth)`.
+pub fn tile_iou(image: &[f32], truth: &[f32]) -> f64 {
+    if has_greys(truth) {
+        pair_mean(image, truth, f64::min) / pair_mean(image, truth, f64::max)
+    } else {
+        iou(image, truth)
     }
 }
 
@@ -183,15 +192,17 @@ impl Scorer {
     }
 }
 
-/// Scores one tile against its truth. Both are `TILE` x `TILE`, in 0..1.
+/// Scores one tile against its truth. Both are of one size, in 0..1.
 pub fn image_scores(image: &[f32], truth: &[f32]) -> ImageScores {
-    let (Likeness { pcc, ssim, mse, iou }, map) = Scorer::new([TILE; 2]).with_map(image, truth);
+    let side = side_of(truth);
+    let scene = (side * SCENE + TILE / 2) / TILE;
+    let (Likeness { pcc, ssim, mse, .. }, map) = Scorer::new([side; 2]).with_map(image, truth);
     ImageScores {
-        scene_ssim: 1.0 - dissimilarity(&map) / (SCENE - 2 * RADIUS).pow(2) as f64,
-        scene_mse: mse * (TILE * TILE) as f64 / (SCENE * SCENE) as f64,
+        scene_ssim: 1.0 - dissimilarity(&map) / (scene - 2 * RADIUS).pow(2) as f64,
+        scene_mse: mse * truth.len() as f64 / (scene * scene) as f64,
         tile_ssim: ssim,
         tile_mse: mse,
-        iou,
+        iou: tile_iou(image, truth),
         pcc,
     }
 }

@@ -30,6 +30,21 @@ pub fn correlation(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
     if spreads > 1e-15 { mean(&|a, b| (a - mean_a) * (b - mean_b)) / spreads } else { 0.0 }
 }
 
+/// Spearman's correlation: Pearson's of the ranks. Equal values share their mean rank.
+pub fn rank_correlation(pairs: &[(f64, f64)]) -> f64 {
+    let ranks = |values: Vec<f64>| {
+        let mut sorted = values.clone();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let rank = |value: f64| {
+            (sorted.partition_point(|&other| other < value) + sorted.partition_point(|&other| other <= value))
+                as f64
+        };
+        values.into_iter().map(rank).collect::<Vec<_>>()
+    };
+    let (firsts, seconds) = pairs.iter().copied().unzip();
+    correlation(ranks(firsts).into_iter().zip(ranks(seconds)))
+}
+
 /// Scores are skewed, so fewer values than this are too few to tell where their mean lies.
 pub const LEAST_COUNT: usize = 10;
 

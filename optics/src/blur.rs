@@ -7,10 +7,10 @@
 
 use std::f64::consts::TAU;
 
-use goldeye_numerics::{Matrix, Strided, dense_product};
+use goldeye_numerics::{Matrix, Strided, dense_product, side_of};
 
 use crate::slab::Slab;
-use crate::{Settings, SettingsError, TILE};
+use crate::{Settings, SettingsError};
 
 /// Harmonics that the slab passes more weakly than this are left out.
 const FAINTEST: f64 = 1e-5;
@@ -19,11 +19,12 @@ const MAX_HARMONICS: usize = 1024;
 
 /// The basis along x or y. Function `2h` is the cosine of harmonic `h`, and `2h + 1` its sine.
 struct Axis {
+    period_mm: f64,
     /// The frequency of harmonic 1, in rad/mm.
     fundamental: f64,
     functions: usize,
     extent_mm: f64,
-    /// The Fourier coefficients of each of the tile's pixels: `[pixel][function]`.
+    /// The Fourier coefficients of each of the loaded tile's pixels: `[pixel][function]`.
     at_tile: Matrix,
     /// `[function][pixel]`, for a target at the region's corner.
     at_camera: Matrix,
@@ -89,14 +90,14 @@ impl Axis {
         }
 
         let functions = 2 * harmonics.max(1);
-        let at_tile = boxes(period_mm, functions, TILE, settings.tile_mm / TILE as f64);
+        let at_tile = Matrix::zeros(0, functions);
         let step_mm = zoom * pixel_mm;
         let edge_mm = (extent_mm - points as f64 * step_mm) / 2.0;
         let at_camera = Matrix::from_fn(functions, points, |function, point| {
             wave(fundamental, function, edge_mm + (point as f64 + 0.5) * step_mm) as f32
         });
         let shifted = Matrix::zeros(functions, points);
-        Ok(Self { fundamental, functions, extent_mm, at_tile, at_camera, shifted })
+        Ok(Self { period_mm, fundamental, functions, extent_mm, at_tile, at_camera, shifted })
     }
 
     /// Puts the target's centre at `position`, from 0 to 1 across the region.
@@ -129,6 +130,7 @@ pub struct Blur {
     picture_halfway: Matrix,
     picture: Matrix,
     pixel_mm: f64,
+    tile_mm: f64,
     /// Made when it is first needed.
     canvas: Option<Canvas>,
 }
@@ -150,10 +152,11 @@ impl Blur {
         Ok(Self {
             transfer,
             spectrum: Matrix::zeros(x.functions, y.functions),
-            tile_halfway: Matrix::zeros(TILE, y.functions),
+            tile_halfway: Matrix::zeros(0, y.functions),
             picture_halfway: Matrix::zeros(y.functions, width),
             picture: Matrix::zeros(height, width),
             pixel_mm: settings.pixel_mm,
+            tile_mm: settings.tile_mm,
             canvas: None,
             x,
             y,
@@ -161,8 +164,15 @@ impl Blur {
     }
 
     /// Chooses the light on the tile, row by row, for the pictures that follow.
-    pub fn load(&mut self, tile: &[f32; TILE * TILE]) {
-        product(Strided::new(tile, TILE), &self.y.at_tile, &mut self.tile_halfway);
+    pub fn load(&mut self, tile: &[f32]) {
+        let size = side_of(tile);
+        if size != self.tile_halfway.rows {
+            for axis in [&mut self.x, &mut self.y] {
+                axis.at_tile = boxes(axis.period_mm, axis.functions, size, self.tile_mm / size as f64);
+            }
+            self.tile_halfway = Matrix::zeros(size, self.y.functions);
+        }
+        product(Strided::new(tile, size), &self.y.at_tile, &mut self.tile_halfway);
         product(self.x.at_tile.view(), &self.tile_halfway, &mut self.spectrum);
         self.pass_slab();
     }
@@ -178,8 +188,7 @@ impl Blur {
         let axes = [&self.x, &self.y];
         let cell_mm = self.pixel_mm;
         let Canvas { coefficients, cells, halfway } = self.canvas.get_or_insert_with(|| Canvas {
-            coefficients: [0, 1]
-                .map(|i| boxes(TAU / axes[i].fundamental, axes[i].functions, size[i], cell_mm)),
+            coefficients: [0, 1].map(|i| boxes(axes[i].period_mm, axes[i].functions, size[i], cell_mm)),
             cells: Matrix::zeros(size[1], size[0]),
             halfway: Matrix::zeros(size[0], axes[1].functions),
         });
@@ -233,7 +242,7 @@ mod tests {
 
     use super::*;
     use crate::projector::Projector;
-    use crate::{Rig, Target};
+    use crate::{Rig, TILE, Target};
 
     /// The Fourier sum over positive and negative frequencies, term by term.
     fn plain_light(settings: &Settings, lit_mm: &[[f64; 2]], at_mm: [f64; 2]) -> f64 {
@@ -252,7 +261,7 @@ mod tests {
 
     #[test]
     fn a_target_drawn_in_patches_gives_the_same_light() {
-        let target = crate::Targets::demo()[0];
+        let target = crate::Targets::demo()[0].clone();
         let fine =
             (0..112 * 112).map(|at| [at % 112, at / 112]).filter(|&[x, y]| target.is_lit(x / 4, y / 4));
         let patch = |[x, y]: [usize; 2]| Patch {

@@ -39,6 +39,6 @@ pub use motion::{Walk, fade};
 pub use names::UnknownName;
 pub use rigs::{PixelKind, Rig};
 pub use settings::{Geometry, Setting, Settings, SettingsError};
-pub use targets::{TILE, Target, TargetError, Targets, to_idx};
+pub use targets::{Conversion, TILE, Target, TargetError, Targets, TileFormat, shapes, to_idx};
 pub use trigger::{EdgeFault, TriggerLine, TriggerPattern};
 pub use wiring::{StreamFormat, Wiring};

@@ -3,7 +3,7 @@
 use goldeye_numerics::{Matrix, padded};
 
 use crate::blur::{Blur, Patch};
-use crate::{LightPath, Settings, SettingsError, TILE, Target};
+use crate::{LightPath, Settings, SettingsError, Target};
 
 /// Where a pixel looks in the blurred picture, which is read there bilinearly.
 #[derive(Clone, Copy, Default)]
@@ -80,7 +80,7 @@ impl Projector {
 
     /// Chooses the target of the pictures that follow.
     pub fn load(&mut self, target: &Target) {
-        self.target = *target;
+        self.target = target.clone();
         self.centre = None;
         if self.entry_is_even() {
             self.blur.load(&target.to_f32());
@@ -91,13 +91,14 @@ impl Projector {
     pub fn picture(&mut self, centre: [f32; 2]) -> &[f32] {
         if self.centre.replace(centre) != Some(centre) {
             if !self.entry_is_even() {
+                let size = self.target.size();
                 let [xs_mm, ys_mm] = [0, 1].map(|axis| {
                     let middle_mm = (f64::from(centre[axis]) - 0.5) * self.settings.region_mm()[axis];
-                    cells_mm(TILE, self.settings.tile_mm / TILE as f64, middle_mm)
+                    cells_mm(size, self.settings.tile_mm / size as f64, middle_mm)
                 });
                 let entry = self.path.entry_map(&xs_mm, &ys_mm);
                 let mut tile = self.target.to_f32();
-                for (y, row) in tile.chunks_exact_mut(TILE).enumerate() {
+                for (y, row) in tile.chunks_exact_mut(size).enumerate() {
                     row.iter_mut().zip(entry.row(y)).for_each(|(value, entry)| *value *= entry);
                 }
                 self.blur.load(&tile);

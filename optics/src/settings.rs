@@ -158,7 +158,7 @@ settings! {
     refractive_index: f64 = 1.41 in 1..=2,
     /// Width of a camera pixel on the slab
     pixel_mm: f64 = 0.5 in 0.01..=5,
-    /// Width of the target's 28x28 tile
+    /// Width of the target's tile
     tile_mm: f64 = 28.0 in 1..=200,
     /// Shortest jump of the target between two frames
     min_jump_mm: f64 = 1.0 in 0..=100,
@@ -243,6 +243,8 @@ settings! {
     brownian_noise: f64 = 0.0 in 0..=2,
     /// Millions of events a second, beyond which they queue and are stamped late; 0 is no limit
     readout_mev_per_s: f64 = 0.0 in 0..=10_000,
+    /// How far the target keeps its course: 0 jumps in any direction, 0.9 is a smooth path and 1 a straight one
+    smoothness: f64 = 0.0 in 0..=1,
 }
 
 impl Settings {

@@ -2,8 +2,8 @@
 //!
 //! | Offset | Type | Field |
 //! |---|---|---|
-//! | 0 | u8 | kind: 1 a segment's last image, 2 a step's image, 3 the true image, 4 events |
-//! | 1 | u8 | flags: 1 damaged, 2 unvalidated, 4 simulated source |
+//! | 0 | u8 | kind: 1 a segment's last image, 2 a step's image, 3 the true image, 4 events, 5 a segment's measured image |
+//! | 1 | u8 | flags: 1 damaged, 2 unvalidated, 4 simulated source, 8 doubtful (kinds 1 and 5) |
 //! | 2 | u16 | 0 |
 //! | 4 | u16 | width |
 //! | 6 | u16 | height |
@@ -24,6 +24,7 @@ pub enum Kind {
     StepImage = 2,
     Truth = 3,
     Events = 4,
+    MeasuredImage = 5,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,6 +32,7 @@ pub struct Flags {
     pub damaged: bool,
     pub unvalidated: bool,
     pub simulated: bool,
+    pub doubtful: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,8 +76,11 @@ impl Header {
     }
 
     fn start(&self, payload_bytes: usize) -> Vec<u8> {
-        let Flags { damaged, unvalidated, simulated } = self.flags;
-        let flags = u8::from(damaged) | u8::from(unvalidated) << 1 | u8::from(simulated) << 2;
+        let Flags { damaged, unvalidated, simulated, doubtful } = self.flags;
+        let flags = u8::from(damaged)
+            | u8::from(unvalidated) << 1
+            | u8::from(simulated) << 2
+            | u8::from(doubtful) << 3;
         let mut bytes = Vec::with_capacity(HEADER_BYTES + payload_bytes);
         bytes.extend([self.kind as u8, flags, 0, 0]);
         bytes.extend(self.width.to_le_bytes());
@@ -96,7 +101,7 @@ mod tests {
     fn fields_lie_at_their_documented_offsets() {
         let header = Header {
             kind: Kind::Events,
-            flags: Flags { damaged: true, unvalidated: false, simulated: true },
+            flags: Flags { damaged: true, unvalidated: false, simulated: true, doubtful: true },
             width: 640,
             height: 480,
             segment: 7,
@@ -105,7 +110,7 @@ mod tests {
             span_us: 258,
         };
         let bytes = header.with_pixels([Pixel { x: 257, y: 2, off: 3, on: 4 }].into_iter());
-        assert_eq!(bytes[..8], [4, 5, 0, 0, 0x80, 2, 0xe0, 1]);
+        assert_eq!(bytes[..8], [4, 13, 0, 0, 0x80, 2, 0xe0, 1]);
         assert_eq!(bytes[8..24], [7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 4, 0, 0, 0]);
         assert_eq!(bytes[24..], [9, 0, 0, 0, 2, 1, 0, 0, 1, 1, 2, 0, 3, 4]);
         assert_eq!(header.with_image(&[1.0])[HEADER_BYTES..], [0, 0, 0x80, 0x3f]);

@@ -16,6 +16,9 @@ pub enum Topic {
     Segments,
     /// Each segment's image, which is the last that showed a target, sent just before its `segment` message.
     Images,
+    /// Each segment's measured image: the linear estimate with no learnt prior. A model that does not know its optics
+    /// has none.
+    MeasuredImages,
     /// The image after every step, and the true image where the source knows it.
     StepImages,
     /// `edge` messages.
@@ -113,6 +116,13 @@ pub struct Segment {
     /// The medium or the camera has changed, so the image may be wrong however sharp it looks.
     #[serde(default)]
     pub drifted: bool,
+    /// The IoU that images like this one have with their targets, from this segment alone. Null without a target, or
+    /// if the model cannot tell.
+    #[serde(default)]
+    pub expected_iou: Option<f32>,
+    /// The light does not bear the image out, however sharp it looks.
+    #[serde(default)]
+    pub doubtful: bool,
     pub damaged: bool,
     /// Why it is damaged.
     pub damage: Vec<Damage>,

@@ -27,6 +27,12 @@ pub struct Status {
     /// Whether that segment had drifted.
     #[serde(default)]
     pub drifted: bool,
+    /// The running model's latest expected IoU. Null until a segment has had one.
+    #[serde(default)]
+    pub expected_iou: Option<f32>,
+    /// Whether that segment's image was doubtful.
+    #[serde(default)]
+    pub doubtful: bool,
     pub rates: Rates,
     pub totals: Totals,
     /// From the arrival of a bin's last byte until its message is handed to the websockets.
@@ -126,6 +132,9 @@ pub struct Model {
     pub bin_us: u32,
     /// The length of the segments that it was trained on.
     pub steps: u32,
+    /// The image's pixels a side, and the grey levels of the targets that it was trained on.
+    pub tile_size: usize,
+    pub grey_levels: usize,
     /// The image's width as a share of the region's.
     pub tile_span: f32,
     /// It was trained on simulated data.
@@ -160,6 +169,8 @@ pub struct Totals {
     pub segments: u64,
     #[serde(default)]
     pub drifted_segments: u64,
+    #[serde(default)]
+    pub doubtful_segments: u64,
     pub swaps: u64,
     pub resets: u64,
 }

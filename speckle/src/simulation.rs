@@ -106,7 +106,7 @@ pub fn simulate(options: &Options, all: &[Target], progress: &dyn Progress) -> R
             for start in (count * region / regions..end).step_by(batch) {
                 let frame = |index| {
                     let object = shown(index);
-                    task.advance(1).map(|()| (index, object, simulator.frame(object)))
+                    task.advance(1).map(|()| (index, object.clone(), simulator.frame(object)))
                 };
                 let frames = (start..end.min(start + batch)).into_par_iter().map(frame);
                 for (index, object, frame) in frames.collect::<Result<Vec<_>, _>>()? {
@@ -175,7 +175,7 @@ impl Files {
             }
         };
         self.speckles.write_all(bytemuck::cast_slice(frame))?;
-        self.objects.write_all(&tile.to_f32().map(|lit| lit as u8 * u8::MAX))?;
+        self.objects.write_all(tile.levels())?;
         writeln!(self.table, "{},{cells}", self.frames)?;
         self.frames += 1;
         Ok(())

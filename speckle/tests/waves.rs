@@ -47,7 +47,7 @@ fn the_light_of_the_mirrors_reaches_a_wide_camera() {
     let square = Target::from_fn(|x, y| (7..21).contains(&x) && (7..21).contains(&y));
     for ballistic in [0.0, 0.5, 1.0] {
         let setup = Setup { ballistic, object_cm: 4.0, window: 1536, size: 64, ..Setup::PAPER };
-        let total: f64 = frame(&setup, 0.0, Object::Target(square)).into_iter().map(f64::from).sum();
+        let total: f64 = frame(&setup, 0.0, Object::Target(square.clone())).into_iter().map(f64::from).sum();
         let share = total * setup.frame_pixel_um().powi(2) / (32.0 * setup.mirror_um).powi(2);
         // Far from a slit of width a, lambda z / (pi^2 a x) of the light lies beyond +-x: about 1% here, for
         // the two axes and the camera's edge.
@@ -97,7 +97,7 @@ fn a_small_iris_shows_the_airy_pattern() {
 fn a_frame_equals_the_plain_sum() {
     let setup =
         Setup { ballistic: 0.3, mirrors: 28, mirror_um: 20.0, iris_mm: 0.6, window: 27, size: 9, ..SMALL };
-    let target = Targets::demo()[0];
+    let target = Targets::demo()[0].clone();
     let place = Place { x_um: 12.5, y_um: -7000.0 };
     let before = 0.532 * 16e4;
     let after = 0.532 * 10e4;

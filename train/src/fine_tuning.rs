@@ -44,7 +44,7 @@ pub(crate) fn choose(
 }
 
 /// The parent's weights and thresholds, with the new recipe. They have learnt nothing real unless the parent had.
-fn parent_on_this_bench(parent: &Model, new: &Card) -> Result<Model> {
+pub(crate) fn parent_on_this_bench(parent: &Model, new: &Card) -> Result<Model> {
     let mut card = Card {
         recipe: new.recipe.clone(),
         steps: new.steps,
@@ -52,9 +52,14 @@ fn parent_on_this_bench(parent: &Model, new: &Card) -> Result<Model> {
         origin: new.origin.clone(),
         ..parent.card().clone()
     };
-    card.input_scale = parent.card().unit() / card.counts_per_threshold();
+    card.input_scale = inherited_scale(parent, &card);
     card.origin.simulated = parent.card().origin.simulated;
     Ok(Model::new(card, parent.weights.clone())?)
+}
+
+/// The input scale that gives one threshold of a pixel the level that it had in the parent.
+pub(crate) fn inherited_scale(parent: &Model, card: &Card) -> f32 {
+    parent.card().unit() / card.counts_per_threshold()
 }
 
 fn with_parents_decoder(tuned: &Model, parent: &Model) -> Result<Model> {

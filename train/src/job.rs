@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::backend::CpuBackend;
 use crate::checkpoint::{State, digest, terms};
 use crate::data::{Samples, Selection};
-use crate::error::Result;
+use crate::error::{Result, TrainError};
 use crate::hold_out::HoldOut;
 use crate::monitor::Monitor;
 use crate::objective::SpikingObjective;
@@ -18,7 +18,7 @@ use crate::stage::Stage;
 use crate::stage_data::StageData;
 use crate::training_loop::TrainingLoop;
 use crate::verdict::{Judged, Trained};
-use crate::{fine_tuning, front_end, input_scale};
+use crate::{fine_tuning, front_end, input_scale, trust};
 
 /// One run of training.
 pub struct Job<'a> {
@@ -50,9 +50,17 @@ impl Job<'_> {
         let order = [&hold_out.training[..], &hold_out.held_out].concat();
         let samples = &Selection { samples: self.samples, indices: &order };
         let split = hold_out.training.len();
+        let first_graph = self.card.graph()?;
+        let data = Split { card: &self.card, graph: &first_graph, samples, settings, split };
+        if settings.trust_only {
+            let parent =
+                self.parent.ok_or_else(|| TrainError::Data("only a trained model can be judged".into()))?;
+            let model = trust::fit(fine_tuning::parent_on_this_bench(parent, &self.card)?, data, monitor)?;
+            return self.judge_with(&hold_out)?(model)?.finish(vec![], self.inherited_targets(), None);
+        }
         let mut state = match resumed {
             Some(state) => state,
-            None => self.start(&self.card.graph()?, samples, split, terms)?,
+            None => self.start(&first_graph, samples, split, terms)?,
         };
 
         let mut graph = state.card.graph()?;
@@ -71,7 +79,19 @@ impl Job<'_> {
             self.stage(data, stage, &mut parallel, &mut state, monitor)?;
             state.end_stage();
         }
-        self.judge(state.finish()?.0, &hold_out, &targets)
+
+        let judge = self.judge_with(&hold_out)?;
+        let model = state.finish()?.0;
+        let (mut judged, comparison) = match self.parent_to_beat() {
+            Some(parent) => {
+                let (judged, comparison) = fine_tuning::choose(parent, model, judge)?;
+                (judged, Some(comparison))
+            }
+            None => (judge(model)?, None),
+        };
+        judged.model = trust::fit(judged.model, data, monitor)?;
+        let learnt = hold_out.training.iter().map(|&index| targets[index]).collect();
+        judged.finish(learnt, self.inherited_targets(), comparison)
     }
 
     fn hold_out(&self, targets: &[Fingerprint], resumed: Option<&State<Card>>) -> Result<HoldOut> {
@@ -88,19 +108,14 @@ impl Job<'_> {
     }
 
     /// Scores the whole model, since the stages saw only the tracker's first guess and the decoder's rates.
-    fn judge(&self, model: Model, hold_out: &HoldOut, targets: &[Fingerprint]) -> Result<Trained> {
+    fn judge_with<'b>(&'b self, hold_out: &'b HoldOut) -> Result<impl Fn(Model) -> Result<Judged> + 'b> {
         let mean_image = Selection { samples: self.samples, indices: &hold_out.training }.mean_tile()?;
         let held_out = Selection { samples: self.samples, indices: &hold_out.held_out };
-        let judge = |model| Judged::new(model, &held_out, &mean_image);
-        let (judged, comparison) = match self.parent_to_beat() {
-            Some(parent) => {
-                let (judged, comparison) = fine_tuning::choose(parent, model, judge)?;
-                (judged, Some(comparison))
-            }
-            None => (judge(model)?, None),
-        };
-        let inherited = self.parent.into_iter().flat_map(Model::training_targets).copied();
-        judged.finish(hold_out.training.iter().map(|&index| targets[index]).collect(), inherited, comparison)
+        Ok(move |model| Judged::new(model, &held_out, &mean_image))
+    }
+
+    fn inherited_targets(&self) -> impl Iterator<Item = Fingerprint> {
+        self.parent.into_iter().flat_map(Model::training_targets).copied()
     }
 
     /// Fine-tuning ends no worse than it starts, unless it is to trade quality for fewer spikes or for other benches.
@@ -120,11 +135,13 @@ impl Job<'_> {
         let Some(parent) = self.parent else {
             return Ok(State::new(card, graph.layout.initial(self.settings.seed), terms));
         };
-        let same_shape =
-            (&parent.card().network, parent.card().recipe.grid) == (&card.network, card.recipe.grid);
-        require!(same_shape, "fine-tuning keeps the model's network and grid");
+        let shape = |card: &Card| (card.network.clone(), card.recipe.grid, card.tile);
+        require!(
+            shape(parent.card()) == shape(&card),
+            "fine-tuning keeps the model's network, grid and tile"
+        );
         // The weights need the parent's scale for each pixel, but what counts as present depends on the new light.
-        let input_scale = parent.card().unit() / card.counts_per_threshold();
+        let input_scale = fine_tuning::inherited_scale(parent, &card);
         card.presence_contrast *= input_scale / card.input_scale;
         card.input_scale = input_scale;
         card.decoder_light.clone_from(&parent.card().decoder_light);

@@ -30,6 +30,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod training_loop;
+pub mod trust;
 mod verdict;
 
 pub use benchmark::benchmark;

@@ -1,7 +1,7 @@
 //! The paper's hybrid image loss, equation 12, with its gradient.
 
-use goldeye_numerics::score::{Ssim, TILE};
-use goldeye_numerics::{sigmoid, sum_by, vectorised};
+use goldeye_numerics::score::Ssim;
+use goldeye_numerics::{TileFormat, sigmoid, sum_by, vectorised};
 
 /// `BCE + ssim * (1 - SSIM) + iou * (1 - soft IoU)`.
 pub(crate) struct ImageLoss {
@@ -11,14 +11,15 @@ pub(crate) struct ImageLoss {
 }
 
 impl ImageLoss {
-    pub fn new(ssim: f32, iou: f32) -> Self {
-        Self { similarity: Ssim::of_tiles(), ssim, iou }
+    /// The soft IoU would drive greys to black or white, so a grey tile does without it.
+    pub fn new(tile: TileFormat, ssim: f32, iou: f32) -> Self {
+        Self { similarity: Ssim::of_tiles(tile.size), ssim, iou: if tile.is_grey() { 0.0 } else { iou } }
     }
 
     /// Returns the loss, and its gradient by the logits.
     pub fn of(&mut self, logits: &[f32], truth: &[f32]) -> (f32, Vec<f32>) {
         let mut image = logits.to_vec();
-        let pixels = (TILE * TILE) as f32;
+        let pixels = truth.len() as f32;
         vectorised!(image.iter_mut().for_each(|pixel| *pixel = sigmoid(*pixel)));
         let dot = |a: &[f32]| a.iter().zip(truth).map(|(a, b)| a * b).sum::<f32>();
 
@@ -60,7 +61,7 @@ mod tests {
         let truth: Vec<f32> = (0..784).map(|pixel| f32::from((pixel / 28 + pixel % 28) % 9 < 3)).collect();
         let logits: Vec<f32> = (0..784).map(|_| rng.random_range(-3.0..2.0)).collect();
         for (ssim, iou) in [(0.0, 0.0), (20.0, 0.0), (0.0, 20.0)] {
-            let mut loss = ImageLoss::new(ssim, iou);
+            let mut loss = ImageLoss::new(TileFormat::default(), ssim, iou);
             let gradient = loss.of(&logits, &truth).1;
             for _ in 0..5 {
                 let direction: Vec<f32> =
@@ -81,7 +82,7 @@ mod tests {
 
     #[test]
     fn saturated_logits_give_a_finite_loss() {
-        let (loss, gradient) = ImageLoss::new(0.0, 0.0).of(&[1e4; 784], &[0.0; 784]);
+        let (loss, gradient) = ImageLoss::new(TileFormat::default(), 0.0, 0.0).of(&[1e4; 784], &[0.0; 784]);
         assert_eq!((loss, gradient[0]), (1e4, 1.0 / 784.0));
     }
 }

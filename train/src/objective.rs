@@ -2,7 +2,7 @@
 
 use goldeye_model::Position;
 use goldeye_model::net::{Graph, Membrane, POSITION_UNIT};
-use goldeye_numerics::score::{iou, track_scores};
+use goldeye_numerics::score::{tile_iou, track_scores};
 use goldeye_numerics::{Separable, add_scaled, sigmoid, vectorised};
 
 use crate::backend::{Backend, Statistics};
@@ -78,7 +78,7 @@ impl<'a> SpikingObjective<'a> {
             rate_penalty: settings.rate_penalty,
             backends: settings.device.backends(&graph.modules)?,
             views: graph.modules.iter().map(|module| module.readouts().iter().map(view).collect()).collect(),
-            loss: ImageLoss::new(settings.ssim_weight, settings.iou_weight),
+            loss: ImageLoss::new(graph.tile, settings.ssim_weight, settings.iou_weight),
         })
     }
 
@@ -183,7 +183,7 @@ impl<'a> SpikingObjective<'a> {
                         add_scaled(&mut slope[at..][..len], &adjoint.of(&gradient), scale * weight);
                         sums.loss += f64::from(weight * loss);
                         if is_final && turn == 0 {
-                            sums.iou += iou(&probabilities(&logits), &example.tile);
+                            sums.iou += tile_iou(&probabilities(&logits), &example.tile);
                         }
                     }
                 }

@@ -89,6 +89,9 @@ pub struct Settings {
     /// Holds out other showings of the training targets, for a model that will see no others.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub known_targets: bool,
+    /// Leaves the parent as it is, and only learns how far to trust its images on this bench.
+    #[serde(skip)]
+    pub trust_only: bool,
     /// `pursuit` keeps this many draws of each varying sample. By default enough to make 60,000.
     pub draws: Option<u64>,
     pub device: Device,
@@ -159,6 +162,7 @@ impl Settings {
             iou_weight: 0.0,
             validation: None,
             known_targets: false,
+            trust_only: false,
             draws: None,
             device: Device::Cpu,
             threads,
@@ -231,6 +235,7 @@ pub struct SettingsChanges {
     pub iou_weight: Option<f32>,
     pub validation: Option<usize>,
     pub known_targets: bool,
+    pub trust_only: bool,
     pub draws: Option<u64>,
     pub device: Device,
 }
@@ -255,6 +260,7 @@ impl SettingsChanges {
             iou_weight: self.iou_weight.unwrap_or(base.iou_weight),
             validation: self.validation,
             known_targets: self.known_targets,
+            trust_only: self.trust_only,
             draws: self.draws.or(base.draws),
             device: self.device,
             ..base

@@ -72,6 +72,9 @@ impl Split<'_> {
                 "a sample does not have {steps} steps, each with its position if the model tracks"
             )));
         }
+        if sample.tile.len() != self.card.tile.pixels() {
+            return Err(TrainError::Data(format!("a sample's target is not {}", self.card.tile)));
+        }
         sample.counts.iter_mut().for_each(|count| *count *= self.card.input_scale);
         Ok(sample)
     }

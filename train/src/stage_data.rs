@@ -4,10 +4,10 @@
 //! are small and slow to make, so they are made once and kept.
 
 use goldeye_model::front_end::FrontEnd;
-use goldeye_model::{ModelError, Position, Stepper};
+use goldeye_model::{ModelError, Position, Stepper, TILE};
 use goldeye_numerics::mix_seeds;
 
-use crate::data::{Sample, Spool, Storage};
+use crate::data::{Sample, Spool, Storage, from_bytes, to_bytes};
 use crate::error::Result;
 use crate::front_end::{Synthetic, synthesise};
 use crate::monitor::Monitor;
@@ -18,10 +18,10 @@ use crate::stage::Stage;
 /// The image is wanted at every step, so one in this many of the decoder's examples ends early.
 const EARLY_ONE_IN: u64 = 8;
 /// On a measured bench, the recorded examples' share is their number over this, within limits. The others are
-/// synthetic, of which there are at most so many.
+/// synthetic, with at most so many pixels in all.
 const ENOUGH_RECORDED: usize = 4096;
 const LEAST_RECORDED: usize = 256;
-const MOST_SYNTHETIC: usize = 200_000;
+const MOST_SYNTHETIC_PIXELS: usize = 200_000 * TILE * TILE;
 
 /// `pursuit` as far as the decoder's input, exactly as inference runs it.
 struct Watcher {
@@ -95,7 +95,7 @@ impl<'a> StageData<'a> {
             let features = watcher.watch(sample.counts.chunks_exact(bin_len))?;
             let ends = [features.len(), 1 + mix_seeds(&[number as u64]) as usize % features.len()];
             let inputs: Vec<f32> = ends.iter().flat_map(|end| &features[end - 1]).copied().collect();
-            Ok((inputs, sample.tile.iter().map(|pixel| (255.0 * pixel).round() as u8).collect::<Vec<u8>>()))
+            Ok((inputs, to_bytes(&sample.tile)))
         };
         let half = Storage { memory_bytes: settings.storage.memory_bytes / 2, ..settings.storage.clone() };
         let mut inputs = Spool::new(&half);
@@ -103,7 +103,7 @@ impl<'a> StageData<'a> {
         let keep = |(input, tile): (Vec<f32>, Vec<u8>)| inputs.push(&input).and_then(|()| tiles.push(&tile));
         data.gather(task, monitor, || Watcher::new(&data, weights), runs, keep)?;
         let wanted = if data.split < ENOUGH_RECORDED {
-            MOST_SYNTHETIC.min(data.pool(stage) * settings.epochs as usize)
+            (MOST_SYNTHETIC_PIXELS / card.tile.pixels()).min(data.pool(stage) * settings.epochs as usize)
         } else {
             0
         };
@@ -120,7 +120,7 @@ impl<'a> StageData<'a> {
             if !self.synthetic.is_empty() && lot >= self.data.split.max(LEAST_RECORDED) {
                 let place = epoch as usize * self.data.pool(Stage::Image) + index;
                 let Synthetic { features, tile } = &self.synthetic[place % self.synthetic.len()];
-                let tile = tile.iter().map(|&lit| f32::from(lit)).collect();
+                let tile = from_bytes(tile);
                 return Ok(Example { input: features.clone(), tile, centres: vec![], early_step: None });
             }
             number = held_out + index % self.data.split;
@@ -145,7 +145,7 @@ impl<'a> StageData<'a> {
                 let early = last.split_off(last.len() / 2);
                 let ends_early =
                     number >= self.data.held_out() && (number as u64 + epoch).is_multiple_of(EARLY_ONE_IN);
-                let tile = tiles.get(number)?.into_iter().map(|pixel| f32::from(pixel) / 255.0).collect();
+                let tile = from_bytes(&tiles.get(number)?);
                 Ok(Example {
                     input: if ends_early { early } else { last },
                     tile,

@@ -66,7 +66,7 @@ impl HeldOutScores {
     }
 }
 
-fn merit(iou: f64, track: Option<f64>) -> f64 {
+pub(crate) fn merit(iou: f64, track: Option<f64>) -> f64 {
     Validation { iou: Some(iou), track, ..Validation::default() }.merit()
 }
 
@@ -151,7 +151,7 @@ impl Judged {
             .iter()
             .map(|row| row.target)
             .chain(learnt.iter().copied())
-            .all(|target| target == learnt[0]);
+            .all(|target| target == self.rows[0].target);
         let beats_mean_image = has_one_target
             || (gains(|row| row.iou - row.mean_image_iou) && gains(|row| row.mean_image_mse - row.mse));
         let iou = score(|row| row.iou, |row| row.mean_image_iou);

@@ -165,7 +165,11 @@ impl Args {
                 live::bench::plan(
                     &settings,
                     self.wiring.wiring(),
-                    &goldeye_lab::targets::load(self.targets.as_deref())?,
+                    &goldeye_lab::targets::load(
+                        self.targets.as_deref(),
+                        card.map(|card| card.tile).unwrap_or_default(),
+                        &crate::progress::Stderr,
+                    )?,
                     self.seed,
                     &config.source,
                 )

@@ -12,7 +12,8 @@ use goldeye_optics::{Bench, EdgeFault, Geometry, Settings, Targets};
 use rayon::prelude::*;
 
 use crate::bench_args::{BenchArgs, WiringArgs};
-use crate::progress::{self, Meter, say};
+use crate::progress::{self, Meter, Stderr, say};
+use crate::tile_args::TileArgs;
 
 const DEFAULT_COUNT: usize = 100;
 
@@ -25,9 +26,12 @@ pub struct Args {
     /// Where the labels go [default: beside the recording, as .csv; none with `--out -` or --stimulus]
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
-    /// An IDX file, an .npy file or a folder of pictures [default: the 500 demo digits]
+    /// An IDX file, an .npy file, a folder of pictures, or `shapes` or `shapes:SEED` for generated ones
+    /// [default: the 500 demo digits]
     #[arg(long, value_name = "PATH")]
     targets: Option<PathBuf>,
+    #[command(flatten)]
+    tile: TileArgs,
     /// Index of the first target
     #[arg(long, value_name = "N", default_value_t = 0)]
     first: usize,
@@ -62,7 +66,8 @@ pub struct Args {
 struct DisplayArgs {
     /// Show the pictures in this folder from `goldeye stimulus`
     #[arg(long, value_name = "DIR", conflicts_with_all = [
-        "targets", "first", "count", "labels", "frames", "tile-mm", "range-mm", "min-jump-mm", "max-jump-mm"
+        "targets", "first", "count", "labels", "frames", "tile-mm", "range-mm", "min-jump-mm", "max-jump-mm",
+        "smoothness", "tile_size", "grey_levels"
     ])]
     stimulus: Option<PathBuf>,
     /// Which batch, from 0 [default: the one that OUT is named after, or the only one]
@@ -104,7 +109,11 @@ impl Args {
     fn programme(&self) -> Result<(Settings, Programme, usize)> {
         let DisplayArgs { stimulus: Some(folder), batch, mirror, turn_deg, scale } = &self.display else {
             let settings = self.bench.settings()?;
-            let targets = goldeye_lab::targets::load(self.targets.as_deref())?;
+            let targets = goldeye_lab::targets::load(
+                self.targets.as_deref(),
+                self.tile.changes().format(None)?,
+                &Stderr,
+            )?;
             ensure!(
                 self.first < targets.len(),
                 "--first must be below {}, the number of targets",

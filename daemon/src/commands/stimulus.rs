@@ -9,10 +9,11 @@ use goldeye_events::Size;
 use goldeye_lab::stimulus::{
     self, Batch, Device, GRID_SIDE, MAX_DISPLAY_SIDE, Manifest, Pattern, Screen, VERSION,
 };
-use goldeye_optics::{Geometry, Settings, TILE, Walk};
+use goldeye_optics::{Geometry, Settings, TILE, TileFormat, Walk};
 use serde::de::DeserializeOwned;
 
 use crate::progress::{self, Stderr, say};
+use crate::tile_args::TileArgs;
 
 /// Three digits number a batch.
 const MAX_BATCHES: usize = 1000;
@@ -40,9 +41,12 @@ pub struct Args {
     /// in millimetres, is by this measure
     #[arg(long, value_name = "MM", default_value_t = 64.0)]
     field_mm: f64,
-    /// An IDX file, an .npy file or a folder of pictures [default: the 500 demo digits]
+    /// An IDX file, an .npy file, a folder of pictures, or `shapes` or `shapes:SEED` for generated ones
+    /// [default: the 500 demo digits]
     #[arg(long, value_name = "PATH")]
     targets: Option<PathBuf>,
+    #[command(flatten)]
+    tile: TileArgs,
     /// Index of the first target
     #[arg(long, value_name = "N", default_value_t = 0)]
     first: usize,
@@ -72,6 +76,9 @@ pub struct Args {
     /// The longest jump between two frames [default: 6/64 of the field]
     #[arg(long, value_name = "MM")]
     max_jump_mm: Option<f64>,
+    /// How far the target keeps its course: 0 jumps in any direction, 0.9 is a smooth path and 1 a straight one
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
+    smoothness: f64,
     /// Fixes the paths
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -98,7 +105,7 @@ fn display_size(text: &str) -> Result<Size, String> {
 
 impl Args {
     /// The virtual bench's proportions, changed by the options.
-    fn layout(&self, bench: &Settings, pattern: Pattern) -> Result<(Screen, Walk)> {
+    fn layout(&self, bench: &Settings, pattern: Pattern, tile: TileFormat) -> Result<(Screen, Walk)> {
         let field_mm = self.field_mm;
         ensure!(
             (0.01..=10_000.0).contains(&field_mm),
@@ -112,7 +119,9 @@ impl Args {
             range_mm: length(self.range_mm, moving.range_mm),
             min_jump_mm: length(self.min_jump_mm, moving.min_jump_mm),
             max_jump_mm: length(self.max_jump_mm, moving.max_jump_mm),
+            smoothness: self.smoothness,
         };
+        ensure!((0.0..=1.0).contains(&walk.smoothness), "--smoothness must be from 0 to 1");
         ensure!(
             (0.0..=walk.max_jump_mm).contains(&walk.min_jump_mm) && walk.max_jump_mm <= field_mm,
             "the jumps must be from 0 to --field-mm, and --min-jump-mm at most --max-jump-mm"
@@ -127,9 +136,10 @@ impl Args {
         let mut screen = Screen { device: self.display, size: self.size, field_mm, tile_pixels: 0 };
         screen.tile_pixels = (tile_mm / screen.pixel_mm()).round() as u16;
         ensure!(
-            usize::from(screen.tile_pixels) >= TILE,
-            "the tile would be {} of the display's pixels wide, and a target has {TILE}; raise --tile-mm",
-            screen.tile_pixels
+            usize::from(screen.tile_pixels) >= tile.size,
+            "the tile would be {} of the display's pixels wide, and a target has {}; raise --tile-mm",
+            screen.tile_pixels,
+            tile.size
         );
         Ok((screen, walk))
     }
@@ -141,13 +151,15 @@ pub fn run(args: Args) -> Result<()> {
         Device::Eink => (Settings::new(Geometry::Reflection), Pattern::Fade),
     };
     let pattern = args.pattern.unwrap_or(usual_pattern);
-    let (screen, walk) = args.layout(&bench, pattern)?;
+    let own = pattern.target().map(|_| ("this pattern", TileFormat::default()));
+    let tile = args.tile.changes().format(own)?;
+    let (screen, walk) = args.layout(&bench, pattern, tile)?;
     let targets = match pattern.target() {
         Some(target) => {
             ensure!(args.targets.is_none(), "this pattern has a target of its own; leave out --targets");
             vec![target]
         }
-        None => goldeye_lab::targets::load(args.targets.as_deref())?.to_vec(),
+        None => goldeye_lab::targets::load(args.targets.as_deref(), tile, &Stderr)?.to_vec(),
     };
     ensure!(args.first < targets.len(), "--first must be below {}, the number of targets", targets.len());
     ensure!(
@@ -173,6 +185,7 @@ pub fn run(args: Args) -> Result<()> {
         version: VERSION,
         pattern,
         screen,
+        tile,
         frames: args.frames.unwrap_or(frames),
         frame_us: args.frame_us.unwrap_or(frame_us),
         seed: args.seed,

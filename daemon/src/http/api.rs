@@ -10,6 +10,7 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
+use goldeye_proto::binary::Kind;
 use goldeye_proto::{Camera, CameraChange, Error, Health, Recording, RecordingChange};
 use goldeye_proto::{Reset, SetupChange, Status, Swap};
 use goldeye_report::picture;
@@ -62,17 +63,18 @@ enum ImageOf {
     #[default]
     Step,
     Segment,
+    Measured,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ImageOptions {
-    /// The latest step (the default), or the last segment that finished.
+    /// The latest step (the default), the last segment that finished, or that segment's measured image.
     #[param(inline)]
     of: Option<ImageOf>,
 }
 
-/// The latest reconstruction, 28x28 and grey
+/// The latest reconstruction, in grey
 #[utoipa::path(get, path = "/api/image.png", params(ImageOptions), responses(
     (status = 200, description = "The image", content_type = "image/png"),
     (status = 404, description = "Nothing has been reconstructed yet", body = Error),
@@ -82,8 +84,18 @@ pub async fn image(
     options: Result<Query<ImageOptions>, QueryRejection>,
 ) -> ApiResult<impl IntoResponse> {
     let Query(options) = options.map_err(|error| ApiError(error.status(), error.body_text()))?;
-    let latest = app.live.latest_image(options.of == Some(ImageOf::Segment)).ok_or_else(|| {
-        let why = "there is no image yet; one comes with the first trigger segment";
+    let kind = match options.of.unwrap_or_default() {
+        ImageOf::Step => Kind::StepImage,
+        ImageOf::Segment => Kind::SegmentImage,
+        ImageOf::Measured => Kind::MeasuredImage,
+    };
+    let latest = app.live.latest_image(kind).ok_or_else(|| {
+        let why = match kind {
+            Kind::MeasuredImage => {
+                "there is no measured image; each segment has one if the model knows its optics"
+            }
+            _ => "there is no image yet; one comes with the first trigger segment",
+        };
         ApiError(StatusCode::NOT_FOUND, why.into())
     })?;
     let header = latest.header;
@@ -93,6 +105,8 @@ pub async fn image(
         ("goldeye-step", header.step.to_string()),
         ("goldeye-present", latest.present.to_string()),
         ("goldeye-drifted", latest.drifted.to_string()),
+        ("goldeye-expected-iou", latest.expected_iou.map_or("null".into(), |iou| iou.to_string())),
+        ("goldeye-doubtful", header.flags.doubtful.to_string()),
         ("goldeye-damaged", header.flags.damaged.to_string()),
         ("goldeye-simulated", header.flags.simulated.to_string()),
         ("goldeye-unvalidated", header.flags.unvalidated.to_string()),

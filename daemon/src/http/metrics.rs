@@ -36,6 +36,7 @@ fn registry_of(status: &Status) -> Registry {
         ("steps", "Steps of the network", totals.steps),
         ("segments", "Trigger segments that closed", totals.segments),
         ("drifted_segments", "Segments unlike the model's training data", totals.drifted_segments),
+        ("doubtful_segments", "Segments whose image the light does not bear out", totals.doubtful_segments),
         ("swaps", "Swaps and rollbacks of the weights", totals.swaps),
         ("resets", "Resets on request", totals.resets),
         ("shed_events", "Events dropped because the ring was full", losses.shed_events),
@@ -71,6 +72,7 @@ fn registry_of(status: &Status) -> Registry {
             "Whether the medium or camera is unlike the model's training data",
             status.drifted.into(),
         ),
+        ("doubtful", "Whether the latest image is doubtful", status.doubtful.into()),
         ("recording", "Whether a recording is being made", status.recording.on.into()),
     ] {
         registry.register(name, help, ConstGauge::new(value));
@@ -78,6 +80,9 @@ fn registry_of(status: &Status) -> Registry {
     if let Some(score) = status.drift {
         let help = "The latest drift score, whose alarm level is 1";
         registry.register("drift_score", help, ConstGauge::new(f64::from(score)));
+    }
+    if let Some(iou) = status.expected_iou {
+        registry.register("expected_iou", "That of the latest image", ConstGauge::new(f64::from(iou)));
     }
     if let Some(model) = &status.model {
         let labels = [("id", &model.id), ("network", &model.network), ("engine", &model.engine)];

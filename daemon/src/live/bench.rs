@@ -62,7 +62,7 @@ impl Source for VirtualBench {
             let settings = bench.settings();
             let region = settings.region;
             let mm_per_pixel = settings.pixel_mm;
-            for &target in targets.iter().cycle() {
+            for target in targets.iter().cloned().cycle() {
                 let mut bytes: Vec<u8> = used.try_recv().unwrap_or_default();
                 bytes.clear();
                 let shown = bench.record(&target, &mut bytes).clone();

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Region, Rhythm, Size, TriggerRule};
 use goldeye_lab::weights::Weights;
-use goldeye_model::{Drift, Engine};
+use goldeye_model::{Drift, Engine, Trust};
 use goldeye_proto as proto;
 use goldeye_proto::binary::Header;
 use goldeye_proto::{Activity, Camera, SourceState};
 
-use super::link::Tile;
 use super::store::History;
 use super::timing::Timer;
 use super::trends::Trends;
@@ -19,10 +18,12 @@ use super::trends::Trends;
 #[derive(Clone)]
 pub struct Image {
     pub header: Header,
-    pub tile: Tile,
+    pub tile: Vec<f32>,
     pub present: bool,
     /// As of the latest segment that had a drift score.
     pub drifted: bool,
+    /// Only a whole segment has one.
+    pub expected_iou: Option<f32>,
 }
 
 /// Written by every thread but the inference thread, each for a moment at a time.
@@ -44,10 +45,12 @@ pub struct Board {
     pub activity: Activity,
     /// The latest that the running model gave.
     pub drift: Option<Drift>,
+    pub trust: Option<Trust>,
     /// How many segments in a row were too short for a step.
     pub short_segments: u64,
     pub step_image: Option<Arc<Image>>,
     pub segment_image: Option<Arc<Image>>,
+    pub measured_image: Option<Arc<Image>>,
     pub latency: Timer,
     pub step_time: Timer,
     pub trends: Trends,
@@ -71,9 +74,11 @@ impl Board {
             studied: None,
             activity: Activity::default(),
             drift: None,
+            trust: None,
             short_segments: 0,
             step_image: None,
             segment_image: None,
+            measured_image: None,
             latency: Timer::default(),
             step_time: Timer::default(),
             trends: Trends::default(),

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use crossbeam::queue::ArrayQueue;
 use goldeye_lab::weights::Weights;
+use goldeye_proto::binary::Kind;
 use goldeye_proto::{Camera, CameraChange, Recording, RecordingChange, Region, Reset, SourceKind};
 use prometheus_client::metrics::histogram::Histogram;
 
@@ -81,9 +82,10 @@ impl Live {
     }
 
     /// The image of the latest step, or of the last segment that finished.
-    pub fn latest_image(&self, finished: bool) -> Option<Arc<Image>> {
+    pub fn latest_image(&self, kind: Kind) -> Option<Arc<Image>> {
         let board = lock(&self.board);
-        if finished { &board.segment_image } else { &board.step_image }.clone()
+        let images = [&board.step_image, &board.segment_image, &board.measured_image];
+        images.into_iter().flatten().find(|image| image.header.kind == kind).cloned()
     }
 
     /// The latency and the step time since the start.

@@ -8,12 +8,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use arrayvec::ArrayVec;
 use crossbeam::queue::ArrayQueue;
 use goldeye_events::{Binner, Pipeline, Recipe, Stream, Survey, Trigger};
 use goldeye_lab::provenance::Provenance;
-use goldeye_model::TILE;
 use goldeye_model::inference::{SegmentResult, StepResult};
-use goldeye_model::{Engine, ModelError, Runner};
+use goldeye_model::{Engine, ModelError, Runner, TileFormat};
 
 use super::ring::Ring;
 use crate::sync::{Counter, Waker};
@@ -22,12 +22,14 @@ const COMMANDS: usize = 16;
 const REPORTS: usize = 256;
 const RETRY: Duration = Duration::from_micros(200);
 
-pub type Tile = [f32; TILE * TILE];
+/// An image with room for the largest tile, so that it needs no allocation.
+pub type Tile = ArrayVec<f32, { TileFormat::MOST_PIXELS }>;
 
 /// What the publisher needs to know to describe results. It changes in order with them.
 pub struct Label {
     pub provenance: Provenance,
     pub recipe: Recipe,
+    pub tile: TileFormat,
     pub engine: Engine,
     pub layers: Vec<String>,
 }
@@ -86,6 +88,8 @@ pub enum Report {
         arrived: Instant,
         took: Duration,
     },
+    /// That of the segment whose report is next.
+    MeasuredImage(Tile),
     /// With its image, if a step ran.
     Segment(SegmentResult, Option<Tile>),
     Edge(Trigger),
@@ -109,6 +113,7 @@ pub struct Counters {
     pub skipped_steps: Counter,
     pub damaged_segments: Counter,
     pub drifted_segments: Counter,
+    pub doubtful_segments: Counter,
     pub trigger_faults: Counter,
     pub lost_segments: Counter,
     pub camera_dropped_events: Counter,

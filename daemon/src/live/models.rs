@@ -63,6 +63,7 @@ impl Models {
             Label {
                 provenance: Provenance::new(weights.map(|weights| &weights.model), simulated),
                 recipe,
+                tile: weights.map(|weights| weights.model.card().tile).unwrap_or_default(),
                 engine,
                 layers,
             },

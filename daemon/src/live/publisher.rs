@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 use goldeye_events::Trigger;
 use goldeye_model::inference::{SegmentResult, StepResult, Tally};
-use goldeye_numerics::score::{TILE, image_scores};
+use goldeye_numerics::score::image_scores;
 use goldeye_proto::binary::{Flags, Header, Kind};
-use goldeye_proto::{Activity, Edge, Layer, Message, Score, Topic};
+use goldeye_proto::{Activity, Edge, Layer, Message, Score, Segment, Topic};
 use goldeye_report::picture;
 
 use super::board::Image;
@@ -37,6 +37,7 @@ struct OpenSegment {
     track: Vec<TrackPoint>,
     truth: Option<Truth>,
     error_mm: f64,
+    measured_image: Option<Vec<f32>>,
 }
 
 impl Publisher {
@@ -63,7 +64,8 @@ impl Publisher {
 
     fn publish(&mut self, report: Report) {
         match report {
-            Report::Step { result, image, arrived, took } => self.step(&result, image, arrived, took),
+            Report::Step { result, image, arrived, took } => self.step(&result, &image, arrived, took),
+            Report::MeasuredImage(image) => self.open.measured_image = Some(image.to_vec()),
             Report::Segment(result, image) => self.segment(&result, image.as_ref()),
             Report::Edge(Trigger { t_us, channel, rising }) => {
                 self.live.hub.push(&Message::Edge(Edge { t_us, channel, rising }));
@@ -79,6 +81,7 @@ impl Publisher {
                     board.trigger = label.recipe.trigger;
                     board.activity = Activity::default();
                     board.drift = None;
+                    board.trust = None;
                     self.label = Some(label);
                 }
                 let _ = reply.sender.send(outcome);
@@ -87,17 +90,18 @@ impl Publisher {
         }
     }
 
-    fn step(&mut self, result: &StepResult, tile: Tile, arrived: Instant, took: Duration) {
+    fn step(&mut self, result: &StepResult, tile: &Tile, arrived: Instant, took: Duration) {
         let (Some(label), Live { hub, link, .. }, open) = (&self.label, &*self.live, &mut self.open) else {
             return;
         };
         let mut step = label.provenance.step(result);
-        let header = header(label, Kind::StepImage, result.damaged, step.segment, step.step, step.t_us);
+        let header = step_header(label, result);
         let show_images = hub.watched(Topic::StepImages);
         if open.last_step.replace(header).is_none() {
             open.truth = self.live.truths.take(result.start_us);
             if let Some(truth) = open.truth.as_ref().filter(|_| show_images) {
-                let header = Header { kind: Kind::Truth, step: 0, ..header };
+                let size = truth.target.size() as u16;
+                let header = Header { kind: Kind::Truth, step: 0, width: size, height: size, ..header };
                 hub.push_binary(Topic::StepImages, header.with_image(&truth.target.to_f32()));
             }
         }
@@ -114,14 +118,19 @@ impl Publisher {
         // Whoever reacts to the message finds the image and the counts already there.
         link.counters.steps.add(1);
         let mut board = lock(&self.live.board);
-        board.step_image =
-            Some(Arc::new(Image { header, tile, present: step.present, drifted: board.drifted() }));
+        board.step_image = Some(Arc::new(Image {
+            header,
+            tile: tile.to_vec(),
+            present: step.present,
+            drifted: board.drifted(),
+            expected_iou: None,
+        }));
         board.step_time.record(took);
         board.latency.record(arrived.elapsed());
         drop(board);
         hub.push(&Message::Step(step));
         if show_images {
-            hub.push_binary(Topic::StepImages, header.with_image(&tile));
+            hub.push_binary(Topic::StepImages, header.with_image(tile));
         }
     }
 
@@ -129,14 +138,17 @@ impl Publisher {
         let (Some(label), Live { hub, link, .. }) = (&self.label, &*self.live) else { return };
         // The last step's message need not wait for the scoring.
         hub.flush();
-        let OpenSegment { last_step, track, truth, error_mm } = std::mem::take(&mut self.open);
+        let OpenSegment { last_step, track, truth, error_mm, measured_image } =
+            std::mem::take(&mut self.open);
         let mut segment = label.provenance.segment(result);
         lock(&self.live.board).see_segment(segment.steps + segment.skipped_steps > 0);
         link.counters.segments.add(1);
         link.counters.drifted_segments.add(segment.drifted.into());
+        link.counters.doubtful_segments.add(segment.doubtful.into());
         link.counters.damaged_segments.add(segment.damaged.into());
         if let Some((last, tile)) = last_step.zip(tile) {
-            segment.score = truth.map(|truth| {
+            // A model that was swapped in may have another tile than the bench shows.
+            segment.score = truth.filter(|truth| truth.target.size() == label.tile.size).map(|truth| {
                 let scores = image_scores(tile, &truth.target.to_f32());
                 let track_mm = error_mm / f64::from(segment.steps);
                 Score {
@@ -146,16 +158,25 @@ impl Publisher {
                     track_mm,
                 }
             });
-            let header =
-                header(label, Kind::SegmentImage, segment.damaged, last.segment, last.step, last.t_us);
+            let flags = Flags { damaged: segment.damaged, doubtful: segment.doubtful, ..last.flags };
+            let header = Header { kind: Kind::SegmentImage, flags, ..last };
             let mut board = lock(&self.live.board);
             board.drift = result.drift.or(board.drift);
-            let present = segment.present;
+            board.trust = result.trust.or(board.trust);
+            let Segment { present, expected_iou, .. } = segment;
             let drifted = board.drifted();
-            board.segment_image = Some(Arc::new(Image { header, tile: *tile, present, drifted }));
+            let image = |kind, tile| {
+                Arc::new(Image { header: Header { kind, ..header }, tile, present, drifted, expected_iou })
+            };
+            let measured = measured_image.map(|tile| image(Kind::MeasuredImage, tile));
+            board.segment_image = Some(image(Kind::SegmentImage, tile.to_vec()));
+            board.measured_image.clone_from(&measured);
             board.activity = mean_activity(label, &result.tally);
             drop(board);
             hub.push_binary(Topic::Images, header.with_image(tile));
+            if let Some(measured) = measured {
+                hub.push_binary(Topic::MeasuredImages, measured.header.with_image(&measured.tile));
+            }
         }
         if let Some(log) = &self.live.results {
             let record = Record::new(segment.clone(), track, tile.map(|tile| picture::grey(tile)));
@@ -165,10 +186,16 @@ impl Publisher {
     }
 }
 
-fn header(label: &Label, kind: Kind, damaged: bool, segment: u64, step: u32, t_us: u64) -> Header {
-    let flags =
-        Flags { damaged, unvalidated: label.provenance.unvalidated, simulated: label.provenance.simulated };
-    Header { kind, flags, width: TILE as u16, height: TILE as u16, segment, t_us, step, span_us: 0 }
+fn step_header(label: &Label, result: &StepResult) -> Header {
+    let StepResult { segment, step, t_us, damaged, .. } = *result;
+    let flags = Flags {
+        damaged,
+        unvalidated: label.provenance.unvalidated,
+        simulated: label.provenance.simulated,
+        doubtful: false,
+    };
+    let size = label.tile.size as u16;
+    Header { kind: Kind::StepImage, flags, width: size, height: size, segment, t_us, step, span_us: 0 }
 }
 
 fn mean_activity(label: &Label, tally: &Tally) -> Activity {

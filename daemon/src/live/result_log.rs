@@ -29,7 +29,7 @@ pub struct Record {
     #[serde(flatten)]
     segment: Segment,
     track: Vec<TrackPoint>,
-    /// The 28x28 image, row by row, from 0 to 255.
+    /// The square image, row by row, from 0 to 255.
     image: Option<Vec<u8>>,
 }
 

@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn the_truth_waits_for_the_first_frame_after_an_early_edge() {
         let settings = Settings { lead_us: 27_000, frames: 5, ..Settings::default() };
-        let target = Targets::demo()[0];
+        let target = Targets::demo()[0].clone();
         let region = settings.region;
         let shown = Bench::new(&settings, 0, 0).unwrap().record(&target, &mut Vec::new()).clone();
         let recipe = Recipe { region, delay_us: 27_000, ..Recipe::whole(settings.sensor) };

@@ -178,7 +178,7 @@ impl Reporter {
 }
 
 fn tile(image: &[f32]) -> Tile {
-    image.try_into().expect("an image is one tile")
+    image.try_into().expect("no image is larger than a tile can be")
 }
 
 impl Observer for Reporter {
@@ -200,7 +200,10 @@ impl Observer for Reporter {
         self.link.report(Report::Step { result: *result, image, arrived: self.arrived, took });
     }
 
-    fn segment(&mut self, result: &SegmentResult, runner: Option<&mut Runner>) {
+    fn segment(&mut self, result: &SegmentResult, mut runner: Option<&mut Runner>) {
+        if let Some(image) = runner.as_mut().and_then(|runner| runner.measured_image()) {
+            self.link.report(Report::MeasuredImage(tile(image)));
+        }
         self.link.report(Report::Segment(*result, runner.map(|runner| tile(runner.segment_image()))));
     }
 

@@ -7,6 +7,8 @@ use std::ops::Range;
 use goldeye_numerics::quantile;
 use goldeye_numerics::statistics::{Moments, correlation};
 
+use goldeye_optics::TILE;
+
 use super::{Evidence, Mismatch, SHIFTS, richest};
 use crate::Label;
 use crate::blob::Trace;
@@ -14,7 +16,7 @@ use crate::blob::Trace;
 /// In standard deviations of a correlation that is there by chance. Many shifts and starts are tried.
 const PROVES_SHIFT: f64 = 4.5;
 const CONFIRMS: f64 = 3.0;
-/// Stray light counts as this many lit pixels, which keeps the logarithm of a blank target finite.
+/// Stray light counts as this many lit pixels of a usual tile, which keeps the logarithm of a blank target finite.
 const STRAY_PIXELS: f64 = 10.0;
 /// The most that the light of a poor bench is taken to scatter, in the logarithm of the lit area. Without positions,
 /// the target's unknown motion adds to it.
@@ -74,7 +76,9 @@ impl Evidence<'_> {
     }
 
     fn log_area(&self, target: usize) -> f64 {
-        (f64::from(self.targets[target].area()) + STRAY_PIXELS).ln()
+        let target = &self.targets[target];
+        let usual_pixels = f64::from(target.area()) * (TILE as f64 / target.size() as f64).powi(2);
+        (usual_pixels + STRAY_PIXELS).ln()
     }
 
     /// A still target's light is judged by its contrast. That of a moving one depends on its path, so it is judged by the

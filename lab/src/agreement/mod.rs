@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use goldeye_events::Affine;
 use goldeye_numerics::quantile;
-use goldeye_optics::{TILE, Target};
+use goldeye_optics::Target;
 
 use crate::Label;
 use crate::blob::Trace;
@@ -201,10 +201,11 @@ impl Evidence<'_> {
 
     /// How far the mean target's centre of mass lies from its tile's centre, in tiles.
     fn off_centre(&self) -> f64 {
-        let shown =
-            self.traces.iter().filter_map(|trace| self.targets[self.label(trace, 0)?.target].centre());
-        let [centre, _] =
-            Moments::of(shown.map(|centre| [centre.map(|at| at / TILE as f64 - 0.5); 2])).means();
+        let shown = self.traces.iter().filter_map(|trace| {
+            let target = &self.targets[self.label(trace, 0)?.target];
+            Some(target.centre()?.map(|at| at / target.size() as f64 - 0.5))
+        });
+        let [centre, _] = Moments::of(shown.map(|centre| [centre; 2])).means();
         centre[0].hypot(centre[1])
     }
 }

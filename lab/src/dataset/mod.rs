@@ -30,7 +30,7 @@ use self::set::Sets;
 pub use self::simulated::{Simulated, Variety};
 pub use self::source::{Source, usual_region};
 use crate::error::{During, Result, require};
-use crate::targets;
+use crate::targets::{self, TileChanges};
 
 /// Where the samples come from. The default is the virtual bench with the demo digits.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +41,9 @@ pub struct DataOptions {
     pub labels: Vec<PathBuf>,
     /// The target images, as [`targets::load`] takes them.
     pub targets: Option<PathBuf>,
+    /// On the virtual bench, more sets of targets, which take turns with those.
+    pub more_targets: Vec<PathBuf>,
+    pub tile: TileChanges,
     /// Only the first so many segments, or on the bench targets.
     pub count: Option<u32>,
     /// Steps in a sample. By default as many as nine segments in ten have.
@@ -115,11 +118,11 @@ impl DataOptions {
         let are_sets = self.recordings.iter().any(|path| set::is_set(path));
         require!(
             Options,
-            self.recordings.is_empty() || self.bench.is_none(),
+            self.recordings.is_empty() || (self.bench.is_none() && self.more_targets.is_empty()),
             "the virtual bench's options do not apply to recordings"
         );
         if !self.recordings.is_empty() && !are_sets {
-            let recordings = Recordings::open(self, model.map(|card| card.recipe.sensor), progress)?;
+            let recordings = Recordings::open(self, model, progress)?;
             return Ok(Source::Recordings(Box::new(recordings)));
         }
         require!(
@@ -127,29 +130,45 @@ impl DataOptions {
             self.labels.is_empty() && self.lab == LabOptions::default(),
             "--labels, --stimulus, --calibration, --field-mm and --trust-labels each needs a recording"
         );
+        let of_model = model.map(|card| ("the model", card.tile));
         if are_sets {
-            return Ok(Source::Sets(Sets::open(&self.recordings)?));
+            let sets = Sets::open(&self.recordings)?;
+            let tiles = sets.tiles();
+            self.tile
+                .format(of_model.into_iter().chain(tiles.iter().map(|(name, tile)| (&name[..], *tile))))?;
+            return Ok(Source::Sets(sets));
         }
         require!(
             Options,
             self.targets.is_some() || !for_training,
-            "name a recording or a data set, or for the virtual bench pass --targets with an IDX file, an .npy file \
-             or a folder"
+            "name a recording or a data set, or for the virtual bench pass --targets with `shapes`, an IDX file, an \
+             .npy file or a folder"
         );
-        let targets = targets::load(self.targets.as_deref())?;
+        let tile = self.tile.format(of_model)?;
+        let paths =
+            [self.targets.as_deref()].into_iter().chain(self.more_targets.iter().map(|path| Some(&**path)));
+        let sets = paths.map(|path| targets::load(path, tile, progress)).collect::<Result<Vec<_>>>()?;
+        let longest = sets.iter().map(|set| set.len()).max().unwrap_or(0);
+        let in_turn = (0..longest).flat_map(|index| sets.iter().filter_map(move |set| set.get(index)));
         let withheld: HashSet<Target> =
-            if for_training { Targets::demo().iter().copied().collect() } else { HashSet::new() };
-        let shown = targets.iter().copied().enumerate().filter(|(_, target)| !withheld.contains(target));
+            if for_training { Targets::demo_as(tile).iter().cloned().collect() } else { HashSet::new() };
+        let shown = in_turn.cloned().enumerate().filter(|(_, target)| !withheld.contains(target));
         Ok(Source::Bench {
             settings: Box::new(self.bench.clone().unwrap_or_else(|| usual_bench(model))),
             is_described: self.bench.is_some(),
+            tile,
             shown: shown.take(self.limit()).collect(),
         })
     }
 
     /// The files that the options name.
     pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.recordings.iter().chain(&self.labels).chain(&self.targets).chain(&self.lab.calibration)
+        self.recordings
+            .iter()
+            .chain(&self.labels)
+            .chain(&self.targets)
+            .chain(&self.more_targets)
+            .chain(&self.lab.calibration)
     }
 
     fn limit(&self) -> usize {

@@ -8,7 +8,7 @@ use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
 use goldeye_io::note;
 use goldeye_io::progress::Progress;
 use goldeye_model::{Card, Origin};
-use goldeye_optics::{Settings, Targets};
+use goldeye_optics::{Settings, Targets, TileFormat};
 use goldeye_train::data::{Recorded, Samples, Storage};
 
 use super::biases::BiasesByFile;
@@ -100,7 +100,8 @@ impl Labelled {
 }
 
 impl Recordings {
-    pub fn open(args: &DataOptions, assumed_sensor: Option<Size>, progress: &dyn Progress) -> Result<Self> {
+    pub fn open(args: &DataOptions, model: Option<&Card>, progress: &dyn Progress) -> Result<Self> {
+        let assumed_sensor = model.map(|card| card.recipe.sensor);
         let DataOptions { recordings, labels, lab, .. } = args;
         require!(
             Options,
@@ -116,8 +117,11 @@ impl Recordings {
         );
         let stimulus = lab.stimulus.as_deref().map(Stimulus::open).transpose()?;
         let calibration = lab.calibration.as_deref().map(CalibrationFile::read).transpose()?;
+        let of_stimulus = stimulus.as_ref().map(|stimulus| ("the stimulus", stimulus.manifest.tile));
+        let tile =
+            args.tile.format(model.map(|card| ("the model", card.tile)).into_iter().chain(of_stimulus))?;
         let targets = match (&args.targets, &stimulus) {
-            (Some(path), _) => targets::load(Some(path))?,
+            (Some(path), _) => targets::load(Some(path), tile, progress)?,
             (None, Some(stimulus)) => stimulus.targets()?,
             (None, None) => {
                 refuse!(
@@ -168,6 +172,10 @@ impl Recordings {
 
     fn sensor(&self) -> Size {
         self.each[0].input.stream.sensor
+    }
+
+    pub fn tile(&self) -> TileFormat {
+        self.targets.format()
     }
 
     pub fn tile_pixels(&self) -> Option<f32> {

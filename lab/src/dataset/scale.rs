@@ -53,13 +53,14 @@ pub(super) fn correction(
     }
 
     let tile_span = tile_share.unwrap_or(USUAL_TILE_SHARE) * map.scale() / f64::from(region.width);
-    let card = Card::new(
+    let mut card = Card::new(
         Network::preset("pursuit")?,
         recipe,
         steps as u32,
         tile_span.clamp(0.05, 2.0) as f32,
         Origin::default(),
     );
+    card.tile = targets.format();
     let labels = match locate_labels(card, &recorded, &mut ProgressMonitor::new(progress)) {
         Err(TrainError::Data(_)) => None,
         located => located?,

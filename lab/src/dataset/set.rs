@@ -13,9 +13,9 @@ use goldeye_events::{Downsampling, Recipe, Size};
 use goldeye_io::note;
 use goldeye_io::output::{self, Output};
 use goldeye_io::progress::{Progress, Unit};
-use goldeye_model::{Card, MAX_STEPS, Origin, TILE};
+use goldeye_model::{Card, MAX_STEPS, Origin, TileFormat};
 use goldeye_train::TrainError;
-use goldeye_train::data::{Sample, Samples, Storage};
+use goldeye_train::data::{Sample, Samples, Storage, from_bytes, to_bytes};
 use serde::{Deserialize, Serialize};
 
 use super::biases::BiasesByFile;
@@ -27,7 +27,8 @@ use crate::recording::short_name;
 use crate::timing::Clock;
 
 const SIGNATURE: &[u8; 12] = b"goldeye set\n";
-const VERSION: u32 = 1;
+/// Version 1 has only the usual tile.
+const VERSION: u32 = 2;
 const HEAD_BYTES: u64 = 16;
 const TAIL_BYTES: u64 = 12;
 /// That of the paper's network. Coarser grids are pooled from it as the set is read.
@@ -42,6 +43,8 @@ pub struct About {
     pub recipe: Recipe,
     pub steps: u32,
     pub has_positions: bool,
+    #[serde(default)]
+    pub tile: TileFormat,
     /// The tile's width as a share of the region's, if it is known.
     pub tile_span: Option<f32>,
     pub origin: Origin,
@@ -110,13 +113,15 @@ pub fn make(options: &SetOptions, progress: &dyn Progress) -> Result<(About, usi
     output::check_extension(path, "gset")?;
     let mut source = data.open(*model, Purpose::Training, progress)?;
     let recipe = source.recipe(&options.recipe, *model, FINEST_USUAL_GRID, progress)?;
+    let tile = source.tile();
     let tile_span = source.tile_span(*tile_pixels, *model, &recipe);
     let storage = Storage { memory_bytes: SAMPLE_BYTES_HELD, folder: output::folder_of(path).into() };
     let data = data.load(source, &recipe, 0, &storage, progress)?;
 
     let origin =
         Origin { medium: options.medium.clone().or(data.origin.medium.clone()), ..data.origin.clone() };
-    let about = About { recipe, steps: data.steps, has_positions: data.has_positions, tile_span, origin };
+    let about =
+        About { recipe, steps: data.steps, has_positions: data.has_positions, tile, tile_span, origin };
     write(&mut out, about.clone(), &data, progress).during(|| format!("cannot write {}", path.display()))?;
     out.commit()?;
     Ok((about, data.identities.len()))
@@ -129,7 +134,7 @@ fn write(out: &mut Output, about: About, data: &Dataset, progress: &dyn Progress
     let mut offset = HEAD_BYTES;
     for (index, Identity { recording, segment, target }) in data.identities.iter().enumerate() {
         let Sample { counts, tile, centres } = data.samples.sample(index, 0)?;
-        let mut record: Vec<u8> = tile.iter().map(|pixel| (255.0 * pixel).round() as u8).collect();
+        let mut record = to_bytes(&tile);
         record.extend(centres.as_flattened().iter().flat_map(|at| at.to_le_bytes()));
         packing::pack(&counts, &mut record);
         out.write_all(&record)?;
@@ -150,10 +155,6 @@ fn write(out: &mut Output, about: About, data: &Dataset, progress: &dyn Progress
     Ok(out.write_all(
         &[&contents[..], &offset.to_le_bytes(), &crc32fast::hash(&contents).to_le_bytes()].concat(),
     )?)
-}
-
-fn levels(tile: &[u8]) -> Vec<f32> {
-    tile.iter().map(|&pixel| f32::from(pixel) / 255.0).collect()
 }
 
 impl Set {
@@ -187,6 +188,7 @@ impl Set {
         require!(Invalid, crc32fast::hash(&contents) == u32::from_le_bytes(crc32), "{DAMAGED}");
         let contents: Contents = serde_json::from_slice(&contents).map_err(|_| damaged())?;
         contents.about.recipe.validate()?;
+        contents.about.tile.check().map_err(|_| damaged())?;
         let inside =
             contents.samples.iter().all(|entry| entry.offset.saturating_add(entry.bytes.into()) <= offset);
         require!(
@@ -204,14 +206,15 @@ impl Set {
         let mut record = vec![0; entry.bytes as usize];
         self.file.read_exact_at(&mut record, entry.offset)?;
         let unpack = || {
-            let (tile, rest) =
-                record.split_at_checked(TILE * TILE).filter(|_| crc32fast::hash(&record) == entry.crc32)?;
+            let (tile, rest) = record
+                .split_at_checked(self.contents.about.tile.pixels())
+                .filter(|_| crc32fast::hash(&record) == entry.crc32)?;
             let (centres, counts) =
                 rest.split_at_checked(if *has_positions { 8 * *steps as usize } else { 0 })?;
             let centres = centres.as_chunks().0.as_chunks().0;
             Some(Sample {
                 counts: packing::unpack(counts, *steps as usize, recipe.grid, grid)?,
-                tile: levels(tile),
+                tile: from_bytes(tile),
                 centres: centres.iter().map(|centre| centre.map(f32::from_le_bytes)).collect(),
             })
         };
@@ -256,6 +259,11 @@ impl Sets {
 
     pub fn about(&self) -> &About {
         &self.0[0].contents.about
+    }
+
+    /// The name and the tile of each.
+    pub(super) fn tiles(&self) -> Vec<(String, TileFormat)> {
+        self.0.iter().map(|set| (short_name(&set.path), set.contents.about.tile)).collect()
     }
 
     pub(super) fn biases(&self) -> BiasesByFile {
@@ -340,11 +348,11 @@ impl Samples for Stored {
     fn tile(&self, index: usize) -> Result<Vec<f32>, TrainError> {
         let (set, at) = self.places[index];
         let set = &self.sets[set];
-        let mut tile = [0; TILE * TILE];
+        let mut tile = vec![0; set.contents.about.tile.pixels()];
         set.file
             .read_exact_at(&mut tile, set.contents.samples[at].offset)
             .map_err(|cause| TrainError::Io { action: set.reading(), cause })?;
-        Ok(levels(&tile))
+        Ok(from_bytes(&tile))
     }
 
     fn varies(&self) -> bool {

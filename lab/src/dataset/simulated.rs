@@ -1,7 +1,7 @@
 //! Samples straight from the virtual bench, as the decoder and binning would make them of a camera's bytes.
 
 use goldeye_events::{Bin, Encoding, Pipeline, Recipe, Sink, Stream};
-use goldeye_model::{MAX_STEPS, Origin, TILE};
+use goldeye_model::{MAX_STEPS, Origin};
 use goldeye_numerics::mix_seeds;
 use goldeye_optics::{Bench, Geometry, Settings, Shown, Target};
 use goldeye_train::TrainError;
@@ -139,10 +139,11 @@ impl Simulated {
             // One target does not reach every pixel, and the marks of many add up to that of the whole tile.
             bench.warm_up(&Target::from_fn(|_, _| true));
         }
-        let mut target = self.targets[index];
+        let mut target = self.targets[index].clone();
         if draw > 0 && distortion > 0.0 {
             let tile = distorted(&target.to_f32(), distortion, settings.range_mm > 0.0, seed(5));
-            target = Target::from_fn(|x, y| tile[y * TILE + x] > 0.5);
+            let size = target.size();
+            target = Target::from_levels(size, |x, y| tile[y * size + x]);
         }
         Ok((bench, target))
     }
@@ -174,7 +175,7 @@ impl Simulated {
 
         let centre = |&end_us: &u64| shown.centre_at(end_us, self.settings.region, self.recipe.region);
         let centres = bins.ends_us.iter().map(centre).collect();
-        Ok(Sample { counts: bins.counts, tile: target.to_f32().to_vec(), centres })
+        Ok(Sample { counts: bins.counts, tile: target.to_f32(), centres })
     }
 }
 
@@ -184,7 +185,7 @@ impl Samples for Simulated {
     }
 
     fn tile(&self, index: usize) -> Result<Vec<f32>, TrainError> {
-        Ok(self.targets[index].to_f32().to_vec())
+        Ok(self.targets[index].to_f32())
     }
 
     fn varies(&self) -> bool {

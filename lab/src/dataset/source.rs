@@ -3,7 +3,7 @@
 use goldeye_events::{Affine, Calibration, Recipe, Region, Size};
 use goldeye_io::progress::Progress;
 use goldeye_model::Card;
-use goldeye_optics::{Settings, Target};
+use goldeye_optics::{Settings, Target, TileFormat};
 
 use super::biases::BiasesByFile;
 use super::recordings::Recordings;
@@ -18,6 +18,7 @@ pub enum Source {
         settings: Box<Settings>,
         /// Whether the caller described it. If not, it is the usual one, and a model keeps its own recipe.
         is_described: bool,
+        tile: TileFormat,
         /// With the index of each target.
         shown: Vec<(usize, Target)>,
     },
@@ -108,6 +109,15 @@ impl Source {
         };
         let inherited = model.map(|card| pixels(card.tile_span, card.recipe.region));
         given.or(known).or(inherited).map(|pixels| pixels / f32::from(recipe.region.width))
+    }
+
+    /// What its targets are made of.
+    pub fn tile(&self) -> TileFormat {
+        match self {
+            Self::Bench { tile, .. } => *tile,
+            Self::Recordings(recordings) => recordings.tile(),
+            Self::Sets(sets) => sets.about().tile,
+        }
     }
 
     pub(crate) fn biases(&self) -> BiasesByFile {

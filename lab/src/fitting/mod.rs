@@ -105,7 +105,9 @@ impl<'a> Plan<'a> {
         let usual_span = TILE as f32 / f32::from(recipe.region.width.min(64));
         let tile_span = source.tile_span(options.tile_pixels, inherited, &recipe).unwrap_or(usual_span);
         // Binning may take long, so a network that cannot be built is refused first.
-        Card::new(network.clone(), recipe.clone(), 1, tile_span, Origin::default()).check()?;
+        let tile = source.tile();
+        Card { tile, ..Card::new(network.clone(), recipe.clone(), 1, tile_span, Origin::default()) }
+            .check()?;
         let Dataset { samples, steps, has_positions, origin, .. } =
             data.load(source, &recipe, settings.seed, &settings.storage, progress)?;
 
@@ -127,14 +129,16 @@ impl<'a> Plan<'a> {
             parent: parent.map(|model| model.id().to_owned()),
             ..origin
         };
-        Ok(Self { options, samples, card: Card::new(network, recipe, steps, tile_span, origin), settings })
+        let card = Card { tile, ..Card::new(network, recipe, steps, tile_span, origin) };
+        Ok(Self { options, samples, card, settings })
     }
 
-    /// Such as "pursuit on 400 recorded samples of 18 steps of 10000 us; region 0,0,128,128, grid 32x32".
+    /// Such as "pursuit on 400 recorded samples of 18 steps of 10000 us; region 0,0,128,128, grid 32x32, tile 28x28 in
+    /// black and white".
     pub fn describe(&self) -> String {
-        let Card { network, recipe, origin, steps, .. } = &self.card;
+        let Card { network, recipe, origin, steps, tile, .. } = &self.card;
         format!(
-            "{} on {} {} samples of {steps} steps of {} us; region {}, grid {}",
+            "{} on {} {} samples of {steps} steps of {} us; region {}, grid {}, tile {tile}",
             network.name(),
             self.samples.count(),
             if origin.simulated { "simulated" } else { "recorded" },

@@ -3,6 +3,7 @@
 use goldeye_report::{Axis, Cell, Colour, Grid, Plot, Raster, Series, Svg};
 
 use super::gallery::{Gallery, Moment, Portrait, Track};
+use super::honesty::Honesty;
 use super::scores::Method;
 use super::summary::Summary;
 
@@ -13,35 +14,58 @@ const MAX_POINTS: usize = 1000;
 const TRUE_CROSS: Colour = Colour::WHITE;
 const ESTIMATED_CROSS: Colour = Colour([60, 255, 120]);
 
-type View = fn(&Portrait) -> &Raster;
-const VIEWS: [(&str, View); 3] = [
-    ("Truth", |portrait| &portrait.truth),
-    ("Raw events", |portrait| &portrait.events),
-    ("Reconstruction", |portrait| &portrait.image),
-];
+const TRUTH: &str = "Truth";
+const EVENTS: &str = "Raw events";
+const IMAGE: &str = "Reconstruction";
 
-/// Three arrays, with each target at the same place in all.
+/// Each kind of picture that the portraits have, under its title.
+fn views(portraits: &[Portrait]) -> impl Iterator<Item = (&'static str, Vec<Raster>)> {
+    let all = |view: fn(&Portrait) -> Option<&Raster>| {
+        portraits.iter().filter_map(view).cloned().collect::<Vec<_>>()
+    };
+    let views = [
+        (TRUTH, all(|portrait| Some(&portrait.truth))),
+        (EVENTS, all(|portrait| Some(&portrait.events))),
+        ("Measured", all(|portrait| portrait.measured.as_ref())),
+        (IMAGE, all(|portrait| Some(&portrait.image))),
+    ];
+    views.into_iter().filter(|(_, rasters)| !rasters.is_empty())
+}
+
+/// An array for each view, with each target at the same place in all.
 pub fn side_by_side(portraits: &[Portrait]) -> Svg {
-    let panels = VIEWS.map(|(title, view)| {
+    let panel = |(title, rasters): (&str, Vec<Raster>)| {
         let mut grid = Grid::new(39.0).title(title);
-        for row in portraits.chunks(ARRAY_COLUMNS) {
-            grid.row("", row.iter().map(|portrait| view(portrait).clone()));
+        for row in rasters.chunks(ARRAY_COLUMNS) {
+            grid.row("", row.iter().cloned());
         }
         grid.svg()
-    });
-    Svg::panels("Truth, raw events and reconstruction", &panels, VIEWS.len())
+    };
+    let panels: Vec<Svg> = views(portraits).map(panel).collect();
+    Svg::panels("Truth, raw events and reconstruction", &panels, if panels.len() == 4 { 2 } else { 3 })
 }
 
 pub fn worst(summary: &Summary, portraits: &[Portrait]) -> Svg {
     let mut grid = Grid::new(74.0).columns(portraits.iter().map(|portrait| summary.name(portrait.index)));
-    for (row, (title, view)) in VIEWS.into_iter().enumerate() {
-        let cell = |portrait: &Portrait| {
-            let caption = if row + 1 == VIEWS.len() { iou_caption(portrait.iou) } else { String::new() };
-            Cell::new(view(portrait).clone()).caption(&caption)
+    for (title, rasters) in views(portraits) {
+        let cell = |(raster, portrait): (Raster, &Portrait)| {
+            let mark = if portrait.doubtful { " ?" } else { "" };
+            let caption = if title == IMAGE { iou_caption(portrait.iou) + mark } else { String::new() };
+            Cell::new(raster).caption(&caption)
         };
-        grid.row(title, portraits.iter().map(cell));
+        grid.row(title, rasters.into_iter().zip(portraits).map(cell));
     }
     grid.svg()
+}
+
+pub fn expected_iou(summary: &Summary, honesty: &Honesty) -> Svg {
+    let shown = honesty.pairs.iter().step_by(honesty.pairs.len().div_ceil(MAX_POINTS));
+    let axis = |name| Axis::linear(name).including([0.0, 1.0]);
+    let mut plot = Plot::new(axis("true IoU"), axis("expected IoU")).area(320.0, 320.0);
+    plot.add(Series::points("images", shown.map(|&(expected, iou)| [iou, expected])));
+    plot.add(Series::curve("equal", [[0.0; 2], [1.0; 2]]).colour(Colour::GREY));
+    let alarm = summary.model.card().trust.clone().unwrap_or_default().doubtful_below;
+    plot.add(Series::level("doubtful below", alarm.into()).colour(Colour::RED)).svg()
 }
 
 fn iou_caption(iou: f64) -> String {
@@ -69,8 +93,8 @@ pub fn step_by_step(gallery: &Gallery) -> Svg {
     };
     let columns = moments.iter().map(|moment| format!("step {}", moment.step));
     let mut grid = Grid::new(100.0).aspect(gallery.aspect()).columns(columns);
-    grid.row(VIEWS[0].0, moments.iter().map(|moment| moment.truth.clone()));
-    grid.row(VIEWS[1].0, moments.iter().map(events)).row(VIEWS[2].0, moments.iter().map(image));
+    grid.row(TRUTH, moments.iter().map(|moment| moment.truth.clone()));
+    grid.row(EVENTS, moments.iter().map(events)).row(IMAGE, moments.iter().map(image));
     grid.svg()
 }
 

@@ -1,7 +1,8 @@
 //! The few targets that the report shows, picked as the trials go by.
 
 use goldeye_events::Size;
-use goldeye_model::{Card, Estimate, TILE};
+use goldeye_model::{Card, Estimate};
+use goldeye_numerics::side_of;
 use goldeye_report::Raster;
 use goldeye_report::picture::{self, Scene};
 use goldeye_train::evaluate::Trial;
@@ -21,7 +22,9 @@ pub struct Portrait {
     pub iou: f64,
     pub truth: Raster,
     pub events: Raster,
+    pub measured: Option<Raster>,
     pub image: Raster,
+    pub doubtful: bool,
 }
 
 /// One step of one target, across the region.
@@ -106,9 +109,11 @@ impl Gallery {
         Portrait {
             index: trial.index,
             iou: trial.scores.iou,
-            truth: Raster::grey(&trial.sample.tile, TILE),
+            truth: Raster::grey(&trial.sample.tile, side_of(&trial.image)),
             events: Raster::heat(&totals, self.grid.width.into()),
-            image: Raster::grey(&trial.image, TILE),
+            measured: trial.measured_image.as_ref().map(|image| Raster::grey(image, side_of(image))),
+            image: Raster::grey(&trial.image, side_of(&trial.image)),
+            doubtful: trial.trust.is_some_and(|trust| trust.doubtful),
         }
     }
 

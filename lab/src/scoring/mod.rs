@@ -2,7 +2,9 @@
 
 mod figures;
 mod gallery;
+mod honesty;
 mod page;
+mod resolution;
 mod scores;
 mod summary;
 
@@ -10,14 +12,16 @@ use std::path::{Path, PathBuf};
 
 use goldeye_events::{Affine, Recipe};
 use goldeye_io::output;
-use goldeye_io::progress::{Progress, Unit};
-use goldeye_model::{Engine, Model};
+use goldeye_io::progress::{Progress, Silent, Unit};
+use goldeye_model::{Engine, Model, TileFormat};
 use goldeye_numerics::mix_seeds;
 use goldeye_optics::Target;
 use goldeye_train::data::{Samples, Selection, Storage, mean_tile};
 use goldeye_train::evaluate::evaluate_each;
 
 use self::gallery::Gallery;
+pub use self::honesty::Honesty;
+pub use self::resolution::{Resolution, Verdict};
 pub use self::scores::{Means, Method};
 use self::scores::{Ruler, Scores};
 pub use self::summary::{Novelty, Summary};
@@ -72,7 +76,7 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
     let recipe = options.trigger.recipe_of(model.card())?;
     let source = options.data.open(Some(model.card()), Purpose::Scoring, progress)?;
     let named_mean = options.mean_of.as_deref().or(options.data.targets.as_deref());
-    let named_mean = named_mean.map(mean_of_set).transpose()?;
+    let named_mean = named_mean.map(|path| mean_of_set(path, model.card().tile)).transpose()?;
     let bias_warnings = source.biases().warnings(&model.card().origin.biases);
     let pixel_mm = options.mm_per_pixel.or(source.mm_per_pixel());
     let storage = Storage { memory_bytes: SAMPLE_BYTES_HELD, folder: std::env::temp_dir() };
@@ -81,7 +85,7 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
 
     let (mean_image, mean_of) = match named_mean {
         Some(mean) => mean,
-        None if options.data.recordings.is_empty() => mean_of_set(Path::new("demo"))?,
+        None if options.data.recordings.is_empty() => mean_of_set(Path::new("demo"), model.card().tile)?,
         None => mean_of_samples(&*data.samples)?,
     };
     let (novelty, scored) = new_targets(model, &*data.samples)?;
@@ -111,6 +115,8 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
         seed: options.seed,
         evaluation,
         means: scores.means(),
+        honesty: Honesty::of(&scores),
+        resolution: Resolution::of(model, scores.region_mm())?,
         scores,
     };
     if let Some((report, gallery)) = options.report.as_ref().zip(gallery) {
@@ -152,8 +158,8 @@ fn write(report: &ReportOptions, files: &[(String, String)]) -> Result<()> {
 }
 
 /// The baseline's image, and the set that it is the mean of.
-fn mean_of_set(path: &Path) -> Result<(Vec<f32>, String)> {
-    let targets = targets::load(Some(path))?;
+fn mean_of_set(path: &Path, tile: TileFormat) -> Result<(Vec<f32>, String)> {
+    let targets = targets::load(Some(path), tile, &Silent)?;
     let name = format!("the {} targets of {}", targets.len(), short_name(path));
     Ok((mean_tile(targets.iter().map(Target::to_f32)), name))
 }

@@ -8,7 +8,7 @@ use super::summary::Summary;
 use crate::bench_report::BenchReport;
 
 /// Every figure that a report can have.
-pub const FIGURES: [&str; 11] = [
+pub const FIGURES: [&str; 14] = [
     "side-by-side",
     "step-by-step",
     "iou-by-step",
@@ -17,6 +17,9 @@ pub const FIGURES: [&str; 11] = [
     "tracks",
     "iou-histogram",
     "worst",
+    "expected-iou",
+    "resolution",
+    "controls",
     "drift",
     "bench-maps",
     "bench-blur",
@@ -40,6 +43,8 @@ pub fn build(summary: &Summary, gallery: &Gallery, model_name: &str) -> Page {
     report.steps();
     report.tracks();
     report.worst_cases();
+    report.honesty();
+    report.resolution();
     report.drift();
     report.bench();
     report.energy();
@@ -83,7 +88,7 @@ impl Report<'_> {
     fn scores(&mut self) {
         self.page.heading("Scores").table(&self.summary.image_table(false)).paragraph(
             "Means over the targets of each one's final image, above their 95% confidence intervals by \
-             Student's t. The scene is the 28 × 28 tile in the middle of a black 64 × 64, where \
+             Student's t. The scene is the tile in the middle of a black square, 64 pixels to its 28, where \
              even a blank image scores well: read SSIM and MSE against the baselines. IoU separates models best."
         );
         if let Some(table) = self.summary.track_table(false) {
@@ -142,9 +147,30 @@ impl Report<'_> {
     fn worst_cases(&mut self) {
         let worst = &self.gallery.worst;
         self.page.heading("Worst cases");
-        let caption = format!("The {} targets with the lowest IoU, under their segments.", worst.len());
+        let caption = format!(
+            "The {} targets with the lowest IoU, under their segments. A ? marks a doubtful one.",
+            worst.len()
+        );
         self.figure("worst", figures::worst(self.summary, worst), &caption);
         self.figure("iou-histogram", figures::iou_histogram(self.summary), "The IoU of all targets.");
+    }
+
+    fn honesty(&mut self) {
+        let Some(honesty) = &self.summary.honesty else { return };
+        self.page.heading("How far to trust each image").paragraph(&honesty.text());
+        let caption = "What each image said of itself, without its label, against how good it was.";
+        self.figure("expected-iou", figures::expected_iou(self.summary, honesty), caption);
+    }
+
+    fn resolution(&mut self) {
+        let Some(resolution) = &self.summary.resolution else { return };
+        self.page.heading("Resolution").paragraph(&resolution.text());
+        let caption =
+            "What the slab leaves of a grating, and what the measured image wins back before noise stops it.";
+        self.figure("resolution", resolution.plot(), caption);
+        self.page.table(&resolution.table());
+        let caption = "Dots and bars through the bench model, without noise. They were not recorded.";
+        self.figure("controls", resolution.pictures(), caption);
     }
 
     fn drift(&mut self) {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use goldeye_events::Affine;
-use goldeye_model::{Drift, Fingerprint, TILE};
+use goldeye_model::{Drift, Fingerprint, Trust};
 use goldeye_numerics::score::{ImageScores, TrackScores, image_scores, track_scores};
 use goldeye_numerics::statistics::{Interval, Moments, mean_over_targets};
 use goldeye_train::evaluate::Trial;
@@ -22,6 +22,8 @@ pub const IMAGE_SCORES: [(&str, &str); 6] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Model,
+    /// The linear estimate with no learnt prior.
+    MeasuredImage,
     Blank,
     MeanImage,
     /// The model's score less the mean image's on the same target, which leaves out how targets differ.
@@ -35,6 +37,7 @@ impl Method {
     pub fn key(self) -> &'static str {
         match self {
             Self::Model => "model",
+            Self::MeasuredImage => "measured_image",
             Self::Blank => "blank",
             Self::MeanImage => "mean_image",
             Self::Gain => "gain",
@@ -77,6 +80,7 @@ pub struct Note {
     pub present: bool,
     pub energy_j: f64,
     pub drift: Option<Drift>,
+    pub trust: Option<Trust>,
 }
 
 /// Means over the targets, with their intervals.
@@ -126,6 +130,11 @@ impl Scores {
         self.rulers[self.rulers.len() - 1]
     }
 
+    /// The side of a square as large as the region, if the scale is known.
+    pub fn region_mm(&self) -> Option<f64> {
+        (self.ruler().unit == "mm").then(|| self.ruler().map.scale())
+    }
+
     /// Either every trial has true positions, or none has.
     pub fn add(&mut self, trial: &Trial) {
         let (columns, row): (_, Vec<f64>) = self.score(trial).into_iter().unzip();
@@ -135,6 +144,7 @@ impl Scores {
             present: trial.present(),
             energy_j: trial.activity.energy_j(),
             drift: trial.drift,
+            trust: trial.trust,
         });
         let target = Fingerprint::of(&trial.sample.tile);
         self.targets.push(target);
@@ -156,10 +166,13 @@ impl Scores {
         let mut row = vec![];
         for (method, values) in [
             (Method::Model, model),
-            (Method::Blank, guess(&[0.0; TILE * TILE])),
+            (Method::Blank, guess(&vec![0.0; trial.image.len()])),
             (Method::MeanImage, mean_image),
             (Method::Gain, std::array::from_fn(|score| model[score] - mean_image[score])),
-        ] {
+        ]
+        .into_iter()
+        .chain(trial.measured_image.as_ref().map(|image| (Method::MeasuredImage, guess(image))))
+        {
             row.extend(
                 IMAGE_SCORES.iter().zip(values).map(|((key, _), value)| ((method, key.to_string()), value)),
             );

@@ -11,6 +11,8 @@ use goldeye_train::evaluate::Evaluation;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::honesty::Honesty;
+use super::resolution::Resolution;
 use super::scores::{Column, IMAGE_SCORES, Means, Method, Scores};
 use crate::dataset::Identity;
 use crate::provenance::{DRIFTED, Provenance};
@@ -33,6 +35,8 @@ pub struct Summary<'a> {
     pub seed: u64,
     pub evaluation: Evaluation,
     pub means: Means,
+    pub honesty: Option<Honesty>,
+    pub resolution: Option<Resolution>,
     pub(super) scores: Scores,
 }
 
@@ -182,6 +186,9 @@ impl Summary<'_> {
             "mean_of": self.mean_of,
             "missed": self.missed(),
             "drift": self.drift(),
+            "trust": self.honesty,
+            "resolution": self.resolution,
+            "tile": self.model.card().tile,
             "parameters": self.model.parameters(),
             "accumulates": activity.accumulates,
             "multiply_accumulates": activity.multiply_accumulates,
@@ -204,7 +211,7 @@ impl Summary<'_> {
         let Scores { columns, rows, notes, .. } = &self.scores;
         let Provenance { simulated, unvalidated, .. } = self.provenance;
         let mut text = format!(
-            "recording,segment,target,present,{},energy_mj,drift,drifted,simulated,unvalidated\n",
+            "recording,segment,target,present,{},energy_mj,drift,drifted,simulated,unvalidated,expected_iou,doubtful\n",
             columns.iter().map(column_name).collect::<Vec<_>>().join(",")
         );
         for ((row, note), identity) in rows.chunks(columns.len()).zip(notes).zip(&self.identities) {
@@ -212,7 +219,10 @@ impl Summary<'_> {
             let start = format!("{},{segment},{target},{}", file_field(recording), note.present);
             let drift =
                 note.drift.map_or(",false".into(), |drift| format!("{},{}", drift.score, drift.drifted));
-            let end = format!("{:.6},{drift},{simulated},{unvalidated}", note.energy_j * 1e3);
+            let trust = note
+                .trust
+                .map_or(",false".into(), |trust| format!("{},{}", trust.expected_iou, trust.doubtful));
+            let end = format!("{:.6},{drift},{simulated},{unvalidated},{trust}", note.energy_j * 1e3);
             text += &csv_line(
                 [start].into_iter().chain(row.iter().map(|value| format!("{value:.6}"))).chain([end]),
             );
@@ -265,7 +275,9 @@ impl Summary<'_> {
     }
 
     pub fn image_table(&self, terminal: bool) -> Table {
-        let methods = [Method::Model, Method::Blank, Method::MeanImage, Method::Gain];
+        let mut methods =
+            vec![Method::Model, Method::MeasuredImage, Method::Blank, Method::MeanImage, Method::Gain];
+        methods.retain(|&method| self.means.get(method, "iou").is_some());
         self.score_table(&methods, &IMAGE_SCORES, 4, terminal)
     }
 
@@ -328,6 +340,12 @@ impl Summary<'_> {
             format!("{}The mean image is that of {}.\n", self.image_table(true).text(), self.mean_of),
         ];
         parts.extend(self.track_table(true).map(|table| table.text()));
+        parts.extend(self.honesty.iter().map(|honesty| honesty.text() + "\n"));
+        parts.extend(
+            self.resolution
+                .iter()
+                .map(|resolution| format!("{}\n{}", resolution.text(), resolution.table().text())),
+        );
         parts.extend([self.drift_sentence() + "\n", self.energy_table().text(), self.layer_table().text()]);
         parts.join("\n")
     }

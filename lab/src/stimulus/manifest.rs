@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use goldeye_io::versioned;
-use goldeye_optics::Targets;
+use goldeye_optics::{Targets, TileFormat};
 use serde::{Deserialize, Serialize};
 
 use super::{Pattern, Screen};
 use crate::error::{During, Result, refuse, require};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const MANIFEST: &str = "manifest.json";
 pub const TARGETS: &str = "targets-idx3-ubyte.gz";
 /// To show between targets.
@@ -22,6 +22,8 @@ pub struct Manifest {
     pub version: u32,
     pub pattern: Pattern,
     pub screen: Screen,
+    #[serde(default)]
+    pub tile: TileFormat,
     /// For each target.
     pub frames: u32,
     /// How long each frame is meant to be shown.
@@ -61,7 +63,11 @@ impl Stimulus {
                 .all(|batch| Path::new(&batch.name).file_name() == Some(batch.name.as_ref()));
             require!(
                 Invalid,
-                sides && names && field_mm > 0.0 && !manifest.batches.is_empty(),
+                sides
+                    && names
+                    && manifest.tile.check().is_ok()
+                    && field_mm > 0.0
+                    && !manifest.batches.is_empty(),
                 "it is damaged; make it again"
             );
             Ok(Self { folder: goldeye_io::output::folder_of(&file).into(), manifest })
@@ -70,7 +76,7 @@ impl Stimulus {
     }
 
     pub fn targets(&self) -> Result<Targets> {
-        Ok(Targets::load(&self.folder.join(TARGETS))?)
+        Ok(Targets::from_idx(&self.folder.join(TARGETS), self.manifest.tile)?)
     }
 
     pub fn labels(&self, batch: &Batch) -> PathBuf {

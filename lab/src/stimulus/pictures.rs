@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use goldeye_events::Affine;
-use goldeye_optics::{Patch, TILE, Target};
+use goldeye_optics::{Patch, Target};
 use png::{BitDepth, ColorType};
 
 use super::{Device, Frame, Screen};
@@ -41,18 +41,19 @@ impl Screen {
             // The display's pixels under the tile, each with the tile's pixel that its centre lies in.
             let [columns, rows] = [(0, self.size.width), (1, self.size.height)].map(|(axis, extent)| {
                 let at = |offset: usize| usize::try_from(frame.corner[axis] + offset as i32).ok();
-                let under =
-                    (0..side).filter_map(|offset| Some((at(offset)?, (2 * offset + 1) * TILE / (2 * side))));
+                let under = (0..side)
+                    .filter_map(|offset| Some((at(offset)?, (2 * offset + 1) * target.size() / (2 * side))));
                 under.filter(|&(at, _)| at < extent.into()).collect::<Vec<_>>()
             });
-            let grey = (255.0 * (1.0 - frame.level)).round() as u8;
             for &(y, row) in &rows {
-                for &(x, _) in columns.iter().filter(|&&(_, column)| target.is_lit(column, row)) {
+                let levels = &target.levels()[row * target.size()..];
+                for &(x, column) in columns.iter().filter(|&&(_, column)| levels[column] > 0) {
+                    let level = frame.level * (f64::from(levels[column]) / 255.0);
                     match self.device {
                         Device::Dmd => {
-                            pixels[y * stride + x / 8] |= u8::from(frame.level > dither(x, y)) << (7 - x % 8)
+                            pixels[y * stride + x / 8] |= u8::from(level > dither(x, y)) << (7 - x % 8)
                         }
-                        Device::Eink => pixels[y * stride + x] = grey,
+                        Device::Eink => pixels[y * stride + x] = (255.0 * (1.0 - level)).round() as u8,
                     }
                 }
             }

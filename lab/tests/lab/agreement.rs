@@ -32,7 +32,7 @@ fn judge_edited(
 ) -> Result<Agreement, Mismatch> {
     let mut rng = StdRng::seed_from_u64(seed);
     let targets = Targets::demo();
-    let walk = Walk { range_mm, min_jump_mm: 1.0, max_jump_mm: 6.0 };
+    let walk = Walk { range_mm, min_jump_mm: 1.0, max_jump_mm: 6.0, smoothness: 0.0 };
     let mut label = |target| {
         let centres = walk.path(&mut rng).take(18).map(|mm| mm.map(|mm| (0.5 + mm / 64.0) as f32)).collect();
         Label { target, centres }

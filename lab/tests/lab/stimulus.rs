@@ -3,7 +3,7 @@ use goldeye_lab::packing;
 use goldeye_lab::stimulus::{Device, Pattern, Screen};
 use goldeye_optics::{Targets, Walk};
 
-const WALK: Walk = Walk { range_mm: 10.0, min_jump_mm: 1.0, max_jump_mm: 6.0 };
+const WALK: Walk = Walk { range_mm: 10.0, min_jump_mm: 1.0, max_jump_mm: 6.0, smoothness: 0.0 };
 
 fn screen(device: Device) -> Screen {
     Screen { device, size: Size { width: 341, height: 256 }, field_mm: 64.0, tile_pixels: 112 }
@@ -11,7 +11,7 @@ fn screen(device: Device) -> Screen {
 
 #[test]
 fn a_picture_shows_its_target_where_the_label_says_and_as_brightly() {
-    let target = Targets::demo()[3];
+    let target = Targets::demo()[3].clone();
     for (device, pattern) in [Device::Dmd, Device::Eink]
         .into_iter()
         .flat_map(|device| [Pattern::Move, Pattern::Fade, Pattern::Grid].map(|pattern| (device, pattern)))

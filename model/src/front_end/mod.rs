@@ -41,6 +41,7 @@ use self::self_calibration::SelfCalibration;
 pub use self::shift::cubic_taps;
 use self::static_estimator::StaticEstimator;
 pub use self::tuning::Tuning;
+pub(crate) use self::tuning::check_numbers;
 use crate::card::Card;
 use crate::drift::Anomaly;
 use crate::net::{FrontEndLayout, Graph, Shape};
@@ -186,6 +187,12 @@ impl FrontEnd {
         self.correction.as_ref().map_or(&self.window, |correction| &correction.window)
     }
 
+    /// Keeps what an image of the last step is judged by.
+    pub fn keep(&self, sighting: &mut Sighting) {
+        sighting.window.copy_from_slice(self.own_window());
+        crop(&self.registration.unrest, self.layout.window, &mut sighting.unrest);
+    }
+
     pub fn multiply_accumulates(&self) -> usize {
         let centring = self.reference.as_ref().map_or(0, Reference::multiply_accumulates);
         self.registration.multiply_accumulates + self.projection.multiply_accumulates() + centring
@@ -202,7 +209,6 @@ impl FrontEnd {
         Findings {
             blob,
             window: &self.window,
-            own_window: self.own_window(),
             anomaly: self.anomaly.length,
             level: &self.level,
             pattern,
@@ -213,11 +219,25 @@ impl FrontEnd {
     }
 }
 
+/// The light that an image was made of.
+#[derive(Clone, Debug, Default)]
+pub struct Sighting {
+    /// The middle of the stabilised image, as the camera has it.
+    pub window: Vec<f32>,
+    /// How the earlier half of the frames differs from that.
+    pub unrest: Vec<f32>,
+}
+
+impl Sighting {
+    pub fn of_darkness(window: Shape) -> Self {
+        Self { window: vec![0.0; window.len()], unrest: vec![0.0; window.len()] }
+    }
+}
+
 pub struct Findings<'a> {
     pub blob: &'a Matrix,
-    /// The middle of the blob as the decoder is shown it, and as the camera has it.
+    /// The middle of the blob as the decoder is shown it.
     pub window: &'a [f32],
-    pub own_window: &'a [f32],
     pub anomaly: f32,
     /// The newest log image, over the whole grid.
     pub level: &'a [f32],

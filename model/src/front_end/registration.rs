@@ -41,6 +41,7 @@ struct Scratch {
     moved: Matrix,
     weight: Matrix,
     total_weight: Matrix,
+    early_weight: Matrix,
     slopes: Slopes,
 }
 
@@ -49,6 +50,8 @@ pub(super) struct Registration {
     pub pattern: FixedPattern,
     /// The stabilised image.
     pub blob: Matrix,
+    /// The same of the earlier half of the frames alone, less that of all. Of a rigid target it is only noise.
+    pub unrest: Matrix,
     /// Of the last step.
     pub multiply_accumulates: usize,
     pub shifter: Shifter,
@@ -64,6 +67,7 @@ impl Registration {
             history,
             pattern,
             blob: image(),
+            unrest: image(),
             multiply_accumulates: 0,
             shifter: Shifter::new(rows, columns),
             tuning,
@@ -72,6 +76,7 @@ impl Registration {
                 moved: image(),
                 weight: image(),
                 total_weight: image(),
+                early_weight: image(),
                 slopes: Slopes::new(rows, columns),
             },
         }
@@ -86,12 +91,14 @@ impl Registration {
     /// Makes the blob the mean of the corrected frames, each moved back by its offset.
     #[inline(always)]
     pub fn stabilise<S: Simd>(&mut self, simd: S) {
-        let Scratch { corrected, moved, weight, total_weight, .. } = &mut self.scratch;
+        let Scratch { corrected, moved, weight, total_weight, early_weight, .. } = &mut self.scratch;
         let blob = &mut *self.blob.data;
         let total_weight = &mut *total_weight.data;
         blob.fill(0.0);
         total_weight.fill(0.0);
-        for frame in &self.history.frames {
+        let unrest = &mut *self.unrest.data;
+        let last_early = (self.history.frames.len() - 1) / 2;
+        for (index, frame) in self.history.frames.iter().enumerate() {
             self.pattern.correct(simd, &frame.sums, &mut corrected.data);
             if let Some(departure) = &frame.departure {
                 add_scaled(&mut corrected.data, &departure.data, -1.0);
@@ -104,9 +111,14 @@ impl Registration {
                 add(simd, blob, i, at(simd, moved, i) * weight);
                 add(simd, total_weight, i, weight);
             }
+            if index == last_early {
+                unrest.copy_from_slice(blob);
+                early_weight.data.copy_from_slice(total_weight);
+            }
         }
         for i in vectors(blob) {
             put(blob, i, at(simd, blob, i) / at(simd, total_weight, i));
+            put(unrest, i, at(simd, unrest, i) / at(simd, &early_weight.data, i) - at(simd, blob, i));
         }
         self.count(12);
     }

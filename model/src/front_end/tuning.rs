@@ -57,7 +57,7 @@ impl Tuning {
 }
 
 /// Refuses any number out of the range, by its path in the JSON.
-pub(super) fn check_numbers(name: &str, value: &Value, range: &RangeInclusive<f64>) -> Result<()> {
+pub(crate) fn check_numbers(name: &str, value: &Value, range: &RangeInclusive<f64>) -> Result<()> {
     match value {
         Value::Object(fields) => fields
             .iter()

@@ -1,7 +1,5 @@
 //! The sizes of the front end, and its tensors, which training fits by least squares.
 
-use goldeye_numerics::TILE;
-
 use super::{Layout, Role, Shape, Slot};
 
 /// The classes of the number of steps in a mean.
@@ -15,7 +13,7 @@ pub const MEASURES: usize = 1 + JUDGED_COMPONENTS;
 pub const SQUARED_MEASURES: usize = 20;
 /// The points in the time course of a segment.
 pub const COURSE: usize = 13;
-/// The linear estimate of the target keeps this many modes. A 12 mm slab passes about 40.
+/// The linear estimate of the target keeps this many modes, or two for each component. A 12 mm slab passes about 40.
 const MODES: usize = 96;
 /// A front end that only judges has no more cells a side than this.
 const JUDGED_SIDE: usize = 32;
@@ -72,6 +70,7 @@ pub struct DriftSlots {
 /// `tile = mean_tile + (light - mean_light) * analysis * synthesis`, for the light in the window.
 #[derive(Clone, Debug)]
 pub struct BenchSlots {
+    pub tile_size: usize,
     pub modes: usize,
     /// What each cell shows whatever the target.
     pub offsets: Slot,
@@ -145,17 +144,18 @@ impl FrontEndLayout {
         }
     }
 
-    pub(super) fn add_bench(&mut self, layout: &mut Layout) {
+    pub(super) fn add_bench(&mut self, tile_size: usize, layout: &mut Layout) {
         let mut add =
             |name: &str, dimensions: &[usize]| layout.add(name.into(), dimensions.to_vec(), Role::Fitted);
-        let modes = MODES.min(self.window.len());
+        let modes = MODES.max(2 * self.components).min(self.window.len());
         self.bench = Some(BenchSlots {
+            tile_size,
             modes,
             offsets: add("bench.offsets", &[self.grid.height, self.grid.width]),
             mean_light: add("bench.mean_light", &[self.window.len()]),
             analysis: add("bench.analysis", &[self.window.len(), modes]),
-            synthesis: add("bench.synthesis", &[modes, TILE * TILE]),
-            mean_tile: add("bench.mean_tile", &[TILE, TILE]),
+            synthesis: add("bench.synthesis", &[modes, tile_size * tile_size]),
+            mean_tile: add("bench.mean_tile", &[tile_size, tile_size]),
         });
     }
 }

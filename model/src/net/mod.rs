@@ -23,8 +23,7 @@ pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;
 use crate::error::{Result, require};
-use goldeye_numerics::Separable;
-use goldeye_numerics::score::TILE;
+use goldeye_numerics::{Separable, TileFormat};
 
 /// The names that `Network::preset` knows.
 pub const PRESETS: [&str; 3] = ["pursuit", "paper", "paper-small"];
@@ -128,20 +127,21 @@ pub struct Graph {
     /// The tracker if there is one, then the modules that make the image, each refining the one before.
     pub modules: Vec<Module>,
     pub tracks: bool,
+    pub tile: TileFormat,
     pub front_end: Option<FrontEndLayout>,
 }
 
 impl Graph {
-    pub fn new(network: &Network, front_end: FrontEndKind, grid: Size) -> Result<Self> {
+    pub fn new(network: &Network, front_end: FrontEndKind, grid: Size, tile: TileFormat) -> Result<Self> {
         let activation = if network.spiking { Activation::Lif } else { Activation::Relu };
         let input = Shape { height: grid.height.into(), width: grid.width.into(), channels: 2 };
-        let mut graph = Self::empty(input, network.tracks);
+        let mut graph = Self { tile, ..Self::empty(input, network.tracks) };
         match &network.architecture {
             Architecture::Pursuit(pursuit) => {
                 require!(front_end != FrontEndKind::None, "`pursuit` needs a front end");
                 pursuit.build(&mut graph, activation)?;
                 if let (Some(layout), FrontEndKind::Measured) = (&mut graph.front_end, front_end) {
-                    layout.add_bench(&mut graph.layout);
+                    layout.add_bench(tile.size, &mut graph.layout);
                 }
             }
             Architecture::Paper(paper) => {
@@ -155,7 +155,14 @@ impl Graph {
     }
 
     fn empty(input: Shape, tracks: bool) -> Self {
-        Self { input, layout: Layout::default(), modules: vec![], tracks, front_end: None }
+        Self {
+            input,
+            layout: Layout::default(),
+            modules: vec![],
+            tracks,
+            tile: TileFormat::default(),
+            front_end: None,
+        }
     }
 
     fn within_limits(self) -> Result<Self> {
@@ -192,15 +199,16 @@ impl Graph {
     /// The map from a readout to the target's tile. A U-Net draws the tile in the middle of its grid, one
     /// pixel to a cell if there is room; its deeper readouts are coarser.
     pub fn tile_view(&self, readout: &Layer) -> Separable {
+        let tile = self.tile.size;
         if !readout.convolves {
-            return Separable::interpolating([TILE; 2], [TILE; 2], |_, pixel| pixel as f32);
+            return Separable::interpolating([tile; 2], [tile; 2], |_, pixel| pixel as f32);
         }
         let grid = [self.input.height, self.input.width];
         let size = [readout.shape.height, readout.shape.width];
-        Separable::interpolating(size, [TILE; 2], |axis, pixel| {
-            let span = grid[axis].min(TILE);
+        Separable::interpolating(size, [tile; 2], |axis, pixel| {
+            let span = grid[axis].min(tile);
             let depth = grid[axis].div_ceil(size[axis]).next_power_of_two();
-            let cell = ((grid[axis] - span) / 2) as f32 + (pixel as f32 + 0.5) * span as f32 / TILE as f32;
+            let cell = ((grid[axis] - span) / 2) as f32 + (pixel as f32 + 0.5) * span as f32 / tile as f32;
             cell / depth as f32 - 0.5
         })
     }

@@ -1,6 +1,5 @@
 //! `pursuit`: a tracker and a decoder of dense spiking layers, behind the classical estimator in `crate::front_end`.
 
-use goldeye_numerics::score::TILE;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -32,7 +31,7 @@ impl Default for Pursuit {
 
 impl Pursuit {
     pub(super) fn build(&self, graph: &mut Graph, activation: Activation) -> Result<()> {
-        let Graph { input, layout, modules, tracks, front_end } = graph;
+        let Graph { input, layout, modules, tracks, tile, front_end } = graph;
         let depths = [self.tracker.len(), self.decoder.len()];
         require!(
             depths.iter().all(|depth| (1..=MAX_DEPTH).contains(depth)),
@@ -59,7 +58,7 @@ impl Pursuit {
         let activation =
             if activation == Activation::Lif { Activation::IntegrateAndFire } else { activation };
         let builder = Builder::new(layout, "decoder", Shape::flat(components), activation);
-        modules.push(stack(builder, &self.decoder, true, TILE * TILE, self.image_decay));
+        modules.push(stack(builder, &self.decoder, true, tile.pixels(), self.image_decay));
         Ok(())
     }
 }

@@ -189,9 +189,9 @@ impl Bench {
         shown.stop_us = shown.start_us + lit_us - jitter_us + rng.random_range(0..=2 * jitter_us);
         shown.end_us = shown.start_us + settings.period_us();
 
-        let Settings { range_mm, min_jump_mm, max_jump_mm, .. } = *settings;
+        let Settings { range_mm, min_jump_mm, max_jump_mm, smoothness, .. } = *settings;
         let region_mm = settings.region_mm();
-        let walk = Walk { range_mm, min_jump_mm, max_jump_mm };
+        let walk = Walk { range_mm, min_jump_mm, max_jump_mm, smoothness };
         let path = walk.path(motion).take(settings.frames as usize);
         shown.centres.clear();
         shown.centres.extend(path.map(|mm| [0, 1].map(|axis| (0.5 + mm[axis] / region_mm[axis]) as f32)));

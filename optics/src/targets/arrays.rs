@@ -4,7 +4,7 @@ use std::io::Read;
 
 use npyz::{Deserialize, NpyFile, NpyHeader};
 
-use super::tiles::{GreyTile, Levels};
+use super::tiles::{GreyTile, Tiling};
 use super::{Fault, MAX_BYTES, MAX_SIDE, MAX_TARGETS, TILE, Targets, take};
 
 /// Where the pixels of a stack lie among its values.
@@ -47,30 +47,36 @@ impl Layout {
         if data.len() as u64 == length { Ok(data) } else { Err(Fault::Cut) }
     }
 
-    fn targets<T: Copy>(&self, values: &[T], grey: impl Fn(T) -> f32) -> Result<Targets, Fault> {
+    fn targets<T: Copy>(
+        &self,
+        values: &[T],
+        grey: impl Fn(T) -> f32,
+        tiling: Tiling,
+    ) -> Result<Targets, Fault> {
         let [a, b, c] = self.strides;
         let [count, height, width] = self.shape;
         if count == 0 {
             return Err(Fault::Empty);
         }
-        let set = Levels::of_set(values.iter().map(|&value| grey(value)))?;
-        let tile = |image| GreyTile::new(width, height, |x, y| grey(values[image * a + y * b + x * c]));
-        (0..count).map(|image| Ok(tile(image)?.target(set))).collect::<Result<_, _>>().map(Targets)
+        let tile = |image| {
+            GreyTile::new(tiling.format.size, width, height, |x, y| grey(values[image * a + y * b + x * c]))
+        };
+        tiling.targets(values.iter().map(|&value| grey(value)), (0..count).map(tile))
     }
 }
 
-pub fn read(mut file: impl Read) -> Result<Targets, Fault> {
+pub(super) fn read(mut file: impl Read, tiling: Tiling) -> Result<Targets, Fault> {
     match take(&mut file, 4)?[..] {
-        [0, 0, 8, dimensions] => idx(file, dimensions),
+        [0, 0, 8, dimensions] => idx(file, dimensions, tiling),
         [0, 0, kind @ 9..=14, _] => Err(Fault::ValueType(format!("{kind:#04x}"))),
-        ref start @ [0x93, b'N', b'U', b'M'] => npy(start.chain(file)),
+        ref start @ [0x93, b'N', b'U', b'M'] => npy(start.chain(file), tiling),
         [] => Err(Fault::Empty),
         _ => Err(Fault::Foreign),
     }
 }
 
 /// After its first four bytes, IDX has each size as a big-endian u32, and then the values by rows.
-fn idx(mut file: impl Read, dimensions: u8) -> Result<Targets, Fault> {
+fn idx(mut file: impl Read, dimensions: u8, tiling: Tiling) -> Result<Targets, Fault> {
     let sizes = take(&mut file, 4 * u64::from(dimensions))?;
     let shape: Vec<u64> = sizes.as_chunks().0.iter().map(|&size| u32::from_be_bytes(size).into()).collect();
     if shape.len() < dimensions.into() {
@@ -80,7 +86,7 @@ fn idx(mut file: impl Read, dimensions: u8) -> Result<Targets, Fault> {
         |axis: usize| shape[axis + 1..].iter().fold(1u32, |all, &size| all.saturating_mul(size as u32));
     let strides: Vec<u64> = (0..shape.len()).map(|axis| stride(axis).into()).collect();
     let layout = Layout::new(&shape, &strides)?;
-    layout.targets(&layout.read_data(&mut file, 1)?, f32::from)
+    layout.targets(&layout.read_data(&mut file, 1)?, f32::from, tiling)
 }
 
 /// Calls `convert(arguments, grey)`, where `grey` turns a value of this `.npy` type into an `f32`.
@@ -108,17 +114,22 @@ macro_rules! by_value_type {
 }
 pub(crate) use by_value_type;
 
-fn npy(mut file: impl Read) -> Result<Targets, Fault> {
+fn npy(mut file: impl Read, tiling: Tiling) -> Result<Targets, Fault> {
     fn convert<T: Deserialize + Copy>(
         header: NpyHeader,
         mut file: impl Read,
+        tiling: Tiling,
         grey: impl Fn(T) -> f32,
     ) -> Result<Targets, Fault> {
         let layout = Layout::new(header.shape(), header.strides())?;
         let data = layout.read_data(&mut file, size_of::<T>() as u64)?;
-        layout.targets(&NpyFile::with_header(header, &data[..]).into_vec().map_err(Fault::Header)?, grey)
+        layout.targets(
+            &NpyFile::with_header(header, &data[..]).into_vec().map_err(Fault::Header)?,
+            grey,
+            tiling,
+        )
     }
 
     let header = NpyHeader::from_reader(&mut file).map_err(Fault::Header)?;
-    by_value_type!(header.dtype(), convert(header, file))
+    by_value_type!(header.dtype(), convert(header, file, tiling))
 }

@@ -1,7 +1,9 @@
-//! Targets: the black-and-white tiles that a bench shows.
+//! Targets: the tiles that a bench shows.
 
 pub(crate) mod arrays;
 pub(crate) mod pictures;
+pub mod shapes;
+mod target;
 mod tiles;
 
 use std::fs::File;
@@ -12,7 +14,13 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-pub use goldeye_numerics::TILE;
+use goldeye_numerics::mix_seeds;
+pub use goldeye_numerics::{TILE, TileFormat};
+use rayon::prelude::*;
+
+pub use self::target::Target;
+pub use self::tiles::Conversion;
+use self::tiles::Tiling;
 
 /// The most that a file may hold, after unpacking.
 pub(crate) const MAX_BYTES: u64 = 1 << 31;
@@ -20,41 +28,6 @@ pub(crate) const MAX_BYTES: u64 = 1 << 31;
 pub(crate) const MAX_TARGETS: usize = 2_000_000;
 /// The longest side of an image.
 pub(crate) const MAX_SIDE: usize = 8192;
-
-/// A 28x28 tile whose pixels are lit or dark.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Target {
-    rows: [u32; TILE],
-}
-
-impl Target {
-    /// The tile in which the pixel at `(x, y)` is lit if `is_lit(x, y)`.
-    pub fn from_fn(mut is_lit: impl FnMut(usize, usize) -> bool) -> Self {
-        Self { rows: std::array::from_fn(|y| (0..TILE).fold(0, |row, x| row | u32::from(is_lit(x, y)) << x)) }
-    }
-
-    /// Whether the pixel in column `x` of row `y` is lit.
-    pub fn is_lit(&self, x: usize, y: usize) -> bool {
-        self.rows[y] >> x & 1 == 1
-    }
-
-    /// How many pixels are lit.
-    pub fn area(&self) -> u32 {
-        self.rows.iter().map(|row| row.count_ones()).sum()
-    }
-
-    /// The centre of mass, in pixels from the top left corner, if any is lit.
-    pub fn centre(&self) -> Option<[f64; 2]> {
-        let lit = (0..TILE * TILE).map(|at| [at % TILE, at / TILE]).filter(|&[x, y]| self.is_lit(x, y));
-        let sums = lit.fold([0; 2], |sums, [x, y]| [sums[0] + x, sums[1] + y]);
-        (self.area() > 0).then(|| sums.map(|sum| sum as f64 / f64::from(self.area()) + 0.5))
-    }
-
-    /// The pixels as 0 and 1, row by row.
-    pub fn to_f32(&self) -> [f32; TILE * TILE] {
-        std::array::from_fn(|index| f32::from(self.is_lit(index % TILE, index / TILE)))
-    }
-}
 
 /// A set of targets that could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -105,41 +78,71 @@ pub(crate) enum Fault {
 
 /// A set of at least one target, in the order that labels index.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Targets(Vec<Target>);
+pub struct Targets {
+    targets: Vec<Target>,
+    format: TileFormat,
+    conversion: Conversion,
+}
 
 impl Targets {
     /// The last 500 digits of MNIST's training split (LeCun, Cortes and Burges; CC BY-SA 3.0).
     pub fn demo() -> Self {
+        Self::demo_as(TileFormat::default())
+    }
+
+    pub fn demo_as(format: TileFormat) -> Self {
         let file = include_bytes!("../../data/demo-digits-idx3-ubyte.gz");
-        read(&file[..]).expect("the embedded digits are a valid file")
+        read(&file[..], Tiling::new(format)).expect("the embedded digits are a valid file")
+    }
+
+    /// The first `count` of the [`shapes`] that a seed gives.
+    pub fn shapes(format: TileFormat, seed: u64, count: usize) -> Self {
+        let shape = |number: usize| shapes::shape(format, mix_seeds(&[seed, number as u64]));
+        let targets = (0..count.max(1)).into_par_iter().map(shape).collect();
+        Self { targets, format, conversion: Conversion::default() }
+    }
+
+    /// As [`load_as`](Self::load_as), in the usual format.
+    pub fn load(path: &Path) -> Result<Self, TargetError> {
+        Self::load_as(path, TileFormat::default())
     }
 
     /// Reads an IDX or `.npy` file, gzipped or not, or a folder of pictures.
     ///
-    /// Images of another size are scaled to fit the tile and centred. A pixel is lit if it is
-    /// brighter than halfway from black to the brightest pixel of the set; a dim image, or one on
-    /// a bright ground, is split halfway along its own range. A stroke too thin for the tile becomes
-    /// one pixel wide. So only an image of one even grey can be blank.
-    pub fn load(path: &Path) -> Result<Self, TargetError> {
-        if path.is_dir() {
-            return pictures::load(path);
-        }
-        let open = || {
-            let file = File::open(path)?;
-            if file.metadata()?.len() > MAX_BYTES { Err(Fault::TooLarge) } else { read(file) }
-        };
-        open().map_err(|fault| TargetError { path: path.into(), fault })
+    /// Images of another size are scaled to fit the tile and centred. In grey, the brightest pixel of the set is white.
+    ///
+    /// In black and white, a pixel is lit if it is brighter than half of that; a dim image, or one on a bright ground,
+    /// is split halfway along its own range. A stroke too thin for the tile becomes one pixel wide. So only an image
+    /// of one even grey can be blank.
+    pub fn load_as(path: &Path, format: TileFormat) -> Result<Self, TargetError> {
+        let tiling = Tiling::new(format);
+        if path.is_dir() { pictures::load(path, tiling) } else { load_file(path, tiling) }
+    }
+
+    /// Reads back what [`to_idx`] wrote of targets in this format, even if none has a white pixel.
+    pub fn from_idx(path: &Path, format: TileFormat) -> Result<Self, TargetError> {
+        load_file(path, Tiling { format, least_white: 255.0 })
+    }
+
+    pub fn format(&self) -> TileFormat {
+        self.format
+    }
+
+    /// What making tiles of the images has changed.
+    pub fn conversion(&self) -> Conversion {
+        self.conversion
     }
 }
 
-/// An IDX file that [`Targets::load`] reads back as these targets, gzipped.
+/// A gzipped IDX file of some targets of one size.
 pub fn to_idx(targets: &[Target]) -> io::Result<Vec<u8>> {
+    let size = targets.first().map_or(TILE, Target::size);
     let mut file = GzEncoder::new(Vec::new(), Compression::fast());
     file.write_all(
-        [0x803, targets.len(), TILE, TILE].map(|word| (word as u32).to_be_bytes()).as_flattened(),
+        [0x803, targets.len(), size, size].map(|word| (word as u32).to_be_bytes()).as_flattened(),
     )?;
     for target in targets {
-        file.write_all(&target.to_f32().map(|pixel| 255 * pixel as u8))?;
+        file.write_all(target.levels())?;
     }
     file.finish()
 }
@@ -148,20 +151,28 @@ impl Deref for Targets {
     type Target = [Target];
 
     fn deref(&self) -> &[Target] {
-        &self.0
+        &self.targets
     }
 }
 
-fn read(mut file: impl Read) -> Result<Targets, Fault> {
+fn load_file(path: &Path, tiling: Tiling) -> Result<Targets, TargetError> {
+    let open = || {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > MAX_BYTES { Err(Fault::TooLarge) } else { read(file, tiling) }
+    };
+    open().map_err(|fault| TargetError { path: path.into(), fault })
+}
+
+fn read(mut file: impl Read, tiling: Tiling) -> Result<Targets, Fault> {
     let start = take(&mut file, 2)?;
     let file = start.as_slice().chain(file);
     if start == [0x1f, 0x8b] {
-        arrays::read(MultiGzDecoder::new(file)).map_err(|fault| match fault {
+        arrays::read(MultiGzDecoder::new(file), tiling).map_err(|fault| match fault {
             Fault::Io(error) => Fault::Gzip(error),
             other => other,
         })
     } else {
-        arrays::read(file)
+        arrays::read(file, tiling)
     }
 }
 

@@ -4,19 +4,19 @@ use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, LumaA};
 
-use super::tiles::{GreyTile, Levels};
+use super::tiles::{GreyTile, Tiling};
 use super::{Fault, MAX_SIDE, MAX_TARGETS, TargetError, Targets};
 
-pub fn load(folder: &Path) -> Result<Targets, TargetError> {
+pub(super) fn load(folder: &Path, tiling: Tiling) -> Result<Targets, TargetError> {
     let at = |path: &Path, fault| TargetError { path: path.into(), fault };
     let paths = list(folder).map_err(|fault| at(folder, fault))?;
-    let tiles = paths.iter().map(|path| read(path).map_err(|fault| at(path, fault)));
+    let tiles = paths.iter().map(|path| read(path, tiling.format.size).map_err(|fault| at(path, fault)));
     let tiles = tiles.collect::<Result<Vec<_>, _>>()?;
     if tiles.is_empty() {
         return Err(at(folder, Fault::Empty));
     }
-    let set = Levels::of_set(tiles.iter().flat_map(GreyTile::extremes)).map_err(|fault| at(folder, fault))?;
-    Ok(Targets(tiles.iter().map(|tile| tile.target(set)).collect()))
+    let extremes: Vec<f32> = tiles.iter().flat_map(GreyTile::extremes).collect();
+    tiling.targets(extremes.into_iter(), tiles.into_iter().map(Ok)).map_err(|fault| at(folder, fault))
 }
 
 /// The pictures by name. One in a format that is not read stays listed, so that it is refused and
@@ -65,9 +65,9 @@ pub fn decode(path: &Path) -> Result<ImageBuffer<LumaA<u16>, Vec<u16>>, Fault> {
 }
 
 /// The picture's brightness over a black ground, fitted to the tile.
-fn read(path: &Path) -> Result<GreyTile, Fault> {
+fn read(path: &Path, size: usize) -> Result<GreyTile, Fault> {
     let picture = decode(path)?;
-    GreyTile::new(picture.width() as usize, picture.height() as usize, |x, y| {
+    GreyTile::new(size, picture.width() as usize, picture.height() as usize, |x, y| {
         let [grey, alpha] = picture.get_pixel(x as u32, y as u32).0;
         f32::from(grey) * f32::from(alpha)
     })

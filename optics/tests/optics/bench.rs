@@ -127,7 +127,7 @@ fn event_counts_match_an_independent_simulation() {
 
 #[test]
 fn in_the_dark_only_the_background_and_the_hot_pixels_fire() {
-    let run = Run::new(&Settings { pixel_noise: 0.0, ..Settings::default() }, &[Target::default(); 8]);
+    let run = Run::new(&Settings { pixel_noise: 0.0, ..Settings::default() }, &vec![Target::default(); 8]);
     let mut counts = vec![0u32; 640 * 480];
     run.events.iter().for_each(|event| counts[usize::from(event.y) * 640 + usize::from(event.x)] += 1);
     let (hot, other): (Vec<u32>, Vec<u32>) = counts.iter().partition(|&&count| count > 20);

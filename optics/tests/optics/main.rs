@@ -4,3 +4,4 @@ mod bench;
 mod rigs;
 mod stack;
 mod targets;
+mod tiles;

@@ -39,7 +39,7 @@ fn load(bytes: &[u8]) -> Result<Vec<Target>, String> {
 
 #[test]
 fn the_demo_digits_are_distinct_and_hold_ink() {
-    let digits: std::collections::HashSet<Target> = Targets::demo().iter().copied().collect();
+    let digits: std::collections::HashSet<Target> = Targets::demo().iter().cloned().collect();
     assert_eq!(digits.len(), 500);
     assert!(digits.iter().all(|digit| (20.0..300.0).contains(&digit.to_f32().iter().sum::<f32>())));
 }
@@ -89,11 +89,11 @@ fn drawn(side: u32, images: &[&dyn Fn(u32, u32) -> u8]) -> Vec<Target> {
 
 #[test]
 fn a_dim_image_and_one_on_a_bright_ground_keep_their_shapes() {
-    let digit = digits()[0];
+    let digit = &digits()[0];
     let inked =
         |ink: u8, ground: u8| move |x, y| if digit.is_lit(x as usize, y as usize) { ink } else { ground };
     let targets = drawn(28, &[&inked(255, 0), &inked(110, 0), &inked(3, 1), &inked(250, 150), &inked(9, 9)]);
-    assert_eq!(targets, [digit, digit, digit, digit, Target::default()]);
+    assert_eq!(targets, [digit, digit, digit, digit, &Target::default()].map(Target::clone));
 }
 
 #[test]

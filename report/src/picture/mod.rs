@@ -12,7 +12,7 @@ use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{Circle, Line, PrimitiveStyle, Rectangle};
 use embedded_graphics::text::{Baseline, Text};
-use goldeye_model::TILE;
+use goldeye_numerics::side_of;
 use goldeye_proto::Segment;
 use png::{ColorType, EncodingError};
 
@@ -20,12 +20,11 @@ pub use self::animation::Animation;
 use self::canvas::Canvas;
 pub use self::scene::{Scene, event_colour, event_levels, full_scale};
 
-const ZOOM: usize = 4;
-const SIDE: i32 = (TILE * ZOOM) as i32;
-const COLUMNS: usize = 5;
+const SIDE: i32 = 112;
+const COLUMNS: usize = 4;
 const MARGIN: i32 = 16;
 const LINE: i32 = 18;
-const CELL: Point = Point::new(2 * SIDE + 2 + MARGIN, SIDE + LINE + MARGIN / 2);
+const CELL: Point = Point::new(3 * (SIDE + 2) + MARGIN, SIDE + LINE + MARGIN / 2);
 
 const PAPER: Rgb888 = Rgb888::new(24, 26, 32);
 const PLOT: Rgb888 = Rgb888::new(38, 42, 52);
@@ -39,6 +38,7 @@ const TRACK_END: [u8; 3] = [255, 205, 70];
 pub struct Panel {
     pub segment: Segment,
     pub image: Vec<f32>,
+    pub measured: Option<Vec<f32>>,
     /// None at a step that showed no target.
     pub track: Vec<Option<[f32; 2]>>,
 }
@@ -76,10 +76,10 @@ pub fn grey_png(image: &[f32], width: usize) -> Vec<u8> {
 
 /// One reconstruction, a pixel for each value. The facts become text chunks.
 pub fn write_tile(out: impl Write, tile: &[f32], facts: &[(&str, String)]) -> Result<(), EncodingError> {
-    write_png(out, Size::new_equal(TILE as u32), ColorType::Grayscale, &grey(tile), facts)
+    write_png(out, Size::new_equal(side_of(tile) as u32), ColorType::Grayscale, &grey(tile), facts)
 }
 
-/// Each segment's image beside its track, under a title, a caption and any warnings.
+/// Each segment's images beside its track, under a title, a caption and any warnings.
 pub fn write_overview(
     out: impl Write,
     title: &str,
@@ -130,20 +130,34 @@ fn rgb(colour: Rgb888) -> [u8; 3] {
 }
 
 impl Canvas<Rgb888> {
-    fn panel(&mut self, panel: &Panel, corner: Point) {
-        let Segment { segment, present, damaged, drifted, .. } = panel.segment;
-        let notes = [(!present, ", no target"), (damaged, ", damaged"), (drifted, ", drifted")];
-        let notes: String = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
-        let colour = if damaged || drifted { WARNING } else { INK };
-        self.write(&format!("segment {segment}{notes}"), corner + Point::new(0, 2), colour);
-        let corner = corner + Point::new(0, LINE);
-        for (index, level) in grey(&panel.image).into_iter().enumerate() {
-            let at = corner + Point::new((index % TILE * ZOOM) as i32, (index / TILE * ZOOM) as i32);
+    fn tile(&mut self, image: &[f32], corner: Point) {
+        let size = side_of(image) as i32;
+        for (index, level) in (0..).zip(grey(image)) {
+            let pixel = Point::new(index % size, index / size);
+            let [first, next] = [pixel, pixel + Point::new(1, 1)].map(|pixel| corner + pixel * SIDE / size);
             let fill = PrimitiveStyle::with_fill(Rgb888::new(level, level, level));
-            self.add(Rectangle::new(at, Size::new_equal(ZOOM as u32)).into_styled(fill));
+            self.add(Rectangle::with_corners(first, next - Point::new(1, 1)).into_styled(fill));
+        }
+    }
+
+    fn panel(&mut self, panel: &Panel, corner: Point) {
+        let Segment { segment, present, damaged, drifted, expected_iou, doubtful, .. } = panel.segment;
+        let notes = [
+            (!present, ", no target"),
+            (damaged, ", damaged"),
+            (drifted, ", drifted"),
+            (doubtful, ", doubtful"),
+        ];
+        let expected = expected_iou.map(|iou| format!(", IoU ~{iou:.2}")).unwrap_or_default();
+        let notes: String = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
+        let colour = if damaged || drifted || doubtful { WARNING } else { INK };
+        self.write(&format!("segment {segment}{expected}{notes}"), corner + Point::new(0, 2), colour);
+        let mut corner = corner + Point::new(0, LINE);
+        for image in [&panel.image].into_iter().chain(&panel.measured) {
+            self.tile(image, corner);
+            corner.x += SIDE + 2;
         }
 
-        let corner = corner + Point::new(SIDE + 2, 0);
         let place = |position: [f32; 2]| {
             let [x, y] = position.map(|share| (share.clamp(0.0, 1.0) * (SIDE - 1) as f32).round() as i32);
             corner + Point::new(x, y)

@@ -1,6 +1,6 @@
 //! The model's region as a picture: its events, and a tile at its place.
 
-use goldeye_model::{Card, TILE};
+use goldeye_model::Card;
 
 use super::blend;
 
@@ -12,6 +12,8 @@ pub struct Scene {
     pub width: usize,
     pub height: usize,
     tile_side: f32,
+    /// The tile's own pixels a side.
+    tile_size: usize,
 }
 
 impl Scene {
@@ -19,7 +21,7 @@ impl Scene {
     pub fn new(card: &Card, longer: usize) -> Self {
         let region = [card.recipe.region.width, card.recipe.region.height].map(usize::from);
         let [width, height] = region.map(|side| (side * longer).div_ceil(region[0].max(region[1])));
-        Self { width, height, tile_side: card.tile_span * width as f32 }
+        Self { width, height, tile_side: card.tile_span * width as f32, tile_size: card.tile.size }
     }
 
     /// Black, with `tile` centred on a position in 0..1.
@@ -35,14 +37,16 @@ impl Scene {
         let covered = |side: usize, centre: f32| {
             let source = move |pixel: usize| {
                 let along = (pixel as f32 + 0.5 - centre * side as f32) / self.tile_side + 0.5;
-                (0.0..1.0).contains(&along).then(|| (pixel, ((along * TILE as f32) as usize).min(TILE - 1)))
+                (0.0..1.0)
+                    .contains(&along)
+                    .then(|| (pixel, ((along * self.tile_size as f32) as usize).min(self.tile_size - 1)))
             };
             (0..side).filter_map(source)
         };
         let columns: Vec<_> = covered(self.width, x).collect();
         for (row, tile_row) in covered(self.height, y) {
             for (column, tile_column) in &columns {
-                each(*column, row, tile_row * TILE + tile_column);
+                each(*column, row, tile_row * self.tile_size + tile_column);
             }
         }
     }
@@ -70,8 +74,8 @@ mod tests {
 
     #[test]
     fn a_tile_lies_centred_on_its_position_and_is_cut_at_the_edge() {
-        let scene = Scene { width: 8, height: 4, tile_side: 2.0 };
-        let tile = [1.0; TILE * TILE];
+        let scene = Scene { width: 8, height: 4, tile_side: 2.0, tile_size: 16 };
+        let tile = [1.0; 256];
         let lit = |centre| {
             let picture = scene.place(&tile, centre);
             (0..32)

@@ -170,8 +170,8 @@ impl Sweep<'_> {
     fn speckle(&self, bench: &Setup, shift_um: f64) -> Result<Cell> {
         let fine = trial::resolved(bench);
         let shown = Setup { size: fine.size.min(2 * CELL as usize), ..fine };
-        let frame =
-            Simulator::new(&shown, Place::new(bench, 0, shift_um))?.frame(Object::Target(*self.example));
+        let frame = Simulator::new(&shown, Place::new(bench, 0, shift_um))?
+            .frame(Object::Target(self.example.clone()));
         Ok(Cell::new(Raster::heat(&frame, shown.size)))
     }
 

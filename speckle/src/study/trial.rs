@@ -30,7 +30,7 @@ impl Split {
     pub fn new(all: &[Target], tested: usize) -> Result<Self> {
         let (training, test) = all.split_at(all.len().saturating_sub(tested));
         let apart: std::collections::HashSet<_> = test.iter().collect();
-        let training: Vec<_> = training.iter().filter(|target| !apart.contains(target)).copied().collect();
+        let training: Vec<_> = training.iter().filter(|target| !apart.contains(target)).cloned().collect();
         ensure!(
             Options,
             !training.is_empty(),
@@ -69,7 +69,10 @@ impl Trainer {
         let (regions, count) = (regions.collect::<Result<Vec<_>, _>>()?, self.plan.pairs);
         let pair = |index| -> Result<_, TrainError> {
             let target = nth_target(&self.targets.training, index, bench.seed);
-            Ok((regions[index * regions.len() / count].frame(Object::Target(target)), target.to_f32().into()))
+            Ok((
+                regions[index * regions.len() / count].frame(Object::Target(target.clone())),
+                target.to_f32(),
+            ))
         };
         let card = self.card.clone();
         let settings = &self.settings;
@@ -93,8 +96,10 @@ impl Trainer {
             let mut all = Vec::new();
             let mut example = None;
             for targets in targets.chunks(network.appetite()) {
-                let frames: Vec<_> =
-                    targets.par_iter().map(|&target| simulator.frame(Object::Target(target))).collect();
+                let frames: Vec<_> = targets
+                    .par_iter()
+                    .map(|target| simulator.frame(Object::Target(target.clone())))
+                    .collect();
                 let images = network.run(&frames)?;
                 all.extend(
                     images.iter().zip(targets).map(|(image, target)| scorer.of(image, &target.to_f32())),

@@ -14,7 +14,7 @@ use super::Setup;
 use super::far_field::Quadrants;
 
 /// What the mirrors show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Object {
     /// Each mirror shows the pixel that holds its centre.
     Target(Target),

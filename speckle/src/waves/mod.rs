@@ -9,7 +9,7 @@
 //!
 //! let setup = Setup { size: 32, ballistic: 0.5, ..Setup::PAPER };
 //! let simulator = Simulator::new(&setup, Place::default())?;
-//! assert_eq!(simulator.frame(Object::Target(Targets::demo()[0])).len(), 32 * 32);
+//! assert_eq!(simulator.frame(Object::Target(Targets::demo()[0].clone())).len(), 32 * 32);
 //! # Ok::<(), goldeye_optics::SettingsError>(())
 //! ```
 

@@ -6,7 +6,7 @@ use rand::prelude::*;
 /// The targets in order, and then round after round of distorted copies, as `seed` decides.
 pub fn nth_target(targets: &[Target], index: usize, seed: u64) -> Target {
     let copy = || distorted(&targets[index % targets.len()], seed.rotate_left(32) ^ index as u64);
-    targets.get(index).copied().unwrap_or_else(copy)
+    targets.get(index).cloned().unwrap_or_else(copy)
 }
 
 /// The target turned, stretched, bent, moved and thickened or thinned.
@@ -30,5 +30,5 @@ fn distorted(target: &Target, seed: u64) -> Target {
         let row = |y| lit(left, y) * (1.0 - (x - left)) + lit(left + 1.0, y) * (x - left);
         row(top) * (1.0 - (y - top)) + row(top + 1.0) * (y - top) > threshold
     });
-    if varied == Target::default() { *target } else { varied }
+    if varied == Target::default() { target.clone() } else { varied }
 }

@@ -3,17 +3,16 @@
 use goldeye_model::front_end::Offset;
 use goldeye_model::front_end::bench::{Light, Renderer};
 use goldeye_model::net::{BenchSlots, Shape};
-use goldeye_numerics::{Cholesky, Matrix, TILE, Wiener, mix_seeds};
+use goldeye_numerics::{Cholesky, Matrix, TILE, Wiener, mix_seeds, side_of};
 
 use crate::data::distorted;
 use crate::front_end::components::scatter;
 
-const PIXELS: usize = TILE * TILE;
 /// The covariance of the tiles is taken from this many distorted copies.
 const PRIOR_TILES: usize = 3000;
 /// With this many different tiles, half of the prior is their covariance. The rest is one that knows no shapes.
 const HALF_TRUSTED_TILES: f64 = 30.0;
-/// In that one, pixels this far apart are correlated by exp(-1/2), and none varies less than this.
+/// In that one, usual pixels this far apart are correlated by exp(-1/2), and none varies less than this.
 const CORRELATION_PIXELS: f64 = 1.5;
 const LEAST_VARIANCE: f64 = 0.01;
 /// The white noise that is added to what was seen, as a share of its variance.
@@ -32,15 +31,17 @@ impl TilePrior {
     pub fn new(tiles: &[Vec<f32>]) -> Self {
         let copy =
             |number: usize| distorted(&tiles[number % tiles.len()], 1.5, false, mix_seeds(&[number as u64]));
-        let (mean, scatter) = scatter((0..PRIOR_TILES).flat_map(copy).collect(), PIXELS);
+        let (mean, scatter) = scatter((0..PRIOR_TILES).flat_map(copy).collect(), tiles[0].len());
         Self { mean, scatter, trust: tiles.len() as f64 / (tiles.len() as f64 + HALF_TRUSTED_TILES) }
     }
 
     fn covariance(&self, one: usize, other: usize) -> f64 {
         let seen = |one: usize, other: usize| f64::from(self.scatter.row(one)[other]) / PRIOR_TILES as f64;
-        let apart = (one % TILE).abs_diff(other % TILE).pow(2) + (one / TILE).abs_diff(other / TILE).pow(2);
+        let size = side_of(&self.mean);
+        let apart = (one % size).abs_diff(other % size).pow(2) + (one / size).abs_diff(other / size).pow(2);
+        let reach = CORRELATION_PIXELS * size as f64 / TILE as f64;
         let spreads = ((seen(one, one) + LEAST_VARIANCE) * (seen(other, other) + LEAST_VARIANCE)).sqrt();
-        let shapeless = spreads * (-0.5 * apart as f64 / CORRELATION_PIXELS.powi(2)).max(-50.0).exp();
+        let shapeless = spreads * (-0.5 * apart as f64 / reach.powi(2)).max(-50.0).exp();
         self.trust * seen(one, other) + (1.0 - self.trust) * shapeless
     }
 }
@@ -63,7 +64,8 @@ pub(crate) fn fit_inverse(
     slots: &BenchSlots,
     weights: &mut [f32],
 ) {
-    let renderer = Renderer::new(light, window);
+    let renderer = Renderer::new(light, window, slots.tile_size);
+    let pixels = prior.mean.len();
     let canvas = &mut renderer.canvas();
     let mut light_in = |tile: &[f32]| {
         let mut out = vec![0.0; window.len()];
@@ -71,8 +73,8 @@ pub(crate) fn fit_inverse(
         out
     };
     let of_pixel =
-        |lit: usize| light_in(&(0..PIXELS).map(|pixel| f32::from(pixel == lit)).collect::<Vec<_>>());
-    let forward: Vec<Vec<f32>> = (0..PIXELS).map(of_pixel).collect();
+        |lit: usize| light_in(&(0..pixels).map(|pixel| f32::from(pixel == lit)).collect::<Vec<_>>());
+    let forward: Vec<Vec<f32>> = (0..pixels).map(of_pixel).collect();
     let mean_light = light_in(&prior.mean);
 
     let len = window.len();

@@ -89,7 +89,7 @@ impl<'a> Fit<'a> {
         whiteners: Option<&[Whitener]>,
     ) -> Vec<Powers> {
         let evidence = self.evidence;
-        let renderer = Renderer::new(&bench.light, evidence.grid);
+        let renderer = evidence.renderer(&bench.light);
         let of_shot = |(index, shot): (usize, &&Shot)| {
             let predicted = evidence.predict(&renderer, &mut renderer.canvas(), &bench.labels, shot);
             let errors = residual(&evidence.reader()(&bench.response, shot), &self.pattern, &predicted);
@@ -154,14 +154,13 @@ impl<'a> Fit<'a> {
 
     /// One step, on these shots.
     pub fn improve(&mut self, round: Round, shots: &[&Shot]) {
-        let grid = self.evidence.grid;
         let beliefs = self.beliefs(round, self.bench.clone());
         let trial = |(index, belief): (usize, &Belief)| {
             let bench = self.changed(round, |other| if other == index { DIFFERENCE } else { 0.0 });
-            Trial { renderer: (!belief.is_response).then(|| Renderer::new(&bench.light, grid)), bench }
+            Trial { renderer: (!belief.is_response).then(|| self.evidence.renderer(&bench.light)), bench }
         };
         let trials: Vec<Trial> = beliefs.par_iter().enumerate().map(trial).collect();
-        let renderer = Renderer::new(&self.bench.light, grid);
+        let renderer = self.evidence.renderer(&self.bench.light);
         let linearised: Vec<Linearised> =
             shots.par_iter().map(|shot| self.linearise(&renderer, &trials, shot)).collect();
 

@@ -10,12 +10,10 @@ mod still;
 #[cfg(test)]
 mod tests;
 
-use goldeye_model::front_end::bench::{
-    LabelMap, Light, MeasuredBench, MeasuredResponse, Misfit, Reader, Renderer,
-};
-use goldeye_model::front_end::{Offset, Priors, Tuning};
-use goldeye_model::net::Shape;
-use goldeye_model::{Card, TILE};
+use goldeye_model::Card;
+use goldeye_model::front_end::bench::{LabelMap, Light, MeasuredBench, MeasuredResponse, Misfit, Reader};
+use goldeye_model::front_end::{Offset, Priors, Sighting, Tuning};
+use goldeye_model::net::{FrontEndLayout, Shape};
 use goldeye_numerics::{quantile, sum_by};
 use rayon::prelude::*;
 
@@ -112,7 +110,7 @@ pub(crate) fn measure(
 
     let total = BLOB_ROUNDS + TILE_ROUNDS + if detail == Detail::Fine { FINE_ROUNDS } else { 0 };
     let mut rounds = Rounds { monitor, done: 0, total };
-    let mut fit = fit_coarsely(evidence, card, factors, Evenness::Beam, &mut rounds)?;
+    let mut fit = fit_coarsely(evidence, card, 1, factors, Evenness::Beam, &mut rounds)?;
     if detail == Detail::Fine {
         fit.bench.light.entry.knots = vec![0.0; ENTRY_KNOTS * ENTRY_KNOTS];
         fit.bench.light.exit.knots = vec![0.0; EXIT_KNOTS * EXIT_KNOTS];
@@ -165,38 +163,43 @@ pub fn locate_labels(
 /// A stabilised window, with its tile and where that has its centre.
 #[derive(Clone)]
 pub(crate) struct Window {
-    pub levels: Vec<f32>,
+    pub sighting: Sighting,
     pub tile: Vec<f32>,
     pub offset: Offset,
 }
 
-/// The even light that best explains some windows. None if it explains them poorly.
+/// The even light that best explains some windows, and how well. None if it does not even explain them coarsely.
 pub(crate) fn measure_windows(
     card: &Card,
-    shape: Shape,
-    windows: Vec<Window>,
+    layout: &FrontEndLayout,
+    windows: &[Window],
     monitor: &mut dyn Monitor,
-) -> Result<Option<Light>> {
-    let shot = |Window { levels, tile, offset }| Shot { tile, offsets: vec![offset], values: levels };
-    let shots: Vec<Shot> = windows.into_iter().map(shot).collect();
+) -> Result<Option<(Light, Misfit)>> {
+    let shot =
+        |Window { sighting, tile, offset }| Shot { tile, offsets: vec![offset], values: sighting.window };
+    let shots: Vec<Shot> = windows.iter().cloned().map(shot).collect();
     if shots.is_empty() {
         return Ok(None);
     }
+    let shape = layout.window;
     let evidence = Evidence { grid: shape, shots: &shots, camera: None };
     let mut rounds = Rounds { monitor, done: 0, total: BLOB_ROUNDS + TILE_ROUNDS };
-    let fit = fit_coarsely(evidence, card, vec![], Evenness::Even, &mut rounds)?;
-    let is_poor = misfit(shape, &fit.pattern, &compare(&fit)).0.is_poor();
-    Ok((!is_poor).then_some(fit.bench.light))
+    let fit = fit_coarsely(evidence, card, layout.shrink, vec![], Evenness::Even, &mut rounds)?;
+    let misfit = misfit(shape, &fit.pattern, &compare(&fit)).0;
+    Ok((misfit.smooth < MOST_COARSE_MISFIT).then_some((fit.bench.light, misfit)))
 }
 
+/// A cell of the evidence spans `shrink` of the card's a side.
 fn fit_coarsely<'a>(
     evidence: Evidence<'a>,
     card: &Card,
+    shrink: usize,
     factors: Vec<f32>,
     evenness: Evenness,
     rounds: &mut Rounds,
 ) -> Result<Fit<'a>> {
-    let pixels_per_cell = TILE as f32 / (card.tile_span * f32::from(card.recipe.grid.width));
+    let pixels_per_cell =
+        (shrink * card.tile.size) as f32 / (card.tile_span * f32::from(card.recipe.grid.width));
     let (light, peak) = start::first_guess(evidence, &factors, pixels_per_cell, card.unit());
     let response = MeasuredResponse { peak, factors };
     let bench = MeasuredBench {
@@ -249,7 +252,7 @@ impl Rounds<'_> {
 
 fn compare(fit: &Fit) -> Vec<Compared> {
     let evidence = fit.evidence;
-    let renderer = Renderer::new(&fit.bench.light, evidence.grid);
+    let renderer = evidence.renderer(&fit.bench.light);
     let of_shot = |shot| Compared {
         reading: evidence.reader()(&fit.bench.response, shot),
         predicted: evidence.predict(&renderer, &mut renderer.canvas(), &fit.bench.labels, shot),

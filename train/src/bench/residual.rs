@@ -1,10 +1,10 @@
 //! The difference between what the camera read and what a bench model predicts.
 
 use goldeye_model::Card;
-use goldeye_model::front_end::bench::{Canvas, LabelMap, MeasuredResponse, Reader, Reading, Renderer};
+use goldeye_model::front_end::bench::{Canvas, LabelMap, Light, MeasuredResponse, Reader, Reading, Renderer};
 use goldeye_model::front_end::{Offset, Tuning};
 use goldeye_model::net::Shape;
-use goldeye_numerics::{add_scaled, dot, exp, vectorised};
+use goldeye_numerics::{add_scaled, dot, exp, side_of, vectorised};
 
 use super::pattern::Pattern;
 
@@ -32,6 +32,14 @@ pub(super) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
+    pub fn tile_size(&self) -> usize {
+        side_of(&self.shots[0].tile)
+    }
+
+    pub fn renderer(&self, light: &Light) -> Renderer {
+        Renderer::new(light, self.grid, self.tile_size())
+    }
+
     pub fn moves(&self) -> bool {
         self.camera.is_some_and(|(card, _)| card.network.tracks)
     }

@@ -3,7 +3,7 @@
 use std::f32::consts::{PI, TAU};
 
 use goldeye_model::front_end::bench::{
-    Blur, Field, LabelMap, Lens, Light, MAX_HARMONICS, MeasuredResponse, Renderer, Series, level_of, light_of,
+    Blur, Field, LabelMap, Lens, Light, MAX_HARMONICS, MeasuredResponse, Series, level_of, light_of,
 };
 use goldeye_model::front_end::{Linear, Offset};
 use goldeye_model::net::Shape;
@@ -17,6 +17,7 @@ const GUESSED_THRESHOLD: f32 = 0.2;
 /// The stray light is not guessed to be fainter than e to the minus this of the blob's peak.
 const MOST_GUESSED_LEVEL: f32 = 3.0;
 const GUESSED_TAILS: f32 = 2.0;
+/// On a tile of the usual size.
 const GUESSED_WIDTHS_PIXELS: [f32; 6] = [2.0, 3.5, 6.0, 10.0, 17.0, 30.0];
 /// The images that a first guess rests on, and those that tell how the tile is turned.
 const GUESSING_IMAGES: usize = 100;
@@ -76,7 +77,7 @@ pub(super) fn first_guess(
     let guess = |width_pixels: f32| {
         let mut light = Light {
             blur: Blur { width_pixels, tails: GUESSED_TAILS, shape: [0.0; 3] },
-            entry: Field::even(range_cells * pixels_per_cell + TILE as f32 / 2.0),
+            entry: Field::even(range_cells * pixels_per_cell + evidence.tile_size() as f32 / 2.0),
             exit: Field::even(evidence.grid.width.max(evidence.grid.height) as f32 / 2.0),
             lens: Lens::straight(Linear::IDENTITY * pixels_per_cell.clamp(0.02, 50.0)),
             gain: 1.0,
@@ -84,7 +85,7 @@ pub(super) fn first_guess(
             series: Series { period_pixels: 1.0, harmonics: 1 },
         };
         light.series = series(&light, evidence.grid);
-        let renderer = Renderer::new(&light, evidence.grid);
+        let renderer = evidence.renderer(&light);
         let canvas = &mut renderer.canvas();
         let lights: Vec<f32> = shots
             .iter()
@@ -102,7 +103,10 @@ pub(super) fn first_guess(
             .sum();
         (error, Light { gain, saturation, ..light })
     };
-    let best = GUESSED_WIDTHS_PIXELS.map(guess).into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+    let best = GUESSED_WIDTHS_PIXELS
+        .map(|width| guess(width * evidence.tile_size() as f32 / TILE as f32))
+        .into_iter()
+        .min_by(|a, b| a.0.total_cmp(&b.0));
     (best.expect("there are widths").1, peak)
 }
 

@@ -4,14 +4,13 @@ use std::f32::consts::PI;
 
 use goldeye_model::Card;
 use goldeye_model::front_end::Linear;
-use goldeye_numerics::mix_seeds;
-use goldeye_numerics::score::TILE;
+use goldeye_numerics::{TILE, has_greys, mix_seeds, side_of};
 use rand::prelude::*;
 
 use super::{Sample, Samples};
 use crate::error::Result;
 
-/// The largest changes at a strength of 1.
+/// The largest changes at a strength of 1, in the pixels of a usual tile.
 const SHIFT_PIXELS: f32 = 2.0;
 const TURN_RAD: f32 = 0.2;
 const STRETCH: f32 = 0.12;
@@ -95,13 +94,32 @@ fn distortion(strength: f32, seed: u64) -> ([[f32; 2]; 2], [f32; 2]) {
     )
 }
 
+/// A tile's pixels to each of a usual one's.
+fn fineness(tile: &[f32]) -> f32 {
+    side_of(tile) as f32 / TILE as f32
+}
+
+/// Makes a resampled tile black and white again, if the `original` was.
+fn like(original: &[f32], mut resampled: Vec<f32>, threshold: f32) -> Vec<f32> {
+    if !has_greys(original) {
+        resampled.iter_mut().for_each(|pixel| *pixel = f32::from(*pixel >= threshold));
+    }
+    resampled
+}
+
 fn warp_tile(tile: &[f32], matrix: [[f32; 2]; 2], shift: [f32; 2]) -> Vec<f32> {
-    warp::<1>(tile, [TILE; 2], matrix, shift).iter().map(|&pixel| f32::from(pixel >= 0.5)).collect()
+    like(tile, warp::<1>(tile, [side_of(tile); 2], matrix, shift), 0.5)
+}
+
+/// The tile turned about its middle, and moved by so many of a usual tile's pixels.
+pub(crate) fn posed(tile: &[f32], turn_rad: f32, shift: [f32; 2]) -> Vec<f32> {
+    let (sin, cos) = turn_rad.sin_cos();
+    warp_tile(tile, [[cos, -sin], [sin, cos]], shift.map(|pixels| pixels * fineness(tile)))
 }
 
 /// The tile as a camera has it whose steps `turn` takes to the tile's.
 pub(crate) fn turned(tile: &[f32], turn: Linear) -> Vec<f32> {
-    warp::<1>(tile, [TILE; 2], [[turn.of_x.x, turn.of_y.x], [turn.of_x.y, turn.of_y.y]], [0.0; 2])
+    warp::<1>(tile, [side_of(tile); 2], [[turn.of_x.x, turn.of_y.x], [turn.of_x.y, turn.of_y.y]], [0.0; 2])
 }
 
 /// Another target like this one, for a simulation to show: turned and stretched about its centre of mass. It is also
@@ -109,21 +127,25 @@ pub(crate) fn turned(tile: &[f32], turn: Linear) -> Vec<f32> {
 pub fn distorted(tile: &[f32], strength: f32, moves: bool, seed: u64) -> Vec<f32> {
     let (matrix, shift) = distortion(SIMULATED_SHARE * strength, seed);
     let mass = tile.iter().sum::<f32>().max(1e-9);
-    let moment = |at: fn(usize) -> usize| {
-        let lever = |pixel: usize| at(pixel) as f32 - (TILE - 1) as f32 / 2.0;
+    let size = side_of(tile);
+    let moment = |at: &dyn Fn(usize) -> usize| {
+        let lever = |pixel: usize| at(pixel) as f32 - (size - 1) as f32 / 2.0;
         tile.iter().enumerate().map(|(pixel, lit)| lit * lever(pixel)).sum::<f32>() / mass
     };
-    let [x, y] = [moment(|pixel| pixel % TILE), moment(|pixel| pixel / TILE)];
-    let shifted = if moves { 0.0 } else { 0.5 };
+    let [x, y] = [moment(&|pixel| pixel % size), moment(&|pixel| pixel / size)];
+    let shifted = if moves { 0.0 } else { 0.5 * fineness(tile) };
     let pivot = |axis: usize| [x, y][axis] - matrix[axis][0] * x - matrix[axis][1] * y;
     warp_tile(tile, matrix, [0, 1].map(|axis| pivot(axis) + shifted * shift[axis]))
 }
 
 /// A `distorted` target that is also bent, and drawn thicker or thinner.
 pub(crate) fn reshaped(tile: &[f32], moves: bool, rng: &mut StdRng) -> Vec<f32> {
+    let side = side_of(tile);
+    let fineness = fineness(tile);
     let mut wave = || {
         let mut up_to = |most: f32| rng.random_range(-most..=most);
-        [up_to(BEND_PIXELS), up_to(BEND_RAD_PER_PIXEL), up_to(BEND_RAD_PER_PIXEL), up_to(PI)]
+        let rad_per_pixel = BEND_RAD_PER_PIXEL / fineness;
+        [up_to(BEND_PIXELS * fineness), up_to(rad_per_pixel), up_to(rad_per_pixel), up_to(PI)]
     };
     let waves = [[wave(), wave()], [wave(), wave()]];
     let shift_at = |x: f32, y: f32| {
@@ -134,18 +156,19 @@ pub(crate) fn reshaped(tile: &[f32], moves: bool, rng: &mut StdRng) -> Vec<f32> 
                 .sum::<f32>()
         })
     };
-    let places = (0..TILE * TILE).map(|pixel| [(pixel % TILE) as f32, (pixel / TILE) as f32]);
+    let places = (0..tile.len()).map(|pixel| [(pixel % side) as f32, (pixel / side) as f32]);
     let shifts: Vec<[f32; 2]> = places.clone().map(|[x, y]| shift_at(x, y)).collect();
     // The centre of mass stays where it is.
     let mass = tile.iter().sum::<f32>().max(1e-9);
     let mean =
         [0, 1].map(|axis| shifts.iter().zip(tile).map(|(shift, lit)| shift[axis] * lit).sum::<f32>() / mass);
     let threshold = 0.5 + THICKENING * rng.random_range(-1.0..1.0);
-    let lit = |([x, y], shift): ([f32; 2], &[f32; 2])| {
-        let taps = bilinear_taps([x + shift[0] - mean[0], y + shift[1] - mean[1]], [TILE; 2]);
-        f32::from(taps.iter().map(|&(at, weight)| weight * tile[at]).sum::<f32>() >= threshold)
+    let level = |([x, y], shift): ([f32; 2], &[f32; 2])| {
+        let taps = bilinear_taps([x + shift[0] - mean[0], y + shift[1] - mean[1]], [side; 2]);
+        taps.iter().map(|&(at, weight)| weight * tile[at]).sum::<f32>()
     };
-    distorted(&places.zip(&shifts).map(lit).collect::<Vec<_>>(), RESHAPING_STRENGTH, moves, rng.random())
+    let bent = like(tile, places.zip(&shifts).map(level).collect(), threshold);
+    distorted(&bent, RESHAPING_STRENGTH, moves, rng.random())
 }
 
 impl Samples for Jittered<'_> {
@@ -171,7 +194,8 @@ impl Samples for Jittered<'_> {
                 matrix,
                 shift.map(|pixels| pixels * self.cells_per_pixel),
             );
-            sample.tile = warp_tile(&sample.tile, matrix, shift);
+            sample.tile =
+                warp_tile(&sample.tile, matrix, shift.map(|pixels| pixels * fineness(&sample.tile)));
         }
         Ok(sample)
     }

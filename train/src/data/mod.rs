@@ -6,10 +6,9 @@ mod selection;
 mod spool;
 
 use goldeye_model::Fingerprint;
-use goldeye_numerics::TILE;
 
 pub use self::jitter::{Jittered, distorted};
-pub(crate) use self::jitter::{reshaped, turned};
+pub(crate) use self::jitter::{posed, reshaped, turned};
 pub use self::recorded::Recorded;
 pub use self::selection::Selection;
 pub use self::spool::{Spool, Storage};
@@ -20,7 +19,7 @@ use crate::error::Result;
 pub struct Sample {
     /// `[step][y][x][OFF, ON]`.
     pub counts: Vec<f32>,
-    /// The target, 28 x 28 in 0..1.
+    /// The target, a square in 0..1.
     pub tile: Vec<f32>,
     /// The target's centre at each step, in 0..1 of the region. Empty if it is not known.
     pub centres: Vec<[f32; 2]>,
@@ -65,10 +64,20 @@ pub trait Samples: Sync {
     }
 }
 
+/// A tile in 255ths, which is how it is kept.
+pub fn to_bytes(tile: &[f32]) -> Vec<u8> {
+    tile.iter().map(|pixel| (255.0 * pixel).round() as u8).collect()
+}
+
+pub fn from_bytes(tile: &[u8]) -> Vec<f32> {
+    tile.iter().map(|&pixel| f32::from(pixel) / 255.0).collect()
+}
+
 pub fn mean_tile(tiles: impl IntoIterator<Item = impl AsRef<[f32]>>) -> Vec<f32> {
-    let mut sums = vec![0.0; TILE * TILE];
+    let mut sums = vec![];
     let mut count = 0.0;
     for tile in tiles {
+        sums.resize(tile.as_ref().len(), 0.0);
         sums.iter_mut().zip(tile.as_ref()).for_each(|(sum, &pixel)| *sum += f64::from(pixel));
         count += 1.0;
     }

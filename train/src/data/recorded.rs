@@ -2,7 +2,7 @@
 
 use goldeye_numerics::quantile;
 
-use super::{Sample, Samples, Spool, Storage};
+use super::{Sample, Samples, Spool, Storage, from_bytes, to_bytes};
 use crate::error::Result;
 
 struct Entry {
@@ -30,7 +30,7 @@ impl Recorded {
         let steps =
             (counts.len() / self.bin_len).min(if centres.is_empty() { usize::MAX } else { centres.len() });
         self.counts.push(&counts[..steps * self.bin_len])?;
-        let tile = tile.iter().map(|pixel| (pixel * 255.0).round() as u8).collect();
+        let tile = to_bytes(tile);
         self.entries.push(Entry { record: self.pushed, steps, tile, centres: centres.to_vec() });
         self.pushed += 1;
         Ok(())
@@ -56,7 +56,7 @@ impl Samples for Recorded {
     }
 
     fn tile(&self, index: usize) -> Result<Vec<f32>> {
-        Ok(self.entries[index].tile.iter().map(|&pixel| f32::from(pixel) / 255.0).collect())
+        Ok(from_bytes(&self.entries[index].tile))
     }
 
     fn varies(&self) -> bool {

@@ -5,8 +5,9 @@ mod centroid;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use goldeye_model::drift::{Anomaly, Drift, DriftPool};
-use goldeye_model::{Activity, Engine, Estimate, Model, Runner};
-use goldeye_numerics::score::{ImageScores, TILE, TrackScores, image_scores, track_scores};
+use goldeye_model::front_end::Sighting;
+use goldeye_model::{Activity, Engine, Estimate, Model, Runner, Trust};
+use goldeye_numerics::score::{ImageScores, TrackScores, image_scores, track_scores};
 use rayon::prelude::*;
 
 use crate::data::{Sample, Samples};
@@ -24,6 +25,9 @@ pub struct Trial {
     /// The segment's image, and its scores.
     pub image: Vec<f32>,
     pub scores: ImageScores,
+    pub trust: Option<Trust>,
+    pub measured_image: Option<Vec<f32>>,
+    pub(crate) sighting: Option<Sighting>,
     /// Summed over the steps.
     pub activity: Activity,
     /// As if one runner had taken all the samples in order.
@@ -59,7 +63,22 @@ impl Trial {
         let image = runner.segment_image().to_vec();
         let anomaly = runner.anomaly();
         let scores = image_scores(&image, &sample.tile);
-        Ok(Self { index, sample, steps, image, scores, activity, drift: None, anomaly })
+        let trust = runner.judge_image();
+        let measured_image = runner.measured_image().map(Vec::from);
+        let sighting = runner.sighting().cloned();
+        Ok(Self {
+            index,
+            sample,
+            steps,
+            image,
+            scores,
+            trust,
+            measured_image,
+            sighting,
+            activity,
+            drift: None,
+            anomaly,
+        })
     }
 
     /// Whether any step showed a target.
@@ -146,7 +165,7 @@ fn next_trials(
             && let Some(index) = Some(next.fetch_add(1, Relaxed)).filter(|&index| index < samples.count())
         {
             let trial = Trial::run(model, runner, samples, index)?;
-            held += trial.sample.counts.len() + trial.steps.len() * TILE * TILE;
+            held += trial.sample.counts.len() + trial.steps.len() * trial.image.len();
             trials.push(trial);
         }
         Ok(trials)

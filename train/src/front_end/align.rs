@@ -9,7 +9,7 @@ use std::f32::consts::TAU;
 use goldeye_model::Stepper;
 use goldeye_model::front_end::{Projection, cubic_taps};
 use goldeye_model::net::Shape;
-use goldeye_numerics::score::{TILE, iou};
+use goldeye_numerics::score::tile_iou;
 use goldeye_numerics::{add_scaled, sigmoid};
 
 use crate::error::Result;
@@ -75,7 +75,7 @@ pub(super) fn face(
     mean: &mut [f32],
     basis: &mut [f32],
 ) -> Result<()> {
-    let mut logits = vec![0.0; TILE * TILE];
+    let mut logits = vec![0.0; examples.first().map_or(0, |(_, tile)| tile.len())];
     let mut score_with = |mean: &[f32], pose: Pose| -> Result<(f64, Pose)> {
         let mut projection = Projection::new(mean, &posed(basis, window, pose));
         let mut sum = 0.0;
@@ -84,7 +84,7 @@ pub(super) fn face(
             decoder.reset();
             (0..DECODER_STEPS).try_for_each(|_| decoder.step(0, features, &mut logits))?;
             logits.iter_mut().for_each(|logit| *logit = sigmoid(*logit));
-            sum += iou(&logits, tile);
+            sum += tile_iou(&logits, tile);
         }
         Ok((sum / examples.len() as f64, pose))
     };

@@ -2,19 +2,18 @@
 
 use goldeye_model::Card;
 use goldeye_model::front_end::bench::{Lens, Light, MeasuredBench, Renderer};
-use goldeye_model::front_end::{Findings, Linear, Offset, Tuning};
-use goldeye_numerics::add_scaled;
+use goldeye_model::front_end::{Linear, Offset, Sighting, Tuning};
 
 use super::candidate::{Candidate, Sight};
+use super::synthesis::window_errors;
 use crate::bench::{Measurement, Noise, TilePrior, Window, fit_inverse, measure_windows};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::split::Split;
 
-/// The most samples that the prior of the tiles, the noise, and the decoder's light are taken from.
+/// The most samples that the prior of the tiles is taken from, and the light and the noise of a window.
 const PRIOR_SAMPLES: usize = 2000;
-const NOISE_SAMPLES: usize = 600;
-const LIGHT_SAMPLES: usize = 400;
+const WINDOW_SAMPLES: usize = 600;
 /// A target is present down to this share of the faintest that was recorded, but to no less than this share of the
 /// contrast that an unmeasured bench would ask for.
 const PRESENCE_SHARE: f32 = 0.5;
@@ -78,13 +77,14 @@ impl<'a> Candidate<'a> {
         );
         let is_fresh = data.card.decoder_light.is_none();
         if is_fresh {
-            let renderer = Renderer::new(&decoder_light, layout.grid);
+            let renderer = Renderer::new(&decoder_light, layout.grid, data.card.tile.size);
             let mean_tile = candidate.weights[slots.mean_tile.clone()].to_vec();
             let template = &mut candidate.weights[layout.reference.template.clone()];
             renderer.level(&mut renderer.canvas(), &mean_tile, Offset::default(), template);
             candidate.weights[layout.reference.centring.clone()].fill(0.0);
         }
-        let errors = candidate.window_errors(monitor)?;
+        let errors = window_errors(&light, place, layout.window, candidate.own_windows(monitor)?);
+        let errors: Vec<Vec<f32>> = errors.into_iter().map(|error| error.window).collect();
         if !errors.is_empty() {
             fit_inverse(
                 &light,
@@ -102,34 +102,21 @@ impl<'a> Candidate<'a> {
         Ok(candidate)
     }
 
-    /// For each recorded sample, what its window has that the bench model does not give of its tile.
-    pub fn window_errors(&self, monitor: &mut dyn Monitor) -> Result<Vec<Vec<f32>>> {
-        let Some(bench) = &self.card.bench else { return Ok(vec![]) };
-        let renderer = Renderer::new(&bench.light.of_blob(self.graph.tracks), self.layout.window);
-        let canvas = &mut renderer.canvas();
-        let mut expected = vec![0.0; self.layout.window.len()];
-        let place = place_in_blob(bench, self.graph.tracks);
-        let error = |Window { mut levels, tile, offset }| {
-            renderer.level(canvas, &tile, offset + place, &mut expected);
-            add_scaled(&mut levels, &expected, -1.0);
-            levels
-        };
-        Ok(self.own_windows(NOISE_SAMPLES, monitor)?.into_iter().map(error).collect())
-    }
-
     /// Each sample's last window, with where its tile lies in that.
-    fn own_windows(&self, count: usize, monitor: &mut dyn Monitor) -> Result<Vec<Window>> {
-        let count = count.min(self.data().split);
+    pub fn own_windows(&self, monitor: &mut dyn Monitor) -> Result<Vec<Window>> {
+        let count = WINDOW_SAMPLES.min(self.data().split);
         self.last_steps(count, monitor, |Sight { front_end, tile, mean_error, .. }| {
-            let Findings { own_window, .. } = front_end.findings();
-            Window { levels: own_window.to_vec(), tile: tile.to_vec(), offset: mean_error }
+            let mut sighting = Sighting::of_darkness(self.layout.window);
+            front_end.keep(&mut sighting);
+            Window { sighting, tile: tile.to_vec(), offset: mean_error }
         })
     }
 
     /// Measures the light of the windows that the decoder is shown, so that a later fine-tuning can show it others so.
     pub fn fit_decoder_light(&mut self, monitor: &mut dyn Monitor) -> Result<()> {
-        let windows = self.own_windows(LIGHT_SAMPLES, monitor)?;
-        self.card.decoder_light = measure_windows(&self.card, self.layout.window, windows, monitor)?;
+        let windows = self.own_windows(monitor)?;
+        let measured = measure_windows(&self.card, &self.layout, &windows, monitor)?;
+        self.card.decoder_light = measured.filter(|(_, misfit)| !misfit.is_poor()).map(|(light, _)| light);
         Ok(())
     }
 }

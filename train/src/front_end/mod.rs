@@ -14,13 +14,14 @@ use goldeye_model::front_end::Tuning;
 use goldeye_model::{Card, Engine, Model};
 
 use self::candidate::Candidate;
-pub(crate) use self::synthesis::{Synthetic, synthesise};
+pub(crate) use self::synthesis::{StandIn, Synthetic, synthesise};
 use crate::bench::{Detail, measure};
 use crate::data::Selection;
 use crate::error::Result;
 use crate::evaluate::{Evaluation, evaluate};
-use crate::monitor::{Monitor, Validation};
+use crate::monitor::Monitor;
 use crate::split::Split;
+use crate::verdict::merit;
 
 /// Two front ends are compared on this many of the training samples.
 const COMPARED_SAMPLES: usize = 400;
@@ -76,14 +77,8 @@ fn is_better(measured: &Candidate, plain: &Candidate, is_trained: bool) -> Resul
     };
     let [measured, plain] = [score(measured)?, score(plain)?];
     if is_trained {
-        let merit = |Evaluation { image, track, .. }: &Evaluation| {
-            Validation {
-                iou: Some(image.iou),
-                track: track.map(|scores| scores.track),
-                ..Validation::default()
-            }
-            .merit()
-        };
+        let merit =
+            |Evaluation { image, track, .. }: &Evaluation| merit(image.iou, track.map(|scores| scores.track));
         return Ok(merit(&measured) > merit(&plain));
     }
     let motions = measured.track.zip(plain.track).filter(|_| data.graph.tracks);

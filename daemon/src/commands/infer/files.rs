@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use goldeye_io::output::{self, Output};
-use goldeye_lab::provenance::{DRIFTED, Provenance};
+use goldeye_lab::provenance::{DOUBTFUL, DRIFTED, Provenance};
 use goldeye_model::inference::{Observer, SegmentResult, StepResult};
-use goldeye_model::{Card, Runner, TILE};
+use goldeye_model::{Card, Runner};
+use goldeye_numerics::statistics::Moments;
 use goldeye_proto::{Segment, Step};
 use goldeye_report::picture::{self, Animation, Panel};
 use serde::Serialize;
@@ -19,6 +20,7 @@ use super::images::Images;
 const TRACKS: &str = "tracks.csv";
 const SEGMENTS: &str = "segments.csv";
 const IMAGES: &str = "images.npy";
+const MEASURED: &str = "measured.npy";
 pub const OVERVIEW: &str = "overview.png";
 const SUMMARY: &str = "summary.json";
 const STEP_IMAGES: &str = "step_images.npy";
@@ -48,6 +50,9 @@ pub struct Summary {
     pub drifted_segments: u64,
     pub first_drifted_segment: Option<u64>,
     pub max_drift: Option<f32>,
+    pub doubtful_segments: u64,
+    /// The mean over the segments that have one.
+    pub expected_iou: Option<f64>,
     pub steps: u64,
     /// From the first opening edge to the last closing edge, without jumps back of the clock.
     pub duration_us: u64,
@@ -73,6 +78,8 @@ pub struct Files {
     tracks: Output,
     segments: Output,
     images: Images,
+    measured: Option<Images>,
+    expected_ious: Moments,
     step_images: Option<Images>,
     film: Option<Film>,
     panels: Vec<Panel>,
@@ -84,17 +91,23 @@ pub struct Files {
     error: Option<io::Error>,
 }
 
-/// The files of a run with these options.
-pub fn names(args: &OutputArgs) -> Vec<&'static str> {
-    let extras = [args.step_images.then_some(STEP_IMAGES), args.animation.then_some(ANIMATION)];
+/// The files of a run with these options and this model.
+pub fn names(args: &OutputArgs, card: &Card) -> Vec<&'static str> {
+    let extras = [
+        card.optics().map(|_| MEASURED),
+        args.step_images.then_some(STEP_IMAGES),
+        args.animation.then_some(ANIMATION),
+    ];
     [TRACKS, SEGMENTS, IMAGES, OVERVIEW, SUMMARY].into_iter().chain(extras.into_iter().flatten()).collect()
 }
 
 impl Summary {
-    pub fn drift_warning(&self) -> Option<String> {
-        let count = self.drifted_segments;
-        let first = self.first_drifted_segment?;
-        Some(format!("drift in {count} segments, from {first} on: {DRIFTED}"))
+    /// Of drift, and of doubtful images.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let Self { drifted_segments: drifted, doubtful_segments: doubtful, .. } = self;
+        let drift = |first| format!("drift in {drifted} segments, from {first} on: {DRIFTED}");
+        let doubt = (*doubtful > 0).then(|| format!("{doubtful} of the images are doubtful: {DOUBTFUL}"));
+        self.first_drifted_segment.map(drift).into_iter().chain(doubt)
     }
 }
 
@@ -107,13 +120,15 @@ impl Files {
         engine: &'static str,
     ) -> Result<Self> {
         let create = |name| Output::create(&args.out.join(name), args.force);
+        let images = |name| anyhow::Ok(Images::new(create(name)?, card.tile.size)?);
         let mut tracks = create(TRACKS)?;
         let mut segments = create(SEGMENTS)?;
         let in_mm = if provenance.calibration.is_some() { ",x_mm,y_mm" } else { "" };
         writeln!(tracks, "segment,step,t_us,x,y,present,damaged,unvalidated{in_mm}")?;
         writeln!(
             segments,
-            "segment,start_us,end_us,steps,events,energy_j,damaged,damage,unvalidated,present,drift,drifted"
+            "segment,start_us,end_us,steps,events,energy_j,damaged,damage,unvalidated,present,drift,drifted,\
+             expected_iou,doubtful"
         )?;
         let Provenance { simulated, unvalidated, .. } = provenance;
         let film = || -> Result<Film> {
@@ -139,7 +154,7 @@ impl Files {
             model: provenance.model.clone().unwrap_or_default(),
             engine,
             unvalidated,
-            files: names(args),
+            files: names(args, card),
             ..Summary::default()
         };
         Ok(Self {
@@ -148,11 +163,10 @@ impl Files {
             provenance,
             tracks,
             segments,
-            images: Images::new(create(IMAGES)?)?,
-            step_images: args
-                .step_images
-                .then(|| anyhow::Ok(Images::new(create(STEP_IMAGES)?)?))
-                .transpose()?,
+            images: images(IMAGES)?,
+            measured: card.optics().map(|_| images(MEASURED)).transpose()?,
+            expected_ious: Moments::default(),
+            step_images: args.step_images.then(|| images(STEP_IMAGES)).transpose()?,
             film: args.animation.then(film).transpose()?,
             panels: Vec::new(),
             track: Vec::new(),
@@ -190,6 +204,7 @@ impl Files {
         self.write_overview(&mut overview)?;
         writeln!(summary, "{}", serde_json::to_string_pretty(&self.summary)?)?;
         let mut outputs = vec![self.tracks, self.segments, self.images.finish()?, overview, summary];
+        outputs.extend(self.measured.map(Images::finish).transpose()?);
         outputs.extend(self.step_images.map(Images::finish).transpose()?);
         outputs.extend(self.film.map(|film| film.animation.finish()).transpose()?);
         Ok((outputs, self.summary))
@@ -199,12 +214,13 @@ impl Files {
         let Summary { recording, simulated, model, unvalidated, segments, .. } = &self.summary;
         let title = format!("{recording}{}", if *simulated { " (simulated)" } else { "" });
         let caption = format!(
-            "Segments 0 to {} of {segments}. Left: the reconstruction. Right: the track across the region, \
-             from blue to yellow. Model {model:.16}.",
-            self.panels.len().saturating_sub(1)
+            "Segments 0 to {} of {segments}. Reconstruction, {}and track across the region from \
+             blue to yellow. Model {model:.16}.",
+            self.panels.len().saturating_sub(1),
+            if self.measured.is_some() { "measured image, " } else { "" }
         );
         let unvalidated = unvalidated.then(|| Provenance::UNVALIDATED.to_owned());
-        let warnings: Vec<String> = unvalidated.into_iter().chain(self.summary.drift_warning()).collect();
+        let warnings: Vec<String> = unvalidated.into_iter().chain(self.summary.warnings()).collect();
         Ok(picture::write_overview(out, &title, &caption, &warnings, &self.panels)?)
     }
 
@@ -228,10 +244,11 @@ impl Files {
         Ok(())
     }
 
-    fn write_segment(&mut self, segment: &Segment, image: &[f32]) -> io::Result<()> {
+    fn write_segment(&mut self, Panel { segment, image, measured, .. }: &Panel) -> io::Result<()> {
         let damage = segment.damage.iter().map(|reason| format!("{reason:?}").to_lowercase());
         let damage = damage.collect::<Vec<_>>().join(" ");
-        let drift = segment.drift.map(|score| score.to_string()).unwrap_or_default();
+        let [drift, expected_iou] = [segment.drift, segment.expected_iou]
+            .map(|score| score.map(|score| score.to_string()).unwrap_or_default());
         let Segment {
             segment,
             start_us,
@@ -243,13 +260,15 @@ impl Files {
             unvalidated,
             present,
             drifted,
+            doubtful,
             ..
         } = *segment;
         writeln!(
             self.segments,
             "{segment},{start_us},{end_us},{steps},{events},{energy_j:e},{damaged},{damage},{unvalidated},\
-             {present},{drift},{drifted}"
+             {present},{drift},{drifted},{expected_iou},{doubtful}"
         )?;
+        self.measured.iter_mut().zip(measured).try_for_each(|(file, image)| file.add(image))?;
         self.images.add(image)
     }
 
@@ -264,6 +283,11 @@ impl Files {
             summary.first_drifted_segment.get_or_insert(segment.segment);
         }
         summary.max_drift = summary.max_drift.into_iter().chain(segment.drift).reduce(f32::max);
+        summary.doubtful_segments += u64::from(segment.doubtful);
+        if let Some(iou) = segment.expected_iou {
+            self.expected_ious.add(iou.into());
+            summary.expected_iou = Some(self.expected_ious.mean());
+        }
         summary.steps += u64::from(segment.steps);
         summary.duration_us +=
             end_us - self.last_end_us.replace(end_us).map_or(start_us, |last| last.min(start_us));
@@ -281,7 +305,8 @@ fn stale_extras(folder: &Path, written: &[&str]) -> Vec<PathBuf> {
     let earlier: serde_json::Value = serde_json::from_slice(&earlier).unwrap_or_default();
     let listed =
         |name: &&str| earlier["files"].as_array().is_some_and(|files| files.contains(&(*name).into()));
-    let stale = [STEP_IMAGES, ANIMATION].into_iter().filter(listed).filter(|name| !written.contains(name));
+    let stale =
+        [MEASURED, STEP_IMAGES, ANIMATION].into_iter().filter(listed).filter(|name| !written.contains(name));
     stale.map(|name| folder.join(name)).collect()
 }
 
@@ -308,13 +333,17 @@ impl Observer for Files {
     fn segment(&mut self, result: &SegmentResult, runner: Option<&mut Runner>) {
         let segment = self.provenance.segment(result);
         // A segment too short for a step is black, so that image i is always that of segment i.
-        let image = runner.map_or(&[0.0; TILE * TILE][..], |runner| runner.segment_image());
-        let written = self.write_segment(&segment, image);
+        let (image, measured) = match runner {
+            Some(runner) => (runner.segment_image().to_vec(), runner.measured_image().map(Vec::from)),
+            None => (self.images.black(), self.measured.as_ref().map(Images::black)),
+        };
+        let panel = Panel { segment, image, measured, track: std::mem::take(&mut self.track) };
+        let written = self.write_segment(&panel);
         self.keep_error(written);
-        self.count(&segment);
+        self.count(&panel.segment);
         self.drifted = result.drift.map_or(self.drifted, |drift| drift.drifted);
         if self.panels.len() < MAX_PANELS {
-            self.panels.push(Panel { segment, image: image.into(), track: std::mem::take(&mut self.track) });
+            self.panels.push(panel);
         }
     }
 }

@@ -83,7 +83,7 @@ pub fn run(args: Args) -> Result<()> {
     if damaged_segments > 0 {
         say!("warning: {damaged_segments} of the segments are damaged; segments.csv says why");
     }
-    if let Some(warning) = summary.drift_warning() {
+    for warning in summary.warnings() {
         say!("warning: {warning}");
     }
     if summary.empty_segments > 0 {
@@ -105,9 +105,9 @@ pub fn run(args: Args) -> Result<()> {
 
 fn infer(args: &Args) -> Result<Summary> {
     let OutputArgs { out, force, .. } = &args.output;
-    output::check_folder(out, files::names(&args.output), *force)?;
     let ModelArgs { model, engine, threads } = &args.model;
     let weights = Weights::load(model.as_deref().unwrap_or(Path::new(DEFAULT_MODEL)))?;
+    output::check_folder(out, files::names(&args.output, weights.model.card()), *force)?;
     let recipe = weights.recipe(args.trigger.changes())?;
     let recording = Recording::open(&args.file, Some(recipe.sensor))?;
     let name = recording.name().to_owned();

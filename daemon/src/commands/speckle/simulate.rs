@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<()> {
         screens: args.screens,
         overwrite: args.force,
     };
-    let targets = goldeye_lab::targets::load(args.targets.as_deref())?;
+    let targets = goldeye_lab::targets::load(args.targets.as_deref(), Default::default(), &Stderr)?;
     progress::catch_signals()?;
     let frames = simulate(&options, &targets, &Stderr)?;
     stdout::print(&format!("simulated {frames} frames of {0}x{0} in {1}\n", setup.size, args.out.display()))

@@ -77,7 +77,10 @@ pub fn run(args: Args) -> Result<()> {
         overwrite: args.force,
     };
     threads::start(args.threads)?;
-    let run = Run::new(options, &goldeye_lab::targets::load(args.targets.as_deref())?)?;
+    let run = Run::new(
+        options,
+        &goldeye_lab::targets::load(args.targets.as_deref(), Default::default(), &Stderr)?,
+    )?;
     check_memory(run.memory_bytes()?, Device::Cpu, "--threads")?;
     progress::catch_signals()?;
     let study = run.complete(&mut Terminal::new(run.checkpoint(), true, 1.0), &Stderr).map_err(|error| {

@@ -119,6 +119,9 @@ pub struct SettingsArgs {
     /// The model will only ever see these targets: hold out other showings of them, which is no test of new ones
     #[arg(long)]
     known_targets: bool,
+    /// Leave --model as it is, and only learn how far to trust its images on this bench
+    #[arg(long, requires = "model")]
+    trust_only: bool,
 }
 
 impl SettingsArgs {
@@ -131,6 +134,7 @@ impl SettingsArgs {
             iou_weight,
             draws,
             known_targets,
+            trust_only: self.trust_only,
             ..self.optimiser.changes()
         }
     }

@@ -75,7 +75,7 @@ impl RunFiles {
     pub fn finish(&self, weights: &[u8], runs: u64) -> Result<()> {
         output::write(&self.out, weights, self.force)?;
         (0..runs).map(|run| self.checkpoint(run)).try_for_each(|path| {
-            std::fs::remove_file(&path)
+            output::remove(&path)
                 .with_context(|| format!("the model is written, but {} cannot be removed", path.display()))
         })
     }

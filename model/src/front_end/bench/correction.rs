@@ -1,7 +1,7 @@
 //! The front end's use of a measured bench: the linear estimate of the target, and the frames' departures.
 
 use fearless_simd::prelude::*;
-use goldeye_numerics::{Matrix, TILE, add_scaled, vectorised};
+use goldeye_numerics::{Matrix, add_scaled, vectorised};
 
 use super::light::{Light, light_of};
 use super::render::{Canvas, Renderer};
@@ -18,8 +18,8 @@ struct View {
 }
 
 impl View {
-    fn new(light: &Light, grid: Shape) -> Self {
-        let renderer = Renderer::new(light, grid);
+    fn new(light: &Light, grid: Shape, slots: &BenchSlots) -> Self {
+        let renderer = Renderer::new(light, grid, slots.tile_size);
         Self { canvas: renderer.canvas(), renderer }
     }
 
@@ -57,7 +57,7 @@ impl Inverse {
             synthesis: Projection::new(&vec![0.0; slots.modes], &weights[slots.synthesis.clone()]),
             tile: mean_tile.clone(),
             mean_tile,
-            decoder_view: View::new(decoder_light, window),
+            decoder_view: View::new(decoder_light, window, slots),
         }
     }
 
@@ -81,7 +81,7 @@ impl Inverse {
 
     fn multiply_accumulates(&self) -> usize {
         self.light.len()
-            + TILE * TILE
+            + self.tile.len()
             + self.analysis.multiply_accumulates()
             + self.synthesis.multiply_accumulates()
             + self.decoder_view.renderer.multiply_accumulates()
@@ -127,8 +127,8 @@ impl Correction {
             window: vec![0.0; window.len()],
             window_shape: window,
             inverse: Inverse::new(&bench.light, decoder_light, window, slots, weights),
-            real_view: View::new(&bench.light, grid),
-            even_view: View::new(&bench.light.of_blob(moves), grid),
+            real_view: View::new(&bench.light, grid, slots),
+            even_view: View::new(&bench.light.of_blob(moves), grid, slots),
             even_blob: matrix(),
             known_offsets: matrix(),
             image: vec![0.0; grid.len()],

@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use goldeye_numerics::{Matrix, TILE, dense_product, vectorised};
+use goldeye_numerics::{Matrix, dense_product, vectorised};
 
 use super::light::{Light, level_of};
 use crate::front_end::cubic_taps;
@@ -50,14 +50,14 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    fn sizes(&self) -> [usize; 3] {
-        [self.spectrum.rows, self.nodes.rows, self.nodes.columns]
+    fn sizes(&self) -> [usize; 4] {
+        [self.lit.rows, self.spectrum.rows, self.nodes.rows, self.nodes.columns]
     }
 }
 
 impl Renderer {
     /// The middle of the grid is the middle of the region.
-    pub fn new(light: &Light, grid: Shape) -> Self {
+    pub fn new(light: &Light, grid: Shape, tile_size: usize) -> Self {
         let fundamental = TAU / light.series.period_pixels;
         let waves = 2 * light.series.harmonics;
         let wave = |index: usize, pixels: f32| {
@@ -92,7 +92,8 @@ impl Renderer {
         let nodes = |start: fn(&Taps) -> usize| taps.iter().map(start).max().unwrap_or(0) + 4;
 
         let entry = (!light.entry.is_even()).then(|| {
-            let side = 2 * ((ENTRY_REACH * light.entry.half_width) as usize).clamp(TILE, MAX_ENTRY_PIXELS);
+            let side =
+                2 * ((ENTRY_REACH * light.entry.half_width) as usize).clamp(tile_size, MAX_ENTRY_PIXELS);
             let mut table = Matrix::zeros(side, side);
             table.load(&light.entry.on_grid(side, side));
             table
@@ -103,8 +104,8 @@ impl Renderer {
             saturation: light.saturation,
             entry,
             fundamental_rad_per_pixel: fundamental,
-            tile_waves: Matrix::from_fn(TILE, waves, |pixel, index| {
-                wave(index, pixel as f32 - (TILE - 1) as f32 / 2.0)
+            tile_waves: Matrix::from_fn(tile_size, waves, |pixel, index| {
+                wave(index, pixel as f32 - (tile_size - 1) as f32 / 2.0)
             }),
             transfer: Matrix::from_fn(waves, waves, transfer),
             row_waves: Matrix::from_fn(nodes(|taps| taps.top), waves, |row, index| {
@@ -118,24 +119,24 @@ impl Renderer {
     }
 
     pub fn canvas(&self) -> Canvas {
-        let [waves, rows, columns] = self.sizes();
+        let [tile_size, waves, rows, columns] = self.sizes();
         Canvas {
-            lit: Matrix::zeros(TILE, TILE),
-            shifted_waves: Matrix::zeros(TILE, waves),
-            across: Matrix::zeros(TILE, waves),
+            lit: Matrix::zeros(tile_size, tile_size),
+            shifted_waves: Matrix::zeros(tile_size, waves),
+            across: Matrix::zeros(tile_size, waves),
             spectrum: Matrix::zeros(waves, waves),
             down: Matrix::zeros(waves, columns),
             nodes: Matrix::zeros(rows, columns),
         }
     }
 
-    fn sizes(&self) -> [usize; 3] {
-        [self.transfer.rows, self.row_waves.rows, self.column_waves.columns]
+    fn sizes(&self) -> [usize; 4] {
+        [self.tile_waves.rows, self.transfer.rows, self.row_waves.rows, self.column_waves.columns]
     }
 
     pub fn multiply_accumulates(&self) -> usize {
-        let [waves, rows, columns] = self.sizes();
-        TILE * waves * (TILE + waves + 4) + waves * columns * (waves + rows) + 20 * self.taps.len()
+        let [tile_size, waves, rows, columns] = self.sizes();
+        tile_size * waves * (tile_size + waves + 4) + waves * columns * (waves + rows) + 20 * self.taps.len()
     }
 
     /// The level in each cell, by rows, of a tile whose centre is at `offset` from the middle. It allocates only if
@@ -146,7 +147,16 @@ impl Renderer {
         vectorised!(out.iter_mut().for_each(|cell| *cell = level_of(*cell, saturation)));
     }
 
-    /// The same before the pixels take its logarithm. It is linear in the tile.
+    /// The same, in new memory.
+    pub fn image(&self, tile: &[f32], offset: Offset) -> Matrix {
+        let mut levels = vec![0.0; self.grid.pixels()];
+        self.level(&mut self.canvas(), tile, offset, &mut levels);
+        let mut image = Matrix::zeros(self.grid.height, self.grid.width);
+        image.load(&levels);
+        image
+    }
+
+    /// The light, before the pixels take its logarithm. It is linear in the tile.
     pub fn light(&self, canvas: &mut Canvas, tile: &[f32], offset: Offset, out: &mut [f32]) {
         if canvas.sizes() != self.sizes() {
             *canvas = self.canvas();
@@ -195,7 +205,7 @@ impl Renderer {
             *slot = turn.map(|part| part as f32);
             turn = [turn[0] * step_cos - turn[1] * step_sin, turn[1] * step_cos + turn[0] * step_sin];
         }
-        for pixel in 0..TILE {
+        for pixel in 0..out.rows {
             let waves = self.tile_waves.row(pixel).as_chunks::<2>().0;
             for ((out, [cos, sin]), [by_cos, by_sin]) in
                 out.row_mut(pixel).as_chunks_mut().0.iter_mut().zip(waves).zip(&turns)
@@ -209,15 +219,16 @@ impl Renderer {
 /// Multiplies a tile by the entry field where it lies.
 #[inline(always)]
 fn illuminate(tile: &mut Matrix, entry: &Matrix, centre: Offset) {
-    let middle = (entry.rows - TILE) as f32 / 2.0;
+    let size = tile.rows;
+    let middle = (entry.rows - size) as f32 / 2.0;
     let Offset { x, y } = centre.limited(middle - 1.0) + Offset { x: middle, y: middle };
     let [left, top] = [x as usize, y as usize];
     let [right_share, lower_share] = [x.fract(), y.fract()];
-    for row in 0..TILE {
-        let upper = &entry.row(top + row)[left..][..=TILE];
-        let lower = &entry.row(top + row + 1)[left..][..=TILE];
+    for row in 0..size {
+        let upper = &entry.row(top + row)[left..][..=size];
+        let lower = &entry.row(top + row + 1)[left..][..=size];
         let between = |column: usize| upper[column] + lower_share * (lower[column] - upper[column]);
-        for (column, pixel) in tile.row_mut(row)[..TILE].iter_mut().enumerate() {
+        for (column, pixel) in tile.row_mut(row)[..size].iter_mut().enumerate() {
             *pixel *= between(column) + right_share * (between(column + 1) - between(column));
         }
     }
@@ -225,6 +236,7 @@ fn illuminate(tile: &mut Matrix, entry: &Matrix, centre: Offset) {
 
 #[cfg(test)]
 mod tests {
+    use goldeye_numerics::TILE;
     use rand::prelude::*;
 
     use super::super::light::{Blur, Field, Lens, Series, light_of};
@@ -258,7 +270,7 @@ mod tests {
             };
             let offset = Offset { x: up_to(4.0), y: up_to(4.0) };
             let tile: Vec<f32> = (0..TILE * TILE).map(|_| f32::from(rng.random_bool(0.2))).collect();
-            let renderer = Renderer::new(&light, grid);
+            let renderer = Renderer::new(&light, grid, TILE);
             let mut levels = vec![0.0; grid.pixels()];
             renderer.level(&mut renderer.canvas(), &tile, offset, &mut levels);
 
