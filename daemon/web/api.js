@@ -2,8 +2,20 @@
 
 const TOKEN_KEY = "goldeye-token";
 
+/** The daemon has answered, and says no. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
 /** The daemon wants a token, or another one. */
-export class Unauthorized extends Error {}
+export class Unauthorized extends Refusal {}
 
 export function token() {
   return sessionStorage.getItem(TOKEN_KEY);
@@ -24,14 +36,14 @@ export async function call(path, request) {
   try {
     if (token()) headers.set("Authorization", `Bearer ${token()}`);
   } catch {
-    throw new Unauthorized("the token holds characters that a token cannot have");
+    throw new Unauthorized("the token holds characters that a token cannot have", 401);
   }
   const response = await fetch(path, { ...request, headers }).catch(() => {
     throw new Error("the daemon does not answer; check that it is running");
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: `the answer was HTTP ${response.status}` }));
-  throw response.status === 401 ? new Unauthorized(error) : new Error(error);
+  throw new (response.status === 401 ? Unauthorized : Refusal)(error, response.status);
 }
 
 /**
@@ -40,4 +52,16 @@ export async function call(path, request) {
  */
 export async function put(path, body) {
   return (await call(path, { method: "PUT", body: JSON.stringify(body) })).json();
+}
+
+/**
+ * Saves what the daemon sends as a file. A plain link could not carry the token.
+ * @param {string} path
+ * @param {string} name
+ */
+export async function save(path, name) {
+  const href = URL.createObjectURL(await (await call(path)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return `Saving ${name}.`;
 }

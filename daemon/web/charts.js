@@ -47,3 +47,26 @@ export function chart(id, options) {
   }).observe(holder);
   return plot;
 }
+
+/**
+ * Puts a null between items that are not neighbours, so that no line bridges what is not known.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => number} place On the horizontal axis.
+ * @param {(before: T, next: T) => boolean} follows
+ */
+export function broken(items, place, follows) {
+  /** @type {number[]} */
+  const xs = [];
+  /** @type {(T | null)[]} */
+  const rows = [];
+  items.forEach((item, at) => {
+    if (at && !follows(items[at - 1], item)) {
+      xs.push((place(items[at - 1]) + place(item)) / 2);
+      rows.push(null);
+    }
+    xs.push(place(item));
+    rows.push(item);
+  });
+  return { xs, rows };
+}

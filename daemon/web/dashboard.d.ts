@@ -16,12 +16,17 @@ interface EventFrame extends Size {
   pixels: Uint16Array;
 }
 
+/** On which of a run's clocks its times are. */
+interface Clocked {
+  clock: number;
+}
+
 /** A text message, or a binary one that has been decoded. */
 type StreamMessage =
   Message | ({ type: "image" | "result" | "truth" } & Tile) | ({ type: "events" } & EventFrame);
 
 /** All that the page has heard of one segment. */
-interface HeardSegment {
+interface HeardSegment extends Partial<Clocked> {
   number: number;
   steps: Step[];
   /** In order of step. A slow page misses some. */

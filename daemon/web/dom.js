@@ -65,6 +65,17 @@ export function setRows(id, rows) {
   });
 }
 
+/**
+ * Shows a badge for each word that holds.
+ * @param {string} id
+ * @param {Record<string, boolean>} words
+ */
+export function setBadges(id, words) {
+  const shown = Object.keys(words).filter((word) => words[word]);
+  const badges = children(byId(id), shown.length, () => make("span", { className: "badge bad" }));
+  badges.forEach((badge, at) => setText(badge, shown[at]));
+}
+
 /** The colour that the style sheet now gives to `--name`. @param {string} name */
 export function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);

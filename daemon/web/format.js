@@ -41,6 +41,11 @@ export function duration(seconds) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
+/** @param {Region} region */
+export function describeRegion({ x, y, width, height }) {
+  return `${width} × ${height} px at (${x}, ${y})`;
+}
+
 /** Enough of a model's hash to tell it from another. @param {string} id */
 export function shortId(id) {
   return id.slice(0, 8);

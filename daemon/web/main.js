@@ -2,16 +2,18 @@
 
 /** @import { Mode } from "./playback.js" */
 
+import { startActions } from "./actions.js";
 import { setToken, token } from "./api.js";
 import { renderControls, startControls } from "./controls.js";
 import { byId, find, setText } from "./dom.js";
 import { DriftView } from "./drift.js";
+import { renderFigures } from "./figures.js";
 import { History } from "./history.js";
 import { Playback } from "./playback.js";
 import { renderEvents, renderScene } from "./scene.js";
 import { RECENT_SEGMENTS, Segments } from "./segments.js";
 import { SetupView } from "./setup.js";
-import { renderFreshness, renderScores, renderStatus } from "./status.js";
+import { renderFreshness, renderStatus } from "./status.js";
 import { Stream } from "./stream.js";
 import { Timeline } from "./timeline.js";
 
@@ -21,12 +23,13 @@ const FRAME_MS = 35;
 const DRAWING_SHARE = 0.4;
 const SLOWEST_FRAME_MS = 500;
 const THEME_KEY = "goldeye-theme";
-const TOPICS = {
-  live: ["status", "events", "edges", "segments", "steps", "images", "step_images"],
-  setup: ["status", "events", "edges", "segments", "setup"],
-};
+const VIEWS = ["live", "setup"];
+/** @type {Topic[]} Every view hears all of these, so that a visit to another one leaves no hole. */
+const RESULTS = ["status", "edges", "segments", "steps", "images"];
+/** @type {Topic[]} A hidden tab does without these, which cost the daemon some work. */
+const PICTURES = ["events", "step_images", "setup"];
 
-const past = new History();
+let past = new History();
 const playback = new Playback(past);
 const timeline = new Timeline("trigger", { x: "chart-x", y: "chart-y" });
 const segments = new Segments(playback);
@@ -35,26 +38,26 @@ const setup = new SetupView();
 const stream = new Stream(receive);
 const modes = [...byId("modes").querySelectorAll("input")];
 
-/** @type {Status | undefined} */
-let status;
-/** @type {keyof typeof TOPICS} */
-let view = "live";
+let view = VIEWS[0];
 let changed = true;
 let nextDrawAt = 0;
 
 /** @param {StreamMessage} message */
 function receive(message) {
   changed = true;
+  const before = past.status;
+  if (message.type === "status" && before && before.run !== message.run) {
+    // The daemon was upgraded, and this page with it.
+    if (before.version !== message.version) location.reload();
+    past = new History();
+    playback.restart(past);
+  }
   past.add(message);
-  if (message.type === "setup") setup.add(message);
-  if (message.type !== "status") return;
-  // The daemon was upgraded, and this page with it.
-  if (status && status.version !== message.version) location.reload();
-  status = message;
-  renderStatus(status);
-  renderControls(status);
-  renderScores(past);
-  drift.render(status);
+  if (message.type !== "status" || !past.status) return;
+  renderStatus(past.status);
+  renderControls(past.status);
+  setup.renderControls(past.status);
+  if (view === "live" && !document.hidden) drift.render(past, past.status);
 }
 
 /** @param {number} now */
@@ -66,6 +69,7 @@ function draw(now) {
   setTimeout(() => {
     nextDrawAt = Math.min(nextDrawAt, now + Math.max(FRAME_MS, (performance.now() - now) / DRAWING_SHARE));
   });
+  const { status } = past;
   renderFreshness(stream, status);
   byId("unlock").hidden = stream.state !== "locked";
   setText("token-note", token() ? "That token was refused." : "");
@@ -77,23 +81,28 @@ function draw(now) {
   for (const input of modes) input.checked = input.value === moment.mode;
   byId("replay").hidden = moment.mode === "live";
   setText("replay", moment.mode === "slow" ? "Replay" : "View paused");
-  renderEvents(moment, status);
-  renderScene(moment, status);
+  renderFigures(moment, status);
+  renderEvents(moment);
+  renderScene(moment);
   timeline.render(moment.history, moment.mode === "live" ? undefined : moment.segment);
-  segments.render(moment, status.model);
+  segments.render(moment);
 }
 
-/** Shows the view that the address names, and asks the daemon only for what that view needs. */
+/** Shows the view that the address names. */
 function route() {
   const given = /^#token=(.+)/.exec(location.hash)?.[1];
   if (given) {
     setToken(new URLSearchParams(`token=${given.replaceAll("+", "%2B")}`).get("token") ?? "");
     history.replaceState(null, "", location.pathname);
   }
-  view = location.hash === "#setup" ? "setup" : "live";
+  view = VIEWS.find((name) => location.hash === `#${name}`) ?? VIEWS[0];
   document.body.dataset.view = view;
-  for (const name of Object.keys(TOPICS)) byId(`to-${name}`).ariaCurrent = name === view ? "page" : null;
-  stream.subscribe(document.hidden ? ["status"] : TOPICS[view], RECENT_SEGMENTS);
+  for (const name of VIEWS) byId(`to-${name}`).ariaCurrent = name === view ? "page" : null;
+  changed = true;
+}
+
+function subscribe() {
+  stream.subscribe(document.hidden ? RESULTS : [...RESULTS, ...PICTURES], RECENT_SEGMENTS);
 }
 
 /** Dark unless light was chosen: a bright page spoils dark-adapted eyes, and the measurement. */
@@ -101,7 +110,6 @@ function applyTheme() {
   const light = localStorage.getItem(THEME_KEY) === "light";
   document.documentElement.dataset.theme = light ? "light" : "dark";
   setText("theme", light ? "Dark theme" : "Light theme");
-  setup.renderCharts();
 }
 
 byId("theme").addEventListener("click", () => {
@@ -117,10 +125,15 @@ byId("unlock").addEventListener("submit", (event) => {
 for (const input of modes)
   input.addEventListener("change", () => playback.setMode(/** @type {Mode} */ (input.value)));
 for (const name of ["click", "input", "resize"]) addEventListener(name, () => (changed = true));
-addEventListener("hashchange", route);
-document.addEventListener("visibilitychange", route);
+addEventListener("hashchange", () => {
+  route();
+  if (stream.state === "locked") stream.connect();
+});
+document.addEventListener("visibilitychange", subscribe);
 
+startActions((status) => receive({ type: "status", ...status }));
 startControls();
 applyTheme();
 route();
+subscribe();
 requestAnimationFrame(draw);

@@ -16,7 +16,9 @@ region: Region | null, };
 type Damage = "shed" | "lost" | "skipped" | "reset" | "clock" | "trigger" | "cut";
 
 /** A change on a trigger input. */
-type Edge = { t_us: number,
+type Edge = {
+/** Counts the edges of all inputs from 0. Where a number is skipped, nobody was listening. */
+number: number, t_us: number,
 /** The id in the camera's stream. The main input is usually 0. */
 channel: number, rising: boolean, };
 
@@ -87,8 +89,14 @@ load: number, };
 
 /** The recording in progress, or the last one. */
 type Recording = { on: boolean,
-/** Its name within the daemon's recordings folder. */
-file: string | null, bytes: number, segments: number,
+/** The file that `bytes` and `segments` describe: the last of `files`. */
+file: string | null,
+/** An unplug ends a file, and the recording goes on in the next. */
+files: Array<string>,
+/** Where they are on the daemon's machine. Null while there are none. */
+folder: string | null,
+/** The number of segments that it was asked to stop after. */
+limit: number | null, bytes: number, segments: number,
 /** Segments in which no event came. */
 empty_segments: number,
 /** How long the disk will last at the rate so far. */
@@ -169,7 +177,9 @@ type SourceState = "starting" | "running" | "retrying" | "ended" | "failed";
 /** Everything about the running daemon. */
 type Status = {
 /** The program's version. */
-version: string, uptime_s: number, source: Source,
+version: string,
+/** Another with each start of the daemon. Segments and edges count from 0 in each run. */
+run: string, uptime_s: number, source: Source,
 /** Null under `--model none`. */
 model: Model | null,
 /** The id of the model that a rollback would bring back. */
@@ -192,6 +202,8 @@ step_time: Timing,
 lag_ms: number, losses: Losses, activity: Activity,
 /** Null unless a camera is open. */
 camera: Camera | null, recording: Recording,
+/** The region that `setup` messages describe. Null until the stream has started. */
+setup_region: Region | null,
 /** Open websockets. */
 clients: number,
 /** Sentences for the operator, each with its remedy. */

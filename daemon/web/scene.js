@@ -1,19 +1,23 @@
 // The two large pictures: what the camera sees, and what the network makes of it.
 
+/** @import { History } from "./history.js" */
 /** @import { Moment } from "./playback.js" */
 
-import { find, setText } from "./dom.js";
-import { duration, fixed } from "./format.js";
+import { find, setBadges, setText } from "./dom.js";
+import { describeRegion, duration, fixed } from "./format.js";
 import { paintEvents, paintTile, surface } from "./paint.js";
+import { GLANCE_US, imageAt } from "./playback.js";
 
 const TRACK = "#ffffff";
 const TRUTH = "#4fd6c4";
+const LIMIT = "#b8a6ff";
 const LABEL = "#9aa4b2";
 /** How much of its surroundings is shown with the region. */
 const MARGIN = 1.25;
 const TRACK_STEPS = 64;
 const OLD_S = 3;
-const HOLD_US = 500_000;
+/** So many segments in a row without a target call for an explanation. */
+const EMPTY_RUN = 4;
 
 const eventsCanvas = find("events", HTMLCanvasElement);
 const sceneCanvas = find("scene", HTMLCanvasElement);
@@ -48,20 +52,15 @@ function place(area, view, side) {
 /**
  * The frames to draw, and what to call them.
  * @param {Readonly<Moment>} moment
- * @param {Model | null} model
  * @returns {[EventFrame[], string]}
  */
-function chooseFrames({ mode, history, segment, index }, model) {
+function chooseFrames({ mode, history, segment, index }) {
   const latest = history.frames.at(-1);
   const step = segment?.steps[index];
+  const model = segment && history.modelOf(segment);
   // Once the edges stop coming, the last blob must give way to what the camera sees now.
-  if (
-    summed.checked &&
-    model &&
-    segment &&
-    step &&
-    (mode !== "live" || history.nowUs - step.t_us < HOLD_US)
-  ) {
+  const isCurrent = mode !== "live" || ageUs(history, segment) < GLANCE_US;
+  if (summed.checked && model && step && isCurrent) {
     let frames = history.framesSinceEdge(segment, index, model.bin_us);
     // A segment's first steps arrive before its first frame.
     const before = history.closed.at(-1);
@@ -70,21 +69,31 @@ function chooseFrames({ mode, history, segment, index }, model) {
     }
     if (frames.length) return [frames, "summed since the edge"];
   }
-  const frame = mode === "live" ? latest : history.frameAt(step?.t_us ?? 0);
-  return frame
-    ? [[frame], `${Math.round(frame.span_us / 1000)} ms of events`]
-    : [[], "no events at this time"];
+  // Without a model a segment has no steps, and its first burst stands for it.
+  const heldUs = step?.t_us ?? (segment?.summary?.start_us ?? 0) + 1;
+  const frame = mode === "live" || !segment ? latest : history.frameAt(segment, heldUs);
+  return frame ? [[frame], `${Math.round(frame.span_us / 1000)} ms of events`] : [[], "no events were kept"];
 }
 
 /**
- * @param {Readonly<Moment>} moment
- * @param {Status} status
+ * The time since a segment's last step. It is not known across a new start of the clock.
+ * @param {History} history
+ * @param {HeardSegment | undefined} segment
  */
-export function renderEvents(moment, { source, model }) {
+function ageUs(history, segment) {
+  return segment?.clock === history.clock ? history.nowUs - (segment.steps.at(-1)?.t_us ?? 0) : Infinity;
+}
+
+/** @param {Readonly<Moment>} moment */
+export function renderEvents(moment) {
+  const { mode, history, segment } = moment;
   const { pen, width, height } = surface(eventsCanvas);
-  const [frames, note] = chooseFrames(moment, model);
+  const [frames, note] = chooseFrames(moment);
   setText("events-note", note);
+  if (!history.status) return;
+  const { source, camera } = history.status;
   if (!source.sensor) return;
+  const model = mode !== "live" && segment ? history.modelOf(segment) : history.status.model;
   const sensor = { x: 0, y: 0, ...source.sensor };
   const view = model && !wholeSensor.checked ? squareAround(model.region, MARGIN) : squareAround(sensor, 1);
   paintEvents(pen, frames, view, { width, height });
@@ -92,30 +101,54 @@ export function renderEvents(moment, { source, model }) {
   pen.lineWidth = 1;
   pen.strokeStyle = "#ffffff30";
   pen.strokeRect(...place(sensor, view, width));
+  if (camera?.region) {
+    pen.strokeStyle = LIMIT;
+    pen.strokeRect(...place(camera.region, view, width));
+  }
   if (!model) return;
   const box = place(model.region, view, width);
   pen.strokeStyle = "#ffffffb0";
   pen.strokeRect(...box);
-  const { region } = model;
   Object.assign(pen, { fillStyle: "#d5dbe3", textAlign: "center" });
-  const label = `region: ${region.width} × ${region.height} px at (${region.x}, ${region.y})`;
-  pen.fillText(label, box[0] + box[2] / 2, box[1] - 7);
+  pen.fillText(`region: ${describeRegion(model.region)}`, box[0] + box[2] / 2, box[1] - 7);
+}
+
+/** Why the picture is empty or old, if it is. @param {Readonly<Moment>} moment */
+function notice({ mode, history, segment, index }) {
+  const step = segment?.steps[index];
+  if (!history.status?.model) return "No model is loaded";
+  if (!segment || !step) return history.closed.length ? "No step ran" : "Waiting for a segment";
+  if (!history.modelOf(segment)) return "This segment's model was replaced before the page heard of it";
+  const ageS = mode === "live" ? ageUs(history, segment) / 1e6 : 0;
+  if (ageS === Infinity) return history.nowUs > 1e6 * OLD_S ? "From before the source started again" : "";
+  if (ageS > OLD_S) return `The last step was ${duration(ageS)} ago`;
+  if (step.present) return "";
+  const run = history.closed.filter(({ number }) => number <= segment.number).slice(-EMPTY_RUN);
+  return run.length === EMPTY_RUN && run.every(({ summary }) => !summary?.present)
+    ? "No target. If one is on show, the model does not suit this bench: roll back, or teach one."
+    : "No target";
 }
 
 /**
  * The reconstruction at its tracked position, to the scale of the events beside it.
  * @param {Readonly<Moment>} moment
- * @param {Status} status
  */
-export function renderScene({ mode, history, segment, index }, { model }) {
+export function renderScene(moment) {
+  const { mode, history, segment, index } = moment;
   const { pen, width } = surface(sceneCanvas);
-  const step = model ? segment?.steps[index] : undefined;
-  const waiting = model ? "Waiting for a trigger edge" : "No model is loaded";
-  const ageS = step && mode === "live" ? (history.nowUs - step.t_us) / 1e6 : 0;
-  const notice = ageS > OLD_S ? `The last step was ${duration(ageS)} ago` : step?.present ? "" : "No target";
-  setText("scene-notice", step ? notice : waiting);
+  const step = segment?.steps[index];
+  const model = step ? history.modelOf(segment) : history.status?.model;
+  const image = segment && imageAt(segment, index);
+  const isEarlier = mode !== "live" && image && image.step !== step?.step;
+  setText("scene-notice", notice(moment));
   setText("scene-note", step ? `segment ${step.segment} · step ${step.step}` : "");
-  setText("position", step?.present ? describePosition(step) : "");
+  setText(
+    "position",
+    isEarlier ? `the image is of step ${image.step}` : step?.present ? describePosition(step) : "",
+  );
+  // Until it closes, a segment has no verdict of its own.
+  const { drifted = false, damaged = false } = step ? { ...history.status, ...step, ...segment.summary } : {};
+  setBadges("scene-marks", { drifted, damaged, unvalidated: step?.unvalidated ?? false });
   if (!model) return;
 
   const [left, top, across, down] = place(model.region, squareAround(model.region, MARGIN), width);
@@ -140,7 +173,6 @@ export function renderScene({ mode, history, segment, index }, { model }) {
   drawTrail(pen, truths, TRUTH);
   // Without a target, x and y are only a guess, and the latest image that arrived may be older than the step.
   if (step.present) drawTrail(pen, steps.slice(steps.findLastIndex((it) => !it.present) + 1).map(at), TRACK);
-  const image = step.present && segment.images.findLast((it) => it.step <= step.step);
   if (image) {
     const [x, y] = at(step);
     const side = model.tile_span * across;

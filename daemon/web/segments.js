@@ -2,43 +2,35 @@
 
 /** @import { Moment, Playback } from "./playback.js" */
 
-import { byId, children, find, make, setText } from "./dom.js";
+import { byId, children, find, make, setBadges, setText } from "./dom.js";
 import { fixed, si } from "./format.js";
 import { paintTile } from "./paint.js";
+import { imageAt, restingIndex, watched } from "./playback.js";
 
 const STRIP_TILES = 18;
 export const RECENT_SEGMENTS = 12;
-/** An open segment that has lasted this long is worth watching as it grows. */
-const LONG_SEGMENT_US = 1e6;
 
 const slider = find("step", HTMLInputElement);
-
-/**
- * The segment for the strip. Short ones are shown once they are whole, since they grow too fast to follow.
- * @param {Readonly<Moment>} moment
- */
-function stripSegment({ mode, history, segment }) {
-  const lastedUs = (segment?.steps.at(-1)?.t_us ?? 0) - (segment?.steps[0]?.t_us ?? 0);
-  return mode !== "live" || lastedUs > LONG_SEGMENT_US ? segment : (history.closed.at(-1) ?? segment);
-}
 
 /** @param {HeardSegment | undefined} segment */
 function describe(segment) {
   if (!segment) return "";
   const { summary } = segment;
   const parts = [`segment ${segment.number}`];
-  if (summary) parts.push(`${summary.steps} steps`, `${si(summary.events)} events`);
+  if (!summary) parts.push("not over yet");
+  else parts.push(summary.model ? `${summary.steps} steps` : "no model", `${si(summary.events)} events`);
   if (summary?.score) parts.push(`IoU ${fixed(summary.score.iou, 2)}`);
-  if (summary && !summary.present) parts.push("no target");
+  if (summary?.model && !summary.present) parts.push("no target");
   if (summary?.drift != null) parts.push(`drift ${fixed(summary.drift, 2)}`);
   if (summary?.damaged) parts.push(`damaged: ${summary.damage.join(", ")}`);
   return parts.join(" · ");
 }
 
 /** The one word or number on a segment's card. @param {Segment} summary */
-function judge({ damaged, drifted, present, score }) {
+function judge({ damaged, drifted, model, events, present, score }) {
   if (damaged) return "damaged";
   if (drifted) return "drifted";
+  if (!model) return si(events, "ev");
   if (!present) return "empty";
   return score ? fixed(score.iou, 2) : "";
 }
@@ -56,6 +48,17 @@ function captionIn(holder) {
   return /** @type {HTMLElement} */ (holder.lastElementChild);
 }
 
+/** A segment's image, beside what it can be checked against. @param {HeardSegment | undefined} segment */
+function renderComparison(segment) {
+  const summary = segment?.summary;
+  const image = segment && (segment.result ?? imageAt(segment, restingIndex(segment)));
+  paintTile(find("result", HTMLCanvasElement), image);
+  paintTile(find("truth", HTMLCanvasElement), segment?.truth, true);
+  setText("comparison-note", segment ? `segment ${segment.number}` : "");
+  setText("truth-caption", summary?.score ? `truth · IoU ${fixed(summary.score.iou, 2)}` : "truth");
+  setBadges("comparison-marks", { drifted: summary?.drifted ?? false, damaged: summary?.damaged ?? false });
+}
+
 export class Segments {
   #playback;
 
@@ -65,21 +68,20 @@ export class Segments {
     slider.addEventListener("input", () => playback.showStep(slider.valueAsNumber));
   }
 
-  /**
-   * @param {Readonly<Moment>} moment
-   * @param {Model | null} model
-   */
-  render(moment, model) {
-    this.#renderStrip(moment, model);
+  /** @param {Readonly<Moment>} moment */
+  render(moment) {
+    const segment = watched(moment);
+    renderComparison(segment);
+    this.#renderStrip(moment, segment);
     this.#renderRecent(moment);
   }
 
   /**
    * @param {Readonly<Moment>} moment
-   * @param {Model | null} model
+   * @param {HeardSegment | undefined} segment
    */
-  #renderStrip(moment, model) {
-    const segment = stripSegment(moment);
+  #renderStrip(moment, segment) {
+    const model = segment && moment.history.modelOf(segment);
     const steps = segment?.steps ?? [];
     const shown = moment.mode === "live" ? steps.length - 1 : moment.index;
     const total = Math.max(steps.length, segment?.summary ? 0 : (model?.steps ?? STRIP_TILES));
@@ -93,14 +95,13 @@ export class Segments {
       const index = Math.round((at + 1) * stride) - 1;
       const step = steps[index]?.step;
       // Images that a slow page missed stay blank, unless a neighbour lies within the same tile.
-      const image = segment?.images.findLast((it) => it.step <= step && it.step > step - stride);
-      paintTile(canvasIn(tile), steps[index]?.present ? image : undefined);
+      const image = segment && imageAt(segment, index);
+      paintTile(canvasIn(tile), image && image.step > step - stride ? image : undefined);
       setText(captionIn(tile), model && step != null ? si(((step + 1) * model.bin_us) / 1e6, "s") : "");
       tile.dataset.index = String(index);
       tile.classList.toggle("later", index - stride >= shown);
       tile.classList.toggle("current", moment.mode !== "live" && index >= shown && index - stride < shown);
     });
-    paintTile(find("truth", HTMLCanvasElement), segment?.truth, true);
     setText("strip-note", describe(segment));
     // While live the slider rests at its end, where a drag or a key can take hold of it.
     Object.assign(slider, { max: Math.max(0, steps.length - 1), value: shown, disabled: !steps.length });
@@ -112,7 +113,7 @@ export class Segments {
    */
   #renderRecent(moment) {
     const recent = moment.history.closed.slice(-RECENT_SEGMENTS);
-    const current = stripSegment(moment);
+    const current = watched(moment);
     const cards = children(byId("recent"), RECENT_SEGMENTS, () => {
       const pictures = make(
         "span",
@@ -136,7 +137,7 @@ export class Segments {
       card.title = card.ariaLabel = describe(segment) || "no segment yet";
       card.toggleAttribute("disabled", !segment);
       card.classList.toggle("current", segment !== undefined && segment === current);
-      card.classList.toggle("empty", summary?.present === false);
+      card.classList.toggle("empty", summary?.present === false && summary.model !== null);
       card.classList.toggle("drifted", summary?.drifted ?? false);
       card.classList.toggle("damaged", summary?.damaged ?? false);
     });

@@ -2,17 +2,18 @@
 
 /** @import { History } from "./history.js" */
 
+import { onUse } from "./actions.js";
 import { put } from "./api.js";
-import { axis, chart, line } from "./charts.js";
-import { attempt, onUse } from "./controls.js";
+import { axis, broken, chart, line } from "./charts.js";
 import { byId, colour, find, setRows, setText } from "./dom.js";
-import { count, si } from "./format.js";
-import { pushBounded } from "./history.js";
+import { count, describeRegion, si } from "./format.js";
 import { paintEvents, surface } from "./paint.js";
-import { RegionEditor } from "./region.js";
+import { RegionEditor, placeBox } from "./region.js";
 import { Timeline } from "./timeline.js";
 
 const RATE_SECONDS = 60;
+/** Rates come each second, so two that are further apart than this have a gap between them. */
+const RATE_GAP_S = 3;
 const HOT_PIXEL_ROWS = 7;
 
 /**
@@ -21,7 +22,7 @@ const HOT_PIXEL_ROWS = 7;
  * @param {string} label Of the horizontal axis.
  * @param {uPlot.Scale} x
  * @param {uPlot.Series.PathBuilder} [paths]
- * @returns {(xs: number[], on: number[], off: number[]) => void} Shows new data.
+ * @returns {(xs: number[], on: (number | null)[], off: (number | null)[]) => void} Shows new data.
  */
 function polarityChart(id, label, x, paths) {
   const series = (/** @type {string} */ name) =>
@@ -40,14 +41,14 @@ function polarityChart(id, label, x, paths) {
     ],
     series: [{}, series("off"), series("on")],
   });
-  return (xs, on, off) => plot.setData([xs, off.map((value) => -value), on]);
+  return (xs, on, off) => plot.setData([xs, off.map((value) => value && -value), on]);
 }
 
 export class SetupView {
-  /** @type {Setup | undefined} */
-  #setup;
-  /** @type {(PolarityRates & { at: number })[]} */
-  #rates = [];
+  /** @type {Size | null} */
+  #sensor = null;
+  /** What the charts were last drawn from. @type {unknown[]} */
+  #drawn = [];
   #timeline = new Timeline("setup-trigger");
   #showRates = polarityChart("rate-chart", "time (s)", { range: [-RATE_SECONDS, 0] });
   #showHistogram = polarityChart(
@@ -56,7 +57,7 @@ export class SetupView {
     {},
     uPlot.paths.stepped?.({ align: 1 }),
   );
-  #editor = new RegionEditor((region) => attempt(() => put("api/setup", { region }).then(() => "")));
+  #editor = new RegionEditor();
 
   constructor() {
     onUse("region-default", async () => {
@@ -65,76 +66,99 @@ export class SetupView {
     });
     onUse("region-camera", async () => {
       await put("api/camera", { region: this.#editor.region });
-      return "The camera now sends only this region.";
+      return "";
     });
     onUse("region-lift", async () => {
-      await put("api/camera", { region: { x: 0, y: 0, ...this.#editor.sensor } });
-      return "The camera now sends the whole sensor.";
+      await put("api/camera", { region: { x: 0, y: 0, ...this.#sensor } });
+      return "";
     });
   }
 
-  /** @param {Setup} setup */
-  add(setup) {
-    this.#setup = setup;
-    pushBounded(this.#rates, { ...setup.region_rates, at: performance.now() / 1000 }, RATE_SECONDS + 1);
-    this.renderCharts();
-
-    const row = (/** @type {string} */ name, /** @type {PolarityRates} */ { on_per_s, off_per_s }) => [
-      name,
-      si(on_per_s, "ev/s"),
-      si(off_per_s, "ev/s"),
-    ];
-    setRows("rates", [row("Sensor", setup.sensor_rates), row("Region", setup.region_rates)]);
-    const hot = setup.hot_pixels;
-    setText("hot-note", hot.length ? `${count(hot.length)} ringed` : "none found");
-    setRows(
-      "hot-pixels",
-      hot.slice(0, HOT_PIXEL_ROWS).map((it) => [`(${it.x}, ${it.y})`, si(it.events_per_s, "ev/s")]),
-    );
-    const { edges, bin_us } = setup.since_edge;
+  /** @param {Status} status */
+  renderControls(status) {
+    const {
+      camera,
+      source: { sensor },
+    } = status;
+    this.#sensor = sensor;
+    this.#editor.render(status);
+    byId("hardware-region").hidden = !camera || !sensor;
+    if (!sensor) return;
+    byId("sensor-stage").style.setProperty("--aspect", String(sensor.width / sensor.height));
+    const limit = camera?.region;
+    placeBox(byId("limit"), limit, sensor);
     setText(
-      "histogram-note",
-      edges ? `in the region, per ${si(bin_us / 1e6, "s")}, mean of ${edges} edges` : "no opening edge came",
+      "limit-note",
+      `The camera sends ${limit ? `only ${describeRegion(limit)}` : "the whole sensor"}.`,
     );
-  }
-
-  renderCharts() {
-    if (!this.#setup) return;
-    const now = this.#rates.at(-1)?.at ?? 0;
-    this.#showRates(
-      this.#rates.map(({ at }) => at - now),
-      this.#rates.map(({ on_per_s }) => on_per_s),
-      this.#rates.map(({ off_per_s }) => off_per_s),
-    );
-    const { bin_us, edges, on, off } = this.#setup.since_edge;
-    // The empty tail is cut, in whole tens of bins so that the axis holds still.
-    const used = 10 * Math.ceil((on.findLastIndex((events, bin) => events + off[bin] > 0) + 2) / 10);
-    const perEdge = (/** @type {number[]} */ bins) =>
-      bins.slice(0, used).map((events) => events / (edges || 1));
-    const times = on.slice(0, used).map((_, bin) => (bin * bin_us) / 1000);
-    this.#showHistogram(times, perEdge(on), perEdge(off));
+    find("region-lift", HTMLButtonElement).disabled = !limit;
   }
 
   /**
    * @param {History} history
    * @param {Status} status
    */
-  render(history, { source: { sensor }, camera }) {
+  render(history, { source: { sensor } }) {
     this.#timeline.render(history);
-    byId("hardware-region").hidden = !camera;
-    if (!sensor) return;
-    byId("sensor-stage").style.setProperty("--aspect", String(sensor.width / sensor.height));
-    this.#editor.sensor = sensor;
-    if (this.#setup) this.#editor.follow(this.#setup.region);
+    const inputs = [history, history.setup, colour("on")];
+    if (inputs.some((input, at) => input !== this.#drawn[at])) {
+      this.#drawn = inputs;
+      this.#renderRates(history);
+      this.#renderHistogram(history.setup);
+    }
 
     const { pen, width, height } = surface(find("sensor", HTMLCanvasElement));
+    if (!sensor) return;
     paintEvents(pen, history.frames.slice(-1), { x: 0, y: 0, ...sensor }, { width, height });
     const scale = width / sensor.width;
     Object.assign(pen, { strokeStyle: "#ff6b81", lineWidth: 1 });
-    for (const { x, y } of this.#setup?.hot_pixels ?? []) {
+    for (const { x, y } of history.setup?.hot_pixels ?? []) {
       pen.beginPath();
       pen.arc((x + 0.5) * scale, (y + 0.5) * scale, 5, 0, 2 * Math.PI);
       pen.stroke();
     }
+  }
+
+  /** @param {History} history */
+  #renderRates({ setup, rates }) {
+    const row = (/** @type {string} */ name, /** @type {PolarityRates | undefined} */ rates) => [
+      name,
+      si(rates?.on_per_s, "ev/s"),
+      si(rates?.off_per_s, "ev/s"),
+    ];
+    setRows("rates", [row("Sensor", setup?.sensor_rates), row("Region", setup?.region_rates)]);
+    const nowS = rates.at(-1)?.heardS ?? 0;
+    const { xs, rows } = broken(
+      rates,
+      ({ heardS }) => heardS - nowS,
+      (before, next) => next.heardS - before.heardS < RATE_GAP_S,
+    );
+    this.#showRates(
+      xs,
+      rows.map((it) => it && it.on_per_s),
+      rows.map((it) => it && it.off_per_s),
+    );
+
+    const hot = setup?.hot_pixels ?? [];
+    setText("hot-note", !setup ? "" : hot.length ? `${count(hot.length)} ringed` : "none found");
+    setRows(
+      "hot-pixels",
+      hot.slice(0, HOT_PIXEL_ROWS).map((it) => [`(${it.x}, ${it.y})`, si(it.events_per_s, "ev/s")]),
+    );
+  }
+
+  /** @param {Setup | undefined} setup */
+  #renderHistogram(setup) {
+    const { bin_us, edges, on, off } = setup?.since_edge ?? { bin_us: 0, edges: 0, on: [], off: [] };
+    const note = edges
+      ? `in the region, per ${si(bin_us / 1e6, "s")}, mean of ${edges}`
+      : "no opening edge came";
+    setText("histogram-note", setup ? note : "");
+    // The empty tail is cut, in whole tens of bins so that the axis holds still.
+    const used = 10 * Math.ceil((on.findLastIndex((events, bin) => events + off[bin] > 0) + 2) / 10);
+    const perEdge = (/** @type {number[]} */ bins) =>
+      bins.slice(0, used).map((events) => events / (edges || 1));
+    const times = on.slice(0, used).map((_, bin) => (bin * bin_us) / 1000);
+    this.#showHistogram(times, perEdge(on), perEdge(off));
   }
 }

@@ -1,10 +1,9 @@
 // The state of the link and of the daemon: badges, notices and figures.
 
-/** @import { History } from "./history.js" */
 /** @import { Stream } from "./stream.js" */
 
 import { byId, children, make, setRows, setText } from "./dom.js";
-import { count, duration, fixed, shortId, si } from "./format.js";
+import { count, describeRegion, duration, fixed, shortId, si } from "./format.js";
 
 const STALE_S = 2;
 
@@ -20,6 +19,13 @@ const LOSSES = [
   ["disconnects", "Camera lost"],
 ];
 
+/** @type {Record<string, [string, string]>} */
+const BREAKS = {
+  lost: ["Offline", "The daemon does not answer"],
+  full: ["Full", "The daemon has too many clients. Close one, or raise http.max_clients"],
+  blocked: ["Blocked", "The daemon answers, but its websocket does not get through. Check the proxy"],
+};
+
 /**
  * A word for the badge and, unless the data is fresh, the reason.
  * @param {Stream} stream
@@ -28,12 +34,10 @@ const LOSSES = [
  */
 function freshness(stream, status) {
   if (stream.state === "locked") return ["Locked", "This daemon needs its access token."];
-  if (stream.state === "lost") {
+  if (stream.state in BREAKS) {
+    const [word, reason] = BREAKS[stream.state];
     const age = duration((performance.now() - stream.heardAt) / 1000);
-    return [
-      "Offline",
-      `The daemon does not answer; trying again.${status ? ` This data is ${age} old.` : ""}`,
-    ];
+    return [word, `${reason}; trying again.${stream.heardAt ? ` This data is ${age} old.` : ""}`];
   }
   if (!status) return ["Connecting", ""];
   const { kind, state, error, idle_s } = status.source;
@@ -65,6 +69,11 @@ export function renderStatus(status) {
   byId("unvalidated").hidden = !status.unvalidated;
   byId("recording-badge").hidden = !status.recording.on;
   byId("biases-badge").hidden = !status.camera?.biases_unlike_model.length;
+  byId("drift-badge").hidden = !status.drifted;
+  const limit = status.camera?.region;
+  byId("limit-badge").hidden = !limit;
+  byId("limit-badge").title = limit ? `The camera sends only ${describeRegion(limit)}` : "";
+  document.body.classList.toggle("has-truth", source.kind === "bench");
   setText(
     "source",
     source.sensor ? `${source.name} · ${source.sensor.width} × ${source.sensor.height}` : source.name,
@@ -74,11 +83,6 @@ export function renderStatus(status) {
     setText(item, warnings[at]),
   );
 
-  const seconds = (/** @type {number} */ ms) => si(status.totals.steps ? ms / 1000 : null, "s");
-  setText("event-rate", si(rates.events_per_s, "ev/s"));
-  setText("step-time", seconds(status.step_time.p50_ms));
-  setText("latency", seconds(status.latency.p99_ms));
-
   const rows = setRows(
     "losses",
     LOSSES.map(([key, name]) => [name, count(status.losses[key])]),
@@ -87,7 +91,7 @@ export function renderStatus(status) {
   setRows("pipeline", [
     ["Steps", `${si(rates.steps_per_s)}/s`],
     ["Trigger edges", `${si(rates.edges_per_s)}/s`],
-    ["Median latency", seconds(status.latency.p50_ms)],
+    ["Median latency", si(status.totals.steps ? status.latency.p50_ms / 1000 : null, "s")],
     ["Lag", si(status.lag_ms / 1000, "s")],
     ["Thread load", `${fixed(100 * rates.load, 0)}%`],
     ["Segments", count(status.totals.segments)],
@@ -121,37 +125,4 @@ function renderLayers(layers) {
     bar.style.setProperty("--share", `${(100 * layers[at].rate) / full}%`);
     setText(value, `${fixed(100 * layers[at].rate, 1)}%`);
   });
-}
-
-/** Means over the segments that the page remembers. @param {History} history */
-export function renderScores(history) {
-  /** @param {(summary: Segment) => number | undefined} pick */
-  const mean = (pick) => {
-    const values = history.segments.flatMap(({ summary }) => (summary?.steps ? (pick(summary) ?? []) : []));
-    return values.length ? values.reduce((sum, value) => sum + value) / values.length : undefined;
-  };
-  const iou = mean(({ score }) => score?.iou);
-  document.body.classList.toggle("has-truth", iou !== undefined);
-  setText(
-    "energy",
-    si(
-      mean(({ energy_j }) => energy_j),
-      "J",
-    ),
-  );
-  setText("iou", fixed(iou, 2));
-  setText(
-    "ssim",
-    fixed(
-      mean(({ score }) => score?.scene_ssim),
-      3,
-    ),
-  );
-  setText(
-    "track-error",
-    `${fixed(
-      mean(({ score }) => score?.track_mm),
-      2,
-    )} mm`,
-  );
 }

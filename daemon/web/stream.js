@@ -1,6 +1,6 @@
 // The websocket: decoding, and reconnecting for as long as the page is open.
 
-import { Unauthorized, call, token } from "./api.js";
+import { Refusal, Unauthorized, call, token } from "./api.js";
 
 const HEADER_BYTES = 32;
 const RETRY_MS = 1000;
@@ -31,8 +31,14 @@ function decodeBinary(buffer) {
   };
 }
 
+/**
+ * Why there is no stream: the daemon does not answer, wants a token, or has no room for another client; or it answers
+ * calls, and something on the way lets no websocket through.
+ * @typedef {"lost" | "locked" | "full" | "blocked"} Break
+ */
+
 export class Stream {
-  /** @type {"connecting" | "open" | "lost" | "locked"} `locked` waits for a token. */
+  /** @type {"connecting" | "open" | Break} */
   state = "connecting";
   /** When the last message came, as `performance.now()`. */
   heardAt = 0;
@@ -74,8 +80,18 @@ export class Stream {
     if (token()) url.searchParams.set("token", token() ?? "");
     const socket = Object.assign(new WebSocket(url), { binaryType: "arraybuffer" });
     signal.addEventListener("abort", () => socket.close());
-    socket.addEventListener("close", () => this.#drop("lost"), { signal });
+    let hasOpened = false;
+    socket.addEventListener("open", () => (hasOpened = true));
+    socket.addEventListener("close", () => (hasOpened ? this.#drop("lost") : this.#askWhy(signal)), {
+      signal,
+    });
     socket.addEventListener("message", ({ data }) => this.#receive(data), { signal });
+  }
+
+  /** @param {AbortSignal} signal */
+  async #askWhy(signal) {
+    const error = await call("ws", { signal }).catch((error) => error);
+    if (!signal.aborted) this.#drop(breakOf(error));
   }
 
   /** @param {string | ArrayBuffer} data */
@@ -92,11 +108,21 @@ export class Stream {
     this.#timer = setTimeout(() => this.#drop("lost"), SILENCE_MS);
   }
 
-  /** @param {"lost" | "locked"} state */
+  /** @param {Break} state */
   #drop(state) {
     this.state = state;
     this.#attempt.abort();
     clearTimeout(this.#timer);
-    if (state === "lost") this.#timer = setTimeout(() => this.connect(), RETRY_MS);
+    if (state !== "locked") this.#timer = setTimeout(() => this.connect(), RETRY_MS);
   }
+}
+
+/**
+ * @param {unknown} error Of a call.
+ * @returns {Break}
+ */
+function breakOf(error) {
+  /** @type {Record<number, Break | undefined>} */
+  const breaks = { 400: "blocked", 401: "locked", 503: "full" };
+  return (error instanceof Refusal && breaks[error.status]) || "lost";
 }

@@ -2,7 +2,7 @@
 
 /** @import { History } from "./history.js" */
 
-import { axis, chart, line } from "./charts.js";
+import { axis, broken, chart, line } from "./charts.js";
 import { colour } from "./dom.js";
 
 const Y_AXIS_PX = 34;
@@ -10,8 +10,12 @@ const MAX_LANES = 4;
 
 /** A stretch of time that several charts share. Zero is its right edge. */
 export class Timeline {
-  /** @type {History | undefined} */
-  #history;
+  /** @type {HeardSegment[]} Of the clock on show, as are the edges. */
+  #segments = [];
+  /** @type {Edge[]} */
+  #edges = [];
+  /** Until when no edge is missing after the last. */
+  #heardUntilUs = 0;
   /** @type {HeardSegment | undefined} */
   #marked;
   #spanS = 2;
@@ -51,15 +55,21 @@ export class Timeline {
    * @param {HeardSegment} [marked] A segment to highlight and keep in view.
    */
   render(history, marked) {
-    this.#history = history;
+    const clock = marked?.clock ?? history.clock;
+    this.#segments = history.segments.filter((segment) => segment.clock === clock);
+    this.#edges = history.edges.filter((edge) => edge.clock === clock);
     this.#marked = marked;
-    this.#fitSpan(history);
-    const markedUs = marked?.summary?.start_us ?? Infinity;
-    this.#endUs = Math.min(history.nowUs, markedUs + 0.9e6 * this.#spanS);
+    this.#fitSpan();
+    const isPresent = clock === history.clock;
+    const lastUs = isPresent ? history.nowUs : (this.#segments.at(-1)?.summary?.end_us ?? 0);
+    this.#endUs = Math.min(lastUs, (marked?.summary?.start_us ?? Infinity) + 0.9e6 * this.#spanS);
+    this.#heardUntilUs = isPresent && history.hasLatestEdge ? lastUs : 0;
 
-    // A null after each segment breaks the line there.
-    const rows = history.segments.flatMap(({ steps }) => (steps.length ? [...steps, null] : []));
-    const times = rows.map((step, at) => this.#seconds(step ? step.t_us : (rows[at - 1]?.t_us ?? 0) + 1));
+    const { xs: times, rows } = broken(
+      this.#segments.flatMap(({ steps }) => steps),
+      (step) => this.#seconds(step.t_us),
+      (before, next) => next.segment === before.segment && next.step === before.step + 1,
+    );
     for (const { name, plot } of this.#positions) {
       const truth = rows.map((step) => step?.truth?.[name] ?? null);
       plot.setData([times, truth, rows.map((step) => (step?.present ? step[name] : null))]);
@@ -70,10 +80,12 @@ export class Timeline {
     ]);
   }
 
-  /** Shows 4 to 14 segments, and changes the scale only when that no longer holds. @param {History} history */
-  #fitSpan(history) {
-    const starts = history.closed.map((segment) => (segment.summary?.start_us ?? 0) / 1e6);
-    const period = (starts[starts.length - 1] - starts[0]) / (starts.length - 1);
+  /** Shows 4 to 14 segments, and changes the scale only when that no longer holds. */
+  #fitSpan() {
+    const closed = this.#segments.flatMap(({ summary }) => summary ?? []);
+    const first = closed[0];
+    const last = closed[closed.length - 1];
+    const period = first ? (last.start_us - first.start_us) / (last.segment - first.segment) / 1e6 : 0;
     if (period > 0 && (this.#spanS < 4 * period || this.#spanS > 14 * period)) {
       this.#spanS = Number((7 * period).toPrecision(1));
     }
@@ -97,10 +109,10 @@ export class Timeline {
   /** @param {uPlot} plot */
   #shadeSegments(plot) {
     plot.ctx.save();
-    for (const segment of this.#history?.segments ?? []) {
+    for (const segment of this.#segments) {
       const { summary, steps } = segment;
       const left = this.#column(plot, summary?.start_us ?? steps[0]?.t_us ?? Infinity);
-      const right = this.#column(plot, summary?.end_us ?? Infinity);
+      const right = this.#column(plot, summary?.end_us ?? steps.at(-1)?.t_us ?? Infinity);
       const damaged = summary?.damaged ?? steps.at(-1)?.damaged;
       plot.ctx.fillStyle = colour(damaged ? "bad-wash" : segment === this.#marked ? "accent-wash" : "wash");
       plot.ctx.fillRect(left, plot.bbox.top, right - left, plot.bbox.height);
@@ -111,7 +123,7 @@ export class Timeline {
   /** One logic trace for each trigger channel. @param {uPlot} plot */
   #drawEdges(plot) {
     const { ctx: pen, bbox } = plot;
-    const edges = this.#history?.edges ?? [];
+    const edges = this.#edges;
     const channels = [...new Set(edges.map((edge) => edge.channel))]
       .sort((a, b) => a - b)
       .slice(0, MAX_LANES);
@@ -126,27 +138,44 @@ export class Timeline {
     pen.setLineDash([]);
     pen.textAlign = channels.length ? "right" : "center";
     if (!channels.length)
-      pen.fillText("no edge since this view opened", bbox.left + bbox.width / 2, bbox.top + bbox.height / 2);
+      pen.fillText("no edge has been heard", bbox.left + bbox.width / 2, bbox.top + bbox.height / 2);
     channels.forEach((channel, index) => {
       const level = (/** @type {boolean} */ high) => bbox.top + lane * (index + (high ? 0.2 : 0.8));
-      const own = edges.filter((edge) => edge.channel === channel);
-      let high = !own[0].rising;
       pen.beginPath();
-      // What came before the first edge that was kept is not known.
-      for (const edge of own) {
-        const column = this.#column(plot, edge.t_us);
-        const inside = column > bbox.left && column < bbox.left + bbox.width;
-        pen.lineTo(column, level(high));
-        high = edge.rising;
-        if (inside) pen.lineTo(column, level(!high));
-        pen[inside ? "lineTo" : "moveTo"](column, level(high));
+      for (const { fromUs, untilUs, high } of levels(edges, channel, this.#heardUntilUs)) {
+        const left = this.#column(plot, fromUs);
+        const isInside = left > bbox.left && left < bbox.left + bbox.width;
+        pen.moveTo(left, level(isInside ? !high : high));
+        pen.lineTo(left, level(high));
+        pen.lineTo(this.#column(plot, untilUs), level(high));
       }
-      pen.lineTo(bbox.left + bbox.width, level(high));
       pen.stroke();
       pen.fillText(`ch ${channel}`, bbox.left - 4 * devicePixelRatio, bbox.top + lane * (index + 0.5));
     });
     pen.restore();
   }
+}
+
+/**
+ * The level after each edge of a channel, for as long as it is known: until its next edge, or until an edge of any
+ * channel was missed.
+ * @param {Edge[]} edges Of all channels.
+ * @param {number} channel
+ * @param {number} heardUntilUs
+ */
+function levels(edges, channel, heardUntilUs) {
+  /** @type {{ fromUs: number, untilUs: number, high: boolean }[]} */
+  const found = [];
+  /** @type {(typeof found)[number] | undefined} */
+  let open;
+  for (const [at, edge] of edges.entries()) {
+    if (edge.number !== edges[at - 1]?.number + 1) open = undefined;
+    if (open) open.untilUs = edge.t_us;
+    if (edge.channel === channel)
+      found.push((open = { fromUs: edge.t_us, untilUs: edge.t_us, high: edge.rising }));
+  }
+  if (open) open.untilUs = Math.max(open.untilUs, heardUntilUs);
+  return found;
 }
 
 /**

@@ -71,8 +71,17 @@ pub struct CameraChange {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Recording {
     pub on: bool,
-    /// Its name within the daemon's recordings folder.
+    /// The file that `bytes` and `segments` describe: the last of `files`.
     pub file: Option<String>,
+    /// An unplug ends a file, and the recording goes on in the next.
+    #[serde(default)]
+    pub files: Vec<String>,
+    /// Where they are on the daemon's machine. Null while there are none.
+    #[serde(default)]
+    pub folder: Option<String>,
+    /// The number of segments that it was asked to stop after.
+    #[serde(default)]
+    pub limit: Option<u64>,
     pub bytes: u64,
     pub segments: u64,
     /// Segments in which no event came.

@@ -172,6 +172,9 @@ pub struct Score {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Edge {
+    /// Counts the edges of all inputs from 0. Where a number is skipped, nobody was listening.
+    #[serde(default)]
+    pub number: u64,
     pub t_us: u64,
     /// The id in the camera's stream. The main input is usually 0.
     pub channel: u8,

@@ -13,6 +13,9 @@ use crate::{Camera, Recording};
 pub struct Status {
     /// The program's version.
     pub version: String,
+    /// Another with each start of the daemon. Segments and edges count from 0 in each run.
+    #[serde(default)]
+    pub run: String,
     pub uptime_s: f64,
     pub source: Source,
     /// Null under `--model none`.
@@ -46,6 +49,9 @@ pub struct Status {
     /// Null unless a camera is open.
     pub camera: Option<Camera>,
     pub recording: Recording,
+    /// The region that `setup` messages describe. Null until the stream has started.
+    #[serde(default)]
+    pub setup_region: Option<Region>,
     /// Open websockets.
     pub clients: usize,
     /// Sentences for the operator, each with its remedy.

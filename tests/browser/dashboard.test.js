@@ -1,43 +1,11 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { GOLDEYE, folder, glows, launchBrowser, open, serve, shows } from "./harness.js";
-
-const STAND_IN = join(import.meta.dirname, "../../ffi/openeb-sys/stand-in/stand_in.c");
+import { darkRecording, glows, launchBrowser, open, serve, shows, simulate, trainedWith } from "./harness.js";
 
 const browser = await launchBrowser();
 after(() => browser.close());
-
-/**
- * A short simulated recording.
- * @param {import("node:test").TestContext} t
- * @param {string} name
- */
-function simulate(t, name) {
-  const path = join(folder(t), name);
-  execFileSync(GOLDEYE, ["simulate", "--out", path, "--count", "3"], { stdio: "pipe" });
-  return path;
-}
-
-/**
- * The same weights, with other biases on their card, which makes another model.
- * @param {Buffer} weights
- * @param {Biases} biases
- */
-function trainedWith(weights, biases) {
-  const end = 8 + weights.readUInt32LE(0);
-  const header = JSON.parse(weights.subarray(8, end).toString());
-  const metadata = JSON.parse(header.__metadata__.goldeye);
-  metadata.card.origin.biases = biases;
-  delete metadata.sha256;
-  header.__metadata__.goldeye = JSON.stringify(metadata);
-  const text = Buffer.from(JSON.stringify(header));
-  const length = Buffer.alloc(8);
-  length.writeUInt32LE(text.length);
-  return Buffer.concat([length, text, weights.subarray(end)]);
-}
 
 test("the virtual bench shows events, a reconstruction, the truth and scores", async (t) => {
   const page = await open(t, browser, (await serve(t)).url);
@@ -70,14 +38,7 @@ test("a changed medium raises the drift warning, with its remedy and history", a
 });
 
 test("a segment with no target shows no image and no track", async (t) => {
-  // EVT2 words: a time, a rising edge, a time 180 ms later, and a falling edge.
-  const words = new Uint32Array([0x8000_0010, 0xa000_0001, 0x8000_0b0d, 0xa000_0000]);
-  const path = join(folder(t), "dark.raw");
-  writeFileSync(
-    path,
-    Buffer.concat([Buffer.from("% evt 2.0\n% geometry 640x480\n% end\n"), Buffer.from(words.buffer)]),
-  );
-  const page = await open(t, browser, (await serve(t, ["--source", path])).url);
+  const page = await open(t, browser, (await serve(t, ["--source", darkRecording(t)])).url);
   await shows(page, "#recent .empty", "empty");
   await page.locator("#recent .empty").click();
   await shows(page, "#scene-notice", "No target");
@@ -144,7 +105,7 @@ test("the controls reset, swap, roll back and record", async (t) => {
   await page.getByRole("button", { name: "Stop recording" }).click();
   await page.locator("#recording-badge").waitFor({ state: "hidden" });
   const file = readdirSync(join(daemon.state, "recordings")).find((name) => name.endsWith(".raw"));
-  await shows(page, "#recording-note", file ?? "a recording");
+  await shows(page, "#recording-files", file ?? "a recording");
 });
 
 test("the set-up view needs no model, and its region can be dragged, nudged and typed", async (t) => {
@@ -175,34 +136,10 @@ test("the set-up view needs no model, and its region can be dragged, nudged and 
   await shows(page, "#region-option", "439,120,200,101");
   await page.locator("#region-width").fill("9999");
   await page.keyboard.press("Enter");
-  await shows(page, "#region-option", "0,120,640,101");
-});
-
-test("a camera's biases are set beside the model's, and its loss is shown", async (t) => {
-  const [shim, scene] = [join(folder(t), "shim.so"), simulate(t, "scene.raw")];
-  execFileSync("cc", ["-shared", "-fPIC", STAND_IN, "-o", shim]);
-  const daemon = await serve(t, ["--source", "camera"], {
-    env: { GOLDEYE_SHIM: shim, GOLDEYE_STAND_IN: scene },
-  });
-  const page = await open(t, browser, daemon.url);
-  await shows(page, "#unvalidated", "Unvalidated");
-  assert.equal(await page.locator("#simulated").isVisible(), false);
-
-  const weights = Buffer.from(await (await fetch(`${daemon.url}api/weights`)).arrayBuffer());
-  await fetch(`${daemon.url}api/weights`, { method: "PUT", body: trainedWith(weights, { bias_fo: 1477 }) });
-  await shows(page, "#bias-rows tr:not(.bad)", /bias_fo.*1477/);
-  // The camera clamps this value, and the page must show what it reads back.
-  await page.getByLabel("bias_fo").fill("5000");
-  await page.keyboard.press("Enter");
-  await shows(page, "#biases-badge", "Biases differ");
-  await shows(page, "#bias-rows tr.bad", /bias_fo.*≠ 1477/);
-  await page.waitForFunction(() => document.forms.biases.bias_fo.value === "1800");
-  await page.locator("#model-biases").click();
-  await page.locator("#biases-badge").waitFor({ state: "hidden" });
-  assert.equal((await daemon.status()).camera.biases.bias_fo, 1477);
-
-  rmSync(scene);
-  await shows(page, "body.stale #state", "No camera");
+  await shows(page, "#region-misfit", "439, 120, 9999, 101 is not a region of this 640 × 480 sensor");
+  await page.keyboard.press("Escape");
+  assert.equal(await page.locator("#region-width").inputValue(), "200");
+  assert.deepEqual((await daemon.status()).setup_region, { x: 439, y: 120, width: 200, height: 101 });
 });
 
 test("the page says when the daemon is gone, and finds it again", async (t) => {
@@ -252,14 +189,4 @@ test("a daemon with a token asks for it", async (t) => {
   const linked = await open(t, browser, `${url}#token=${token}`);
   await shows(linked, "#state", "Live");
   assert.equal(linked.url(), url);
-});
-
-test("both views fit a phone", async (t) => {
-  const page = await open(t, browser, (await serve(t)).url, { viewport: { width: 360, height: 740 } });
-  const width = () => page.evaluate(() => document.documentElement.scrollWidth);
-  await shows(page, "#iou", /\d/);
-  assert.equal(await width(), 360);
-  await page.getByRole("link", { name: "Set-up" }).click();
-  await shows(page, "#region-option", "--region");
-  assert.equal(await width(), 360);
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { chromium } from "playwright-core";
@@ -13,11 +13,18 @@ import { chromium } from "playwright-core";
 
 export const GOLDEYE = resolve(process.env.GOLDEYE ?? "target/debug/goldeye");
 /** Only a failing test waits this long. */
-const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = 60_000;
+
+const STAND_IN = join(import.meta.dirname, "../../ffi/openeb-sys/stand-in/stand_in.c");
+
+/** @param {string} program */
+export function which(program) {
+  return execFileSync("which", [program], { encoding: "utf8" }).trim();
+}
 
 export function launchBrowser() {
   return chromium.launch({
-    executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+    executablePath: process.env.CHROMIUM ?? which("chromium"),
     args: ["--disable-gpu", "--disable-quic"],
   });
 }
@@ -30,14 +37,16 @@ export function folder(t) {
 }
 
 /**
- * Starts `goldeye serve`, on a free port unless `listen` names one.
+ * Starts `goldeye serve`, on a free port unless `listen` names one, and with a new state folder unless `state` does.
  * @param {TestContext} t
  * @param {string[]} args
- * @param {{ env?: Record<string, string>, listen?: string }} options
+ * @param {{ env?: Record<string, string>, listen?: string, state?: string }} options
  */
-export async function serve(t, args = [], { env = {}, listen = "127.0.0.1:0" } = {}) {
-  const state = mkdtempSync(join(tmpdir(), "goldeye-"));
-  const child = spawn(GOLDEYE, ["serve", "--listen", listen, ...args], {
+export async function serve(t, args = [], { env = {}, listen = "127.0.0.1:0", state: kept } = {}) {
+  const state = kept ?? mkdtempSync(join(tmpdir(), "goldeye-"));
+  // A busy machine must not cost the pictures that a test waits for.
+  const patient = args.includes("--max-lag-ms") ? [] : ["--max-lag-ms", String(PATIENCE_MS)];
+  const child = spawn(GOLDEYE, ["serve", "--listen", listen, ...patient, ...args], {
     env: { ...process.env, STATE_DIRECTORY: state, ...env },
     stdio: ["pipe", "ignore", "pipe"],
   });
@@ -45,9 +54,8 @@ export async function serve(t, args = [], { env = {}, listen = "127.0.0.1:0" } =
   const stop = async () => {
     child.kill("SIGKILL");
     await exited;
-    rmSync(state, { recursive: true, force: true });
   };
-  t.after(stop);
+  t.after(() => stop().then(() => rmSync(state, { recursive: true, force: true, maxRetries: 5 })));
   let log = "";
   /** @type {string} */
   const address = await new Promise((found, reject) => {
@@ -59,7 +67,74 @@ export async function serve(t, args = [], { env = {}, listen = "127.0.0.1:0" } =
   });
   const url = `http://${address}/`;
   const status = async () => (await fetch(`${url}api/status`)).json();
-  return { address, url, state, stdin: child.stdin, status, stop };
+  /** Kills it, and starts it at the same address and with the same state. @param {string[]} args */
+  const restart = (args = []) => stop().then(() => serve(t, args, { env, listen: address, state }));
+  return { address, url, state, stdin: child.stdin, status, stop, restart };
+}
+
+/**
+ * A short simulated recording.
+ * @param {TestContext} t
+ * @param {string} name
+ * @param {string[]} args
+ */
+export function simulate(t, name, args = ["--count", "3"]) {
+  const path = join(folder(t), name);
+  execFileSync(GOLDEYE, ["simulate", "--out", path, ...args], { stdio: "pipe" });
+  return path;
+}
+
+/** A recording of one segment without events, which is not marked as simulated. @param {TestContext} t */
+export function darkRecording(t) {
+  // EVT2 words: a time, a rising edge, a time 180 ms later, and a falling edge.
+  const words = new Uint32Array([0x8000_0010, 0xa000_0001, 0x8000_0b0d, 0xa000_0000]);
+  const path = join(folder(t), "dark.raw");
+  writeFileSync(
+    path,
+    Buffer.concat([Buffer.from("% evt 2.0\n% geometry 640x480\n% end\n"), Buffer.from(words.buffer)]),
+  );
+  return path;
+}
+
+/**
+ * A daemon with a stand-in for a camera, which is plugged in while the file `scene` exists.
+ * @param {TestContext} t
+ * @param {string[]} args
+ */
+export async function serveCamera(t, args = []) {
+  const shim = join(folder(t), "shim.so");
+  const scene = simulate(t, "scene.raw");
+  execFileSync("cc", ["-shared", "-fPIC", STAND_IN, "-o", shim]);
+  const env = { GOLDEYE_SHIM: shim, GOLDEYE_STAND_IN: scene };
+  return { ...(await serve(t, ["--source", "camera", ...args], { env })), scene };
+}
+
+/**
+ * The same weights, with other biases on their card, which makes another model.
+ * @param {Buffer} weights
+ * @param {Biases} biases
+ */
+export function trainedWith(weights, biases) {
+  const end = 8 + weights.readUInt32LE(0);
+  const header = JSON.parse(weights.subarray(8, end).toString());
+  const metadata = JSON.parse(header.__metadata__.goldeye);
+  metadata.card.origin.biases = biases;
+  delete metadata.sha256;
+  header.__metadata__.goldeye = JSON.stringify(metadata);
+  const text = Buffer.from(JSON.stringify(header));
+  const length = Buffer.alloc(8);
+  length.writeUInt32LE(text.length);
+  return Buffer.concat([length, text, weights.subarray(end)]);
+}
+
+/**
+ * Swaps in a built-in model, as another user would.
+ * @param {string} url
+ * @param {string} name
+ */
+export async function swapIn(url, name) {
+  const body = readFileSync(join(import.meta.dirname, `../../model/builtin/${name}.safetensors`));
+  assert.equal((await fetch(`${url}api/weights`, { method: "PUT", body })).status, 200);
 }
 
 /**
@@ -95,16 +170,17 @@ export function shows(page, selector, hasText) {
   return page.locator(selector).filter({ hasText }).first().waitFor();
 }
 
+/** In a page: whether some of the canvas is amber, as ON events and a reconstruction are. @param {string} selector */
+export function isAmber(selector) {
+  const canvas = /** @type {HTMLCanvasElement | null} */ (document.querySelector(selector));
+  const data = canvas?.width && canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data;
+  return data && data.some((red, at) => at % 4 === 0 && red > data[at + 2] + 30);
+}
+
 /**
- * Waits until some of the canvas is amber: ON events, or a reconstruction.
  * @param {Page} page
  * @param {string} selector
  */
 export function glows(page, selector) {
-  const check = (/** @type {string} */ selector) => {
-    const canvas = /** @type {HTMLCanvasElement | null} */ (document.querySelector(selector));
-    const data = canvas?.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data;
-    return data?.some((red, at) => at % 4 === 0 && red > data[at + 2] + 30);
-  };
-  return page.waitForFunction(check, selector, { polling: 200 });
+  return page.waitForFunction(isAmber, selector, { polling: 200 });
 }

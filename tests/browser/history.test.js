@@ -33,7 +33,7 @@ test("memory stays bounded over many segments, one endless segment and a flood o
     const segment = Math.min(at, 100);
     history.add(step(segment, at, at));
     history.add(image(segment, at));
-    history.add({ type: "edge", t_us: at, channel: 0, rising: true });
+    history.add({ type: "edge", number: at, t_us: at, channel: 0, rising: true });
     history.add({ type: "events", t_us: at, span_us: 1, width: 640, height: 480, pixels });
   }
   const { steps, images } = history.segments.at(-1);
@@ -54,11 +54,35 @@ test("images find their segment in any order, and a snapshot holds still", () =>
   ]);
 });
 
-test("a clock that starts anew empties the history", () => {
+test("a clock that starts anew keeps each segment with its own frames", () => {
   const history = new History();
-  history.add(step(0, 0, 5_000_000));
-  history.add(step(1, 0, 10));
-  assert.deepEqual([history.segments.map(({ number }) => number), history.nowUs], [[1], 10]);
+  const frame = (/** @type {number} */ t_us) => ({
+    type: "events",
+    t_us,
+    span_us: 20,
+    pixels: new Uint16Array(),
+  });
+  // The frame at 520 is of the old clock, and comes late.
+  for (const message of [frame(20), step(0, 0, 500), frame(500), step(1, 0, 10), frame(520), frame(15)]) {
+    history.add(message);
+  }
+  const frames = history.segments.map((segment) => history.frameAt(segment, 10)?.t_us);
+  assert.deepEqual([frames, history.nowUs], [[20, 15], 15]);
+});
+
+test("what a new connection repeats is taken once", () => {
+  const history = new History();
+  const heard = [0, 1, 2].flatMap((number) => [
+    { type: "edge", number, t_us: 100 * number, channel: 0, rising: true },
+    step(number, 0, 100 * number + 10),
+    { type: "segment", segment: number, start_us: 100 * number },
+  ]);
+  for (const message of [...heard.slice(0, 5), { type: "hello" }, ...heard]) history.add(message);
+  const { segments, summaries, edges, clock } = history;
+  assert.deepEqual(
+    [segments.map(({ steps }) => steps.length), summaries.length, edges.length, clock],
+    [[1, 1, 1], 3, 3, 0],
+  );
 });
 
 test("frames are summed from the edge, unless one is missing or reaches into the segment before", () => {

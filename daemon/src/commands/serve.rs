@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use goldeye_lab::dataset::usual_bench;
 use goldeye_lab::weights::Weights;
-use goldeye_optics::{Geometry, Settings};
 use goldeye_proto::Status;
 use tokio::net::TcpListener;
 
@@ -158,8 +158,11 @@ impl Args {
         );
         match &config.source.input {
             Input::Bench => {
-                let trained_on = card.and_then(|card| card.origin.bench.as_deref()?.parse::<Geometry>().ok());
-                let settings = self.bench.settings_over(trained_on.map(Settings::new).unwrap_or_default())?;
+                // A swap does not change the bench, so neither may a restart that finds swapped weights.
+                let named = Slot::load(self.model.model.as_ref().unwrap_or(&config.model.weights), false);
+                let named = named.ok().flatten();
+                let usual = usual_bench(named.as_ref().map(|slot| slot.weights.model.card()));
+                let settings = self.bench.settings_over(usual)?;
                 let fits = card.map(|card| card.recipe.check_sensor(settings.sensor)).transpose();
                 fits.context("cannot use the virtual bench")?;
                 live::bench::plan(

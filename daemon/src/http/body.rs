@@ -41,10 +41,8 @@ fn too_large(rest: BodyDataStream, limit: usize) -> ApiError {
         sleep(Duration::from_millis(50)).await;
         rest.all(async |chunk| chunk.is_ok()).await
     }));
-    ApiError(
-        StatusCode::PAYLOAD_TOO_LARGE,
-        format!("the body is too large; this call takes at most {limit} bytes"),
-    )
+    let most = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+    ApiError(StatusCode::PAYLOAD_TOO_LARGE, format!("what was sent is too large; the limit is {most}"))
 }
 
 /// Takes JSON whatever the Content-Type, so that a plain `curl -d` works.

@@ -72,12 +72,13 @@ pub async fn stream(
     let Query(options) = options.map_err(|error| ApiError(error.status(), error.body_text()))?;
     let topics = options.topics()?;
     let backlog = options.backlog()?;
-    let upgrade = upgrade.map_err(|error| {
-        ApiError(error.status(), format!("{}; open /ws with a websocket client", error.body_text()))
-    })?;
+    // This comes first, since only by a plain request can a browser learn why it was refused.
     let slot = app.sockets.clone().try_acquire_owned().map_err(|_| {
         let why = "too many websocket clients; close one, or raise http.max_clients";
         ApiError(StatusCode::SERVICE_UNAVAILABLE, why.into())
+    })?;
+    let upgrade = upgrade.map_err(|error| {
+        ApiError(error.status(), format!("{}; open /ws with a websocket client", error.body_text()))
     })?;
     // Subscribing before the handshake is answered leaves no moment in which a step could slip by.
     let subscription = app.live.hub.subscribe(topics.clone(), backlog);

@@ -102,6 +102,14 @@ impl Board {
         })
     }
 
+    /// The region of the set-up view: the user's, or else the model's, or else the whole sensor.
+    pub fn setup_region(&self) -> Option<Region> {
+        let sensor = self.sensor?;
+        let recipe = self.weights().map(|weights| &weights.model.card().recipe);
+        let own = recipe.filter(|recipe| recipe.sensor == sensor).map(|recipe| recipe.region);
+        Some(self.studied.or(own).unwrap_or(Region::whole(sensor)))
+    }
+
     pub fn drifted(&self) -> bool {
         self.drift.is_some_and(|drift| drift.drifted)
     }

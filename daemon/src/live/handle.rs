@@ -49,6 +49,7 @@ pub struct Live {
     pub(super) truths: Truths,
     pub(super) camera_requests: ArrayQueue<CameraRequest>,
     pub(super) kind: SourceKind,
+    pub(super) run: String,
     pub(super) started: Instant,
     /// Since when the source has been waiting for a file or pipe, while it does.
     pub(super) waiting_since: Mutex<Option<Instant>>,

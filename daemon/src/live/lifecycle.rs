@@ -42,6 +42,7 @@ impl Live {
             truths: Truths::default(),
             camera_requests: ArrayQueue::new(8),
             kind,
+            run: format!("{:016x}", rand::random::<u64>()),
             started: Instant::now(),
             waiting_since: Mutex::new(None),
             capture: Mutex::new(None),

@@ -92,7 +92,8 @@ pub enum Report {
     MeasuredImage(Tile),
     /// With its image, if a step ran.
     Segment(SegmentResult, Option<Tile>),
-    Edge(Trigger),
+    /// With its number.
+    Edge(Trigger, u64),
     End,
     Answer(Reply, Outcome),
     Failed(ModelError),

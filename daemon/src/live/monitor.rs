@@ -56,7 +56,7 @@ fn view(live: &Live) -> Option<View> {
         board.sensor.filter(|_| live.hub.watched(Topic::Events) || live.hub.watched(Topic::Setup))?;
     let card = board.history.current.as_ref().map(|slot| slot.weights.model.card());
     let card = card.filter(|card| card.recipe.sensor == sensor);
-    let region = board.studied.or(card.map(|card| card.recipe.region)).unwrap_or(Region::whole(sensor));
+    let region = board.setup_region()?;
     // A twentieth of a bin shows where in it the events fall, and the histogram then spans 25 bins.
     let slot_us = card.map_or(1000, |card| card.recipe.bin_us.div_ceil(20));
     Some(View { sensor, region, slot_us, simulated: board.simulated })

@@ -67,8 +67,8 @@ impl Publisher {
             Report::Step { result, image, arrived, took } => self.step(&result, &image, arrived, took),
             Report::MeasuredImage(image) => self.open.measured_image = Some(image.to_vec()),
             Report::Segment(result, image) => self.segment(&result, image.as_ref()),
-            Report::Edge(Trigger { t_us, channel, rising }) => {
-                self.live.hub.push(&Message::Edge(Edge { t_us, channel, rising }));
+            Report::Edge(Trigger { t_us, channel, rising }, number) => {
+                self.live.hub.push(&Message::Edge(Edge { number, t_us, channel, rising }));
             }
             Report::End => {
                 lock(&self.live.board).state = goldeye_proto::SourceState::Ended;

@@ -38,8 +38,10 @@ struct State {
 /// The way from the source into the file.
 #[derive(Default)]
 struct Input {
-    /// The name of the present or the last file, and the way into it.
-    file: Option<(String, Tap)>,
+    /// The names of the files of the present or the last recording, and the way into the last of them.
+    files: Vec<String>,
+    tap: Option<Tap>,
+    limit: Option<u64>,
     /// A file is to start with the next stream.
     armed: bool,
     error: Option<String>,
@@ -51,6 +53,7 @@ struct Input {
 impl LiveRecorder {
     /// With `armed`, recording starts with the first stream.
     pub fn new(folder: PathBuf, armed: bool) -> Self {
+        let folder = std::path::absolute(&folder).unwrap_or(folder);
         Self { folder, state: Mutex::default(), input: Mutex::new(Input { armed, ..Input::default() }) }
     }
 
@@ -70,8 +73,8 @@ impl LiveRecorder {
     }
 
     pub(super) fn write(&self, mut bytes: &[u8]) {
-        let Input { file, word_bytes, partial, .. } = &mut *lock(&self.input);
-        let push = |bytes: &[u8]| file.iter().for_each(|(_, tap)| tap.push(bytes));
+        let Input { tap, word_bytes, partial, .. } = &mut *lock(&self.input);
+        let push = |bytes: &[u8]| tap.iter().for_each(|tap| tap.push(bytes));
         if !partial.is_empty() {
             let rest;
             (rest, bytes) = bytes.split_at(bytes.len().min(*word_bytes - partial.len()));
@@ -119,6 +122,11 @@ impl LiveRecorder {
             return Err(Refusal::NotNow("a recording is already on; turn it off first".into()));
         }
         state.max_segments = change.segments;
+        let mut input = lock(&self.input);
+        input.files.clear();
+        input.tap = None;
+        input.limit = change.segments;
+        drop(input);
         self.start_file(&mut state, conditions).map_err(|error| Refusal::Failed(format!("{error:#}")))
     }
 
@@ -136,7 +144,8 @@ impl LiveRecorder {
         let path = self.folder.join(&name);
         let tap = state.recorder.insert(Recorder::start(&path, &plan)?).tap().clone();
         let mut input = lock(&self.input);
-        input.file = Some((name, tap));
+        input.files.push(name);
+        input.tap = Some(tap);
         input.armed = false;
         input.error = None;
         drop(input);
@@ -155,14 +164,16 @@ impl LiveRecorder {
 
     pub(super) fn status(&self) -> Recording {
         let input = lock(&self.input);
-        let progress = input.file.as_ref().map(|(_, tap)| tap.progress());
+        let progress = input.tap.as_ref().map(Tap::progress);
         let on = input.armed || progress.as_ref().is_some_and(|progress| !progress.done);
         let recorder::Progress { bytes, segments, empty_segments, disk_left_s, error, .. } =
             progress.unwrap_or_default();
-        let file = input.file.as_ref().map(|(name, _)| name.clone());
         Recording {
             on,
-            file,
+            file: input.files.last().cloned(),
+            files: input.files.clone(),
+            folder: (!input.files.is_empty()).then(|| self.folder.display().to_string()),
+            limit: input.limit,
             bytes,
             segments,
             empty_segments,

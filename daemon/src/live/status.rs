@@ -99,6 +99,7 @@ impl Live {
         warnings.extend(self.results.as_ref().and_then(|log| log.error()));
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
+            run: self.run.clone(),
             uptime_s: self.started.elapsed().as_secs_f64(),
             source: proto::Source {
                 kind: self.kind,
@@ -139,6 +140,7 @@ impl Live {
             activity: board.activity.clone(),
             camera: board.camera(),
             recording,
+            setup_region: board.setup_region().map(region_to_proto),
             clients: self.hub.clients(),
             warnings,
         }

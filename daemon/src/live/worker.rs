@@ -36,6 +36,7 @@ struct Reporter {
     step_started: Instant,
     usual_step: Duration,
     waiting_swap: Option<Reply>,
+    edges: u64,
 }
 
 impl SkipRule {
@@ -57,6 +58,7 @@ impl Worker {
             step_started: now,
             usual_step: Duration::ZERO,
             waiting_swap: None,
+            edges: 0,
         };
         Self {
             link,
@@ -209,8 +211,9 @@ impl Observer for Reporter {
 
     fn edge(&mut self, trigger: Trigger) {
         if self.link.edges_watched.load(Relaxed) {
-            self.link.report(Report::Edge(trigger));
+            self.link.report(Report::Edge(trigger, self.edges));
         }
+        self.edges += 1;
     }
 
     fn swapped(&mut self, binner: Box<Binner>, runner: Option<Runner>, first_segment: u64) {
