@@ -10,6 +10,7 @@ mod infer;
 mod interruptions;
 mod lab;
 mod lifecycle;
+mod markers;
 mod recordings;
 mod released_weights;
 mod serve;

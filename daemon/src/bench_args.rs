@@ -57,8 +57,8 @@ impl BenchArgs {
 #[command(about = None, long_about = None, next_help_heading = HEADING)]
 pub struct WiringArgs {
     /// What the display signals: gate (active during each target), or a pulse for each target, each frame of a
-    /// target, or each picture (blanks included)
-    #[arg(long, value_name = "gate|target|frame|picture", default_value_t)]
+    /// target, or each picture (blanks included); or none
+    #[arg(long, value_name = "gate|target|frame|picture|none", default_value_t)]
     bench_trigger: TriggerPattern,
     /// The trigger line idles high
     #[arg(long)]

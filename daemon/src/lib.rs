@@ -7,6 +7,7 @@ mod camera_args;
 pub mod commands;
 mod config;
 mod data_args;
+mod display;
 mod http;
 mod live;
 mod model_args;

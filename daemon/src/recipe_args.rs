@@ -88,7 +88,8 @@ pub struct TriggerArgs {
     #[arg(long, value_name = "US")]
     pub min_pulse_us: Option<u32>,
     /// Where segments end: `gate` (at the opposite edge; the default), `pulse:US` (that long after a start
-    /// pulse), `pulses:N` (after N pulses, one a frame), `pulses:N+B` (the same, where B blank pictures then pulse too); or with no trigger cable `free` (run free: find the
+    /// pulse), `pulses:N` (after N pulses, one a frame), `pulses:N+B` (the same, where B blank pictures then pulse too); or with no trigger cable `marker` or `marker:N` (the N frames, by default 18,
+    /// after each marker in the light), `free` (run free: find the
     /// target, and keep following it) or `timer:US` (start afresh at that interval)
     #[arg(long, value_name = "RULE")]
     #[serde(with = "as_text")]

@@ -15,6 +15,36 @@ region: Region | null, };
 /** A reason not to trust a segment. */
 type Damage = "shed" | "lost" | "skipped" | "reset" | "clock" | "trigger" | "cut";
 
+/** The screen that shows targets for the daemon. */
+type Display = {
+/** A `/display` page is playing. */
+page: boolean,
+/** Targets can be shown: by that page, or by the virtual bench's own screen. */
+ready: boolean,
+/** Targets are being shown and recorded. */
+showing: boolean,
+/** The frame period, while it is ready. */
+frame_us: number | null,
+/** How long one target takes, with its markers. */
+target_s: number | null,
+/** Targets shown since the start. */
+shown: number,
+/** Those of them that had a late or dropped frame. */
+late: number, };
+
+/** The display's timing, as measured. Each is null where the events or the edges do not show it. */
+type DisplayTiming = {
+/** From the opening edge to the first frame. */
+delay_us: number | null, frame_us: number | null,
+/** The `--segments` that the trigger line calls for, such as `gate` or `pulses:18+7`, or the markers in use. */
+trigger: string | null,
+/** The line idles high, which takes `--trigger-edge falling`. */
+inverted: boolean,
+/** From one gate or pulse to the next. */
+period_us: number | null,
+/** Of a gate or a pulse. */
+width_us: number | null, };
+
 /** A change on a trigger input. */
 type Edge = {
 /** Counts the edges of all inputs from 0. Where a number is skipped, nobody was listening. */
@@ -22,7 +52,10 @@ number: number, t_us: number,
 /** The id in the camera's stream. The main input is usually 0. */
 channel: number, rising: boolean, };
 
-/** Events in the region under study, by their time since the last opening edge. */
+type Figure = "nothing" | "dot" | "target";
+
+/** Events in the region under study, by their time since the last opening edge, summed over the last few whole cycles
+ * from one such edge to the next. */
 type Histogram = { bin_us: number,
 /** How many opening edges the counts are summed over. */
 edges: number, on: Array<number>, off: Array<number>, };
@@ -76,6 +109,27 @@ simulated: boolean,
 /** The camera, biases and medium that it was trained with. */
 camera: string | null, biases: { [key in string]: number }, medium: string | null, };
 
+/** When the pictures of a showing really appeared. */
+type Played = { id: number,
+/** One for each picture, on the player's own clock. */
+times_us: Array<number>, };
+
+/** What a player is to show after all that it has queued. */
+type PlayerOrder = { showings: Array<Showing>, display: Display, };
+
+/** What a player has done since it last called. */
+type PlayerReport = {
+/** Chosen by the player, at random. One plays at a time. */
+player: number,
+/** The side of its square, in pixels of the screen. */
+side: number,
+/** Its frame period: a whole number of the screen's refreshes. */
+frame_us: number, played: Array<Played>,
+/** The showings that it has been given and has yet to finish. Any other is taken as lost. */
+queued: Array<number>,
+/** It stops playing. */
+leaving: boolean, };
+
 type Point = { x: number, y: number, };
 
 type PolarityRates = { on_per_s: number, off_per_s: number, };
@@ -113,7 +167,9 @@ type Score = { iou: number, scene_ssim: number, scene_mse: number,
 track_mm: number, };
 
 /** A trigger segment that has closed. */
-type Segment = { segment: number, start_us: number, end_us: number,
+type Segment = { segment: number,
+/** The number that its marker spelt. Left out where markers do not cut the segments, or this one's was not read. */
+marker?: number | null, start_us: number, end_us: number,
 /** Steps that ran. */
 steps: number,
 /** Steps left out because the network was too slow. */
@@ -148,11 +204,31 @@ type Setup = { t_us: number,
 /** Over the whole sensor. */
 sensor_rates: PolarityRates,
 /** The region under study, which `PUT /api/setup` moves. */
-region: Region, region_rates: PolarityRates, since_edge: Histogram,
+region: Region, region_rates: PolarityRates, since_edge: Histogram, timing: DisplayTiming,
 /** The busiest first, at most 256. */
 hot_pixels: Array<HotPixel>, };
 
+/** One target between its markers. */
+type Showing = { id: number,
+/** Black on white, for a bench in reflection. Otherwise white on black. */
+inverted: boolean,
+/** The side of a tile, as a share of the square's. */
+tile_span: number,
+/** A square tile, row by row, from 0 to 255. */
+target: Array<number>,
+/** The same for the marker's dot. */
+dot: Array<number>, slides: Array<Slide>, };
+
 type Size = { width: number, height: number, };
+
+/** One picture. */
+type Slide = { shows: Figure,
+/** For how many frames it stays. */
+frames: number,
+/** The tile's centre, from 0 to 1 across the square. */
+x: number, y: number,
+/** How far the tile has appeared, from 0 to 1. */
+level: number, };
 
 type Source = { kind: SourceKind,
 /** A file's name without its folder, or the camera's name. */
@@ -201,7 +277,7 @@ step_time: Timing,
 /** How long the latest bytes waited before they were decoded. */
 lag_ms: number, losses: Losses, activity: Activity,
 /** Null unless a camera is open. */
-camera: Camera | null, recording: Recording,
+camera: Camera | null, recording: Recording, display: Display,
 /** The region that `setup` messages describe. Null until the stream has started. */
 setup_region: Region | null,
 /** Open websockets. */

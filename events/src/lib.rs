@@ -15,6 +15,7 @@ mod formats;
 mod header;
 mod hot_pixels;
 mod lanes;
+mod marker;
 mod pipeline;
 mod recipe;
 mod rhythm;
@@ -32,13 +33,14 @@ pub use export::{ExportFormat, Exporter, npy_header};
 pub use formats::{Format, FormatError, Input, Reader, Source};
 pub use header::{Header, HeaderError, MAX_HEADER_BYTES};
 pub use hot_pixels::{HotPixel, HotPixelRule};
+pub use marker::{MARKER_FRAME_US, MARKER_LEAD_FRAMES, MARKER_NUMBERS, MARKER_TAIL, marker_lead};
 pub use pipeline::{Bin, Counters, Damage, Pipeline, Schedule, Segment, Sink, TriggerFaults};
 pub use recipe::{
     AntiFlicker, Contrast, Downsampling, Edge, Filters, MAX_HOT_PIXELS, MAX_SENSOR_SIDE, Recipe, RecipeError,
-    Region, Segments, Showing, Size, TriggerRule,
+    Region, Segments, Showing, Size, TriggerRule, USUAL_FRAMES,
 };
 pub use rhythm::{LineWatch, Rhythm, Usual};
 pub use scanner::{Gap, Scanner};
 pub use summary::{ChannelSummary, Summary};
-pub use survey::Survey;
+pub use survey::{Openings, Survey};
 pub use writer::{Evt2Writer, Evt3Writer};

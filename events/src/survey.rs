@@ -12,6 +12,18 @@ pub struct Survey {
     counts: Vec<u32>,
     slot_us: u32,
     since_edge: Vec<[u64; 2]>,
+    openings: Openings,
+    /// Whether it leaves out the events between segments.
+    pub(crate) is_of_bins: bool,
+}
+
+/// The segments that a survey has seen since it was cleared.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Openings {
+    pub count: u32,
+    pub last_us: Option<u64>,
+    /// Of the last that closed.
+    pub length_us: Option<u64>,
 }
 
 impl Survey {
@@ -24,7 +36,27 @@ impl Survey {
             counts,
             slot_us: slot_us.max(1),
             since_edge: touched([0; 2], slots),
+            openings: Openings::default(),
+            is_of_bins: false,
         })
+    }
+
+    /// Counts only the events of bins, and not those between segments.
+    pub fn keep_to_bins(&mut self) {
+        self.is_of_bins = true;
+    }
+
+    pub fn openings(&self) -> Openings {
+        self.openings
+    }
+
+    pub(crate) fn note_opening(&mut self, t_us: u64) {
+        self.openings.count = self.openings.count.saturating_add(1);
+        self.openings.last_us = Some(t_us);
+    }
+
+    pub(crate) fn note_length(&mut self, length_us: u64) {
+        self.openings.length_us = Some(length_us);
     }
 
     /// Limits the histogram to the events of this region. The counts stay those of the whole sensor.
@@ -53,6 +85,7 @@ impl Survey {
     pub fn clear(&mut self) {
         self.counts.fill(0);
         self.since_edge.fill([0; 2]);
+        self.openings = Openings::default();
     }
 
     /// Counts events that came after the opening edge at `edge_us`, if there was one.

@@ -70,6 +70,7 @@ impl Provenance {
         ];
         proto::Segment {
             segment: segment.index,
+            marker: segment.marker,
             start_us: segment.start_us,
             end_us: segment.end_us,
             steps: tally.steps,

@@ -19,6 +19,8 @@ named! {
         Frame = "frame",
         /// One pulse for each picture, the blank ones of the gap too.
         Picture = "picture",
+        /// There is no trigger line.
+        Unwired = "none",
     }
 }
 
@@ -64,6 +66,7 @@ impl TriggerLine {
         };
 
         let pulses = match self.pattern {
+            TriggerPattern::Unwired => return Vec::new(),
             TriggerPattern::Gate | TriggerPattern::Target => 1,
             TriggerPattern::Frame => settings.frames,
             TriggerPattern::Picture => settings.frames + settings.gap_frames,

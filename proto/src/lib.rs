@@ -5,12 +5,14 @@
 
 pub mod binary;
 mod control;
+mod display;
 mod message;
 mod status;
 #[cfg(test)]
 mod typescript;
 
 pub use control::*;
+pub use display::*;
 pub use message::*;
 pub use status::*;
 

@@ -96,6 +96,9 @@ pub struct Point {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Segment {
     pub segment: u64,
+    /// The number that its marker spelt. Left out where markers do not cut the segments, or this one's was not read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marker: Option<u16>,
     pub start_us: u64,
     pub end_us: u64,
     /// Steps that ran.
@@ -192,6 +195,8 @@ pub struct Setup {
     pub region: Region,
     pub region_rates: PolarityRates,
     pub since_edge: Histogram,
+    #[serde(default)]
+    pub timing: DisplayTiming,
     /// The busiest first, at most 256.
     pub hot_pixels: Vec<HotPixel>,
 }
@@ -203,7 +208,25 @@ pub struct PolarityRates {
     pub off_per_s: f64,
 }
 
-/// Events in the region under study, by their time since the last opening edge.
+/// The display's timing, as measured. Each is null where the events or the edges do not show it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct DisplayTiming {
+    /// From the opening edge to the first frame.
+    pub delay_us: Option<u32>,
+    pub frame_us: Option<u32>,
+    /// The `--segments` that the trigger line calls for, such as `gate` or `pulses:18+7`, or the markers in use.
+    pub trigger: Option<String>,
+    /// The line idles high, which takes `--trigger-edge falling`.
+    pub inverted: bool,
+    /// From one gate or pulse to the next.
+    pub period_us: Option<u64>,
+    /// Of a gate or a pulse.
+    pub width_us: Option<u64>,
+}
+
+/// Events in the region under study, by their time since the last opening edge, summed over the last few whole cycles
+/// from one such edge to the next.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Histogram {

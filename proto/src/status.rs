@@ -49,6 +49,8 @@ pub struct Status {
     /// Null unless a camera is open.
     pub camera: Option<Camera>,
     pub recording: Recording,
+    #[serde(default)]
+    pub display: crate::Display,
     /// The region that `setup` messages describe. Null until the stream has started.
     #[serde(default)]
     pub setup_region: Option<Region>,

@@ -5,7 +5,7 @@ use std::fs;
 
 use ts_rs::{Config, TS, TypeVisitor};
 
-use crate::{Message, Swap};
+use crate::{Message, PlayerOrder, PlayerReport, Swap};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../daemon/web/protocol.d.ts");
 const UPDATE: &str = "GOLDEYE_UPDATE=1 cargo test --workspace typescript";
@@ -36,6 +36,8 @@ fn the_dashboards_types_are_current() {
     let mut declarations = Declarations { config, by_name: BTreeMap::new() };
     declarations.visit::<Message>();
     declarations.visit::<Swap>();
+    declarations.visit::<PlayerReport>();
+    declarations.visit::<PlayerOrder>();
     let mut text = format!("// Generated from proto/ by `{UPDATE}`.\n");
     for declaration in declarations.by_name.values() {
         // ts-rs spreads even a short comment over three lines.

@@ -147,7 +147,7 @@ fn text(report: &Report<'_>, summary: &Summary) -> String {
     }
     let mut triggers: Vec<String> = report.trigger_channels.iter().map(channel_text).collect();
     if triggers.is_empty() {
-        triggers.push("none; without edges, run it with --segments free".into());
+        triggers.push("none; without edges, run it with --segments free, or with --segments marker if markers were shown".into());
     }
     triggers.extend(report.trigger_file.iter().map(|path| format!("from {path}")));
     triggers.extend(report.trigger_pattern.clone());

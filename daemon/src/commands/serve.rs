@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use goldeye_lab::dataset::usual_bench;
 use goldeye_lab::weights::Weights;
+use goldeye_model::Card;
 use goldeye_proto::Status;
 use tokio::net::TcpListener;
 
@@ -161,7 +162,12 @@ impl Args {
                 // A swap does not change the bench, so neither may a restart that finds swapped weights.
                 let named = Slot::load(self.model.model.as_ref().unwrap_or(&config.model.weights), false);
                 let named = named.ok().flatten();
-                let usual = usual_bench(named.as_ref().map(|slot| slot.weights.model.card()));
+                let mut usual = usual_bench(named.as_ref().map(|slot| slot.weights.model.card()));
+                // But a model that was taught on the bench behind a page finds that page's frame period again.
+                let is_taught = |card: &&Card| {
+                    card.origin.simulated && card.origin.bench.is_none() && card.steps == usual.frames
+                };
+                usual.frame_us = card.filter(is_taught).map_or(usual.frame_us, |card| card.recipe.bin_us);
                 let settings = self.bench.settings_over(usual)?;
                 let fits = card.map(|card| card.recipe.check_sensor(settings.sensor)).transpose();
                 fits.context("cannot use the virtual bench")?;

@@ -8,7 +8,7 @@ use goldeye_events::Affine;
 use goldeye_io::output::{self, Output};
 use goldeye_lab::stimulus::Device;
 use goldeye_lab::stimulus::{Batch, Stimulus};
-use goldeye_optics::{Bench, EdgeFault, Geometry, Settings, Targets};
+use goldeye_optics::{Bench, EdgeFault, Geometry, Held, Light, Settings, Targets};
 use rayon::prelude::*;
 
 use crate::bench_args::{BenchArgs, WiringArgs};
@@ -137,8 +137,11 @@ impl Args {
                 format!("--batch must be below {}, the number of batches", manifest.batches.len())
             })?,
         };
-        let geometry =
-            if manifest.screen.device == Device::Dmd { Geometry::Transmission } else { Geometry::Reflection };
+        let geometry = if manifest.screen.device == Device::Eink {
+            Geometry::Reflection
+        } else {
+            Geometry::Transmission
+        };
         let mut settings =
             self.bench.settings_over(Settings { frame_us: manifest.frame_us, ..Settings::new(geometry) })?;
         settings.frames = manifest.frames;
@@ -211,12 +214,23 @@ fn write(
                 }
             }
             Programme::Pictures(stimulus, batch, pose) => {
-                let pictures = (0..stimulus.manifest.frames as usize).into_par_iter().map(|frame| {
-                    let path = stimulus.picture(batch, segment, frame);
-                    let read = || anyhow::Ok(stimulus.manifest.screen.light(&std::fs::read(&path)?, pose)?);
-                    read().with_context(|| format!("cannot read {}", path.display()))
-                });
-                bench.play(&pictures.collect::<Result<Vec<_>>>()?, &mut bytes);
+                let manifest = &stimulus.manifest;
+                // Without markers, the bench makes the gap itself.
+                let played =
+                    if manifest.markers { 0..manifest.pictures() } else { manifest.target_pictures() };
+                let pictures =
+                    played.into_par_iter().map(|picture| stimulus.light(batch, segment, picture, pose));
+                let pictures = pictures.collect::<Result<Vec<_>, _>>()?;
+                if manifest.markers {
+                    let length_us = bench.settings().frame_us;
+                    let held: Vec<Held> = pictures
+                        .iter()
+                        .map(|patches| Held { light: Light::Patches(patches), length_us })
+                        .collect();
+                    bench.present(&held, manifest.target_pictures(), &mut bytes);
+                } else {
+                    bench.play(&pictures, &mut bytes);
+                }
             }
         }
         raw.write_all(&bytes)?;

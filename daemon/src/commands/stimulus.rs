@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use goldeye_events::Size;
+use goldeye_events::{MARKER_FRAME_US, MARKER_NUMBERS, Size};
 use goldeye_lab::stimulus::{
     self, Batch, Device, GRID_SIDE, MAX_DISPLAY_SIDE, Manifest, Pattern, Screen, VERSION,
 };
@@ -17,6 +17,9 @@ use crate::tile_args::TileArgs;
 
 /// Three digits number a batch.
 const MAX_BATCHES: usize = 1000;
+/// Three digits number the pictures of a target too.
+const MAX_PICTURES: usize = 1000;
+const DEFAULT_BATCH: usize = 500;
 const DEFAULT_COUNT: usize = 2000;
 const GRID_PASSES: usize = 8;
 const BLINK_US: u32 = 100_000;
@@ -31,12 +34,16 @@ pub struct Args {
     /// `goldeye calibrate`. blink: a letter F blinks, for alignment [default: move; on E-ink, fade]
     #[arg(long, value_parser = word::<Pattern>(&["move", "fade", "grid", "blink"]))]
     pattern: Option<Pattern>,
-    /// dmd: 1-bit, white on black. eink: 8-bit, black on white
-    #[arg(long, default_value = "dmd", value_parser = word::<Device>(&["dmd", "eink"]))]
+    /// dmd: 1-bit PNG, white on black, also for a monitor. eink: 8-bit PNG, black on white. For DMDs in pattern mode,
+    /// dlpc900: 1-bit BMP, 400 to a batch. dlp4500: 1-bit BMP for pixels that are not square. vialux: an array
+    #[arg(long, default_value = "dmd", value_parser = word::<Device>(&["dmd", "eink", "dlpc900", "dlp4500", "vialux"]))]
     display: Device,
-    /// The display's size in pixels
-    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1024x768", value_parser = display_size)]
-    size: Size,
+    /// The display's size in pixels [default: 1024x768; dlpc900 1920x1080; dlp4500 912x1140]
+    #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = display_size)]
+    size: Option<Size>,
+    /// Blink a dot before and after each target, so that a recording needs no trigger line
+    #[arg(long)]
+    markers: bool,
     /// The length of the display's shorter side, where its image meets the medium. Every length, and every track
     /// in millimetres, is by this measure
     #[arg(long, value_name = "MM", default_value_t = 64.0)]
@@ -54,9 +61,9 @@ pub struct Args {
     /// grid; 1 of blink]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     count: Option<u32>,
-    /// Targets in a batch, which is recorded in one go
-    #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u32).range(1..=100_000))]
-    batch_size: u32,
+    /// Targets in a batch, which is recorded in one go [default: 500; dlpc900: as many as 400 pictures hold]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
+    batch_size: Option<u32>,
     /// Frames for each target [default: 18; the grid has 25]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=1000))]
     frames: Option<u32>,
@@ -133,7 +140,8 @@ impl Args {
              or --range-mm",
             walk.range_mm
         );
-        let mut screen = Screen { device: self.display, size: self.size, field_mm, tile_pixels: 0 };
+        let size = self.size.unwrap_or(self.display.usual_size());
+        let mut screen = Screen { device: self.display, size, field_mm, tile_pixels: 0 };
         screen.tile_pixels = (tile_mm / screen.pixel_mm()).round() as u16;
         ensure!(
             usize::from(screen.tile_pixels) >= tile.size,
@@ -143,12 +151,44 @@ impl Args {
         );
         Ok((screen, walk))
     }
+
+    /// The targets in a batch, within what the display, the markers and the files' names allow.
+    fn batch_size(&self, manifest: &Manifest, count: usize) -> Result<usize> {
+        let pictures = manifest.pictures();
+        let room = self.display.most_pictures();
+        let most = room.unwrap_or(MAX_PICTURES);
+        ensure!(
+            pictures <= most,
+            "a target would take {pictures} pictures, and may take {most}; lower --frames"
+        );
+        let fitting = room.map(|room| room / pictures);
+        let size = self.batch_size.map(|size| size as usize).or(fitting).unwrap_or(DEFAULT_BATCH);
+        if let Some(fitting) = fitting {
+            ensure!(
+                size.min(count) <= fitting,
+                "the display takes {most} pictures at a time, which hold {fitting} targets; lower --batch-size"
+            );
+        }
+        if self.markers {
+            ensure!(
+                size.min(count) <= MARKER_NUMBERS.into(),
+                "markers number {MARKER_NUMBERS} targets in a batch; lower --batch-size"
+            );
+            ensure!(
+                MARKER_FRAME_US.contains(&manifest.frame_us),
+                "markers are read in frames of 1000 to 125000 us; change --frame-us"
+            );
+        }
+        let remedy = if fitting == Some(size) { "lower --count" } else { "raise --batch-size" };
+        ensure!(count.div_ceil(size) <= MAX_BATCHES, "that is over {MAX_BATCHES} batches; {remedy}");
+        Ok(size)
+    }
 }
 
 pub fn run(args: Args) -> Result<()> {
     let (bench, usual_pattern) = match args.display {
-        Device::Dmd => (Settings::new(Geometry::Transmission), Pattern::Move),
         Device::Eink => (Settings::new(Geometry::Reflection), Pattern::Fade),
+        _ => (Settings::new(Geometry::Transmission), Pattern::Move),
     };
     let pattern = args.pattern.unwrap_or(usual_pattern);
     let own = pattern.target().map(|_| ("this pattern", TileFormat::default()));
@@ -174,23 +214,24 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     let count = args.count.map_or(count, |count| count as usize);
-    let size = args.batch_size as usize;
-    ensure!(count.div_ceil(size) <= MAX_BATCHES, "that is over {MAX_BATCHES} batches; raise --batch-size");
-    let batch = |index: usize| Batch {
-        name: format!("batch-{index:03}"),
-        first_target: (args.first + index * size) % targets.len(),
-        segments: size.min(count - index * size),
-    };
-    let manifest = Manifest {
+    let mut manifest = Manifest {
         version: VERSION,
         pattern,
         screen,
         tile,
         frames: args.frames.unwrap_or(frames),
         frame_us: args.frame_us.unwrap_or(frame_us),
+        markers: args.markers,
         seed: args.seed,
-        batches: (0..count.div_ceil(size)).map(batch).collect(),
+        batches: Vec::new(),
     };
+    let size = args.batch_size(&manifest, count)?;
+    let batch = |index: usize| Batch {
+        name: format!("batch-{index:03}"),
+        first_target: (args.first + index * size) % targets.len(),
+        segments: size.min(count - index * size),
+    };
+    manifest.batches = (0..count.div_ceil(size)).map(batch).collect();
     progress::catch_signals()?;
     let targets = &targets[..targets.len().min(args.first + count)];
     let is_shown = |index: &usize| (index + targets.len() - args.first) % targets.len() < count;

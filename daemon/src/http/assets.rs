@@ -26,13 +26,18 @@ macro_rules! asset {
 /// The path, media type and text of each file.
 const FILES: &[(&str, &str, &str)] = &[
     ("/", HTML, include_str!("../../web/index.html")),
+    ("/display", HTML, include_str!("../../web/display.html")),
     asset!("base.css", CSS),
+    asset!("display.css", CSS),
     asset!("panels.css", CSS),
     asset!("icon.svg", SVG),
     asset!("actions.js", SCRIPT),
     asset!("api.js", SCRIPT),
     asset!("charts.js", SCRIPT),
     asset!("controls.js", SCRIPT),
+    asset!("display.js", SCRIPT),
+    asset!("display-clock.js", SCRIPT),
+    asset!("display-player.js", SCRIPT),
     asset!("dom.js", SCRIPT),
     asset!("drift.js", SCRIPT),
     asset!("figures.js", SCRIPT),
@@ -53,7 +58,7 @@ const FILES: &[(&str, &str, &str)] = &[
     asset!("vendor/uPlot.LICENSE", TEXT),
 ];
 
-/// `GET /` and everything under `/assets/`.
+/// `GET /`, `/display` and everything under `/assets/`.
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     FILES.iter().fold(Router::new(), |router, &(path, media_type, text)| {
         router.route(path, get(async move || (headers(media_type), text)))

@@ -5,6 +5,7 @@ mod app;
 pub mod assets;
 mod body;
 mod connections;
+mod display;
 mod error;
 mod guard;
 mod metrics;
@@ -32,7 +33,7 @@ use crate::live::Live;
     paths(
         api::status, api::health, api::reset, api::image, api::get_weights, api::put_weights, api::rollback,
         api::get_camera, api::put_camera, api::get_recording, api::put_recording, api::put_setup,
-        metrics::metrics, socket::stream, openapi,
+        display::exchange, metrics::metrics, socket::stream, openapi,
     ),
     security((), ("token" = [])),
 )]
@@ -65,6 +66,7 @@ pub fn router(live: Arc<Live>, guard: Guard, max_clients: usize) -> Router {
         .route("/api/camera", get(api::get_camera).put(api::put_camera))
         .route("/api/recording", get(api::get_recording).put(api::put_recording))
         .route("/api/setup", put(api::put_setup))
+        .route("/api/display", post(display::exchange))
         .route("/api/openapi.json", get(openapi))
         .route("/healthz", get(api::health))
         .route("/metrics", get(metrics::metrics))

@@ -19,7 +19,7 @@ const WAIT: Duration = Duration::from_millis(50);
 pub fn plan(serial: Option<String>, settings: CameraSettings) -> Plan {
     let name = serial.as_deref().map_or_else(|| "camera".into(), name);
     let source = Box::new(CameraSource { driver: None, serial, settings });
-    Plan { source, kind: SourceKind::Camera, name, simulated: false, waits: false, speed: 1.0 }
+    Plan { source, kind: SourceKind::Camera, name, simulated: false, waits: false, speed: 1.0, display: None }
 }
 
 fn name(serial: &str) -> String {

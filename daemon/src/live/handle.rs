@@ -21,6 +21,7 @@ use super::recorder::{Conditions, LiveRecorder};
 use super::refusal::Refusal;
 use super::result_log::Logger;
 use super::truth::Truths;
+use crate::display::Display;
 use crate::sync::lock;
 
 /// How long a camera has to take a setting, and each thread to finish at a stop.
@@ -40,6 +41,7 @@ impl CameraRequest {
 
 pub struct Live {
     pub hub: Arc<Hub>,
+    pub display: Display,
     pub(super) link: Arc<Link>,
     pub(super) board: Mutex<Board>,
     /// Held for the whole of a swap, and before the board if both are.
@@ -105,7 +107,7 @@ impl Live {
 
     pub fn change_camera(&self, change: CameraChange) -> Result<Camera, Refusal> {
         self.camera()?;
-        if self.recorder.status().on {
+        if self.recorder.status().on || self.display.status().showing {
             return Err(Refusal::NotNow(
                 "a recording keeps one set of camera settings; stop it first".into(),
             ));

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossbeam::queue::ArrayQueue;
+use goldeye_optics::Targets;
 use goldeye_proto::SourceKind;
 
 use super::board::Board;
@@ -20,6 +21,7 @@ use super::result_log::Logger;
 use super::source::{Feed, Plan};
 use super::truth::Truths;
 use super::worker::{SkipRule, Worker};
+use crate::display::Display;
 use crate::sync::{lock, spawn};
 
 impl Live {
@@ -31,9 +33,10 @@ impl Live {
         recorder: LiveRecorder,
         results: Option<Logger>,
     ) -> Result<Arc<Self>> {
-        let Plan { source, kind, name, simulated, waits, speed } = plan;
+        let Plan { source, kind, name, simulated, waits, speed, display } = plan;
         let live = Arc::new(Self {
             hub: Arc::new(Hub::new(matches!(kind, SourceKind::File | SourceKind::Pipe))),
+            display: display.unwrap_or_else(|| Display::new(None, Targets::demo().to_vec())),
             link: Arc::new(Link::new(waits)),
             board: Mutex::new(Board::new(name, simulated, models.engine, models.history.clone())),
             models: Mutex::new(models),

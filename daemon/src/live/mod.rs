@@ -10,6 +10,7 @@
 pub mod bench;
 mod board;
 pub mod camera;
+mod cycles;
 mod handle;
 pub mod hub;
 mod lifecycle;
@@ -24,6 +25,7 @@ mod refusal;
 pub mod replay;
 pub mod result_log;
 mod ring;
+mod show;
 pub mod source;
 mod status;
 pub mod store;

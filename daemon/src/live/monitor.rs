@@ -6,20 +6,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use goldeye_events::{HotPixelRule, Region, Size, Survey};
+use goldeye_events::{HotPixelRule, Region, Showing, Size, Survey};
+use goldeye_lab::timing::SLOT_US;
 use goldeye_proto::binary::{Flags, Header, Kind, Pixel};
-use goldeye_proto::{Histogram, HotPixel, Message, PolarityRates, Setup, Topic};
+use goldeye_proto::{HotPixel, Message, PolarityRates, Setup, Topic};
 
 use super::board::region_to_proto;
+use super::cycles::{self, Cycles};
 use super::handle::Live;
 use super::link::Action;
 use crate::sync::lock;
 
 const FRAME: Duration = Duration::from_millis(40);
 const FRAMES_PER_SETUP: u32 = 25;
-const HISTOGRAM_SLOTS: usize = 500;
+const NO_MODEL: Showing = Showing { frames: 0, frame_us: 20_000, delay_us: 0 };
 const MAX_HOT_PIXELS: usize = 256;
-/// A hot pixel fires this many times as often as the median of the 3x3 pixels around it.
+/// A hot pixel fires this many times as often as all but one of the eight around it.
 const NEIGHBOUR_FACTOR: u64 = 5;
 
 /// What is looked at. The sums start again when it changes.
@@ -27,17 +29,16 @@ const NEIGHBOUR_FACTOR: u64 = 5;
 struct View {
     sensor: Size,
     region: Region,
-    slot_us: u32,
+    /// The set-up view is watched.
+    is_timed: bool,
     simulated: bool,
 }
 
 /// The frames since the last `setup` message, added up.
 struct Sums {
     counts: Vec<u32>,
-    since_edge: Vec<[u64; 2]>,
     span_us: u64,
     frames: u32,
-    segments_before: u64,
 }
 
 pub fn run(live: Arc<Live>) {
@@ -54,24 +55,22 @@ fn view(live: &Live) -> Option<View> {
     let board = lock(&live.board);
     let sensor =
         board.sensor.filter(|_| live.hub.watched(Topic::Events) || live.hub.watched(Topic::Setup))?;
-    let card = board.history.current.as_ref().map(|slot| slot.weights.model.card());
-    let card = card.filter(|card| card.recipe.sensor == sensor);
     let region = board.setup_region()?;
-    // A twentieth of a bin shows where in it the events fall, and the histogram then spans 25 bins.
-    let slot_us = card.map_or(1000, |card| card.recipe.bin_us.div_ceil(20));
-    Some(View { sensor, region, slot_us, simulated: board.simulated })
+    Some(View { sensor, region, is_timed: live.hub.watched(Topic::Setup), simulated: board.simulated })
 }
 
 fn watch(live: &Live, current: View) {
     let new_survey = || {
-        let mut survey = Survey::new(current.sensor, current.slot_us, HISTOGRAM_SLOTS);
+        let mut survey =
+            Survey::new(current.sensor, SLOT_US, if current.is_timed { cycles::SLOTS } else { 0 });
         survey.set_region(current.region);
         survey
     };
     let exchange = |survey| live.link.call(Action::Survey(survey), None);
     let mut last_us = exchange(Some(new_survey())).t_us;
     let mut spare = new_survey();
-    let mut sums = Sums::new(live, current);
+    let mut sums = Sums::new(current);
+    let mut cycles = Cycles::default();
     loop {
         std::thread::sleep(FRAME);
         if view(live) != Some(current) {
@@ -81,7 +80,8 @@ fn watch(live: &Live, current: View) {
         // A new pipeline has no survey to give back.
         let Some(survey) = outcome.survey else { break };
         if let Some((from_us, t_us)) = last_us.zip(outcome.t_us).filter(|(from_us, t_us)| from_us < t_us) {
-            publish(live, current, &survey, &mut sums, t_us, t_us - from_us);
+            cycles.add(&survey, t_us);
+            publish(live, current, &survey, &mut sums, &cycles, t_us, t_us - from_us);
         }
         last_us = outcome.t_us;
         spare = survey;
@@ -90,7 +90,15 @@ fn watch(live: &Live, current: View) {
     exchange(None);
 }
 
-fn publish(live: &Live, view: View, survey: &Survey, sums: &mut Sums, t_us: u64, span_us: u64) {
+fn publish(
+    live: &Live,
+    view: View,
+    survey: &Survey,
+    sums: &mut Sums,
+    cycles: &Cycles,
+    t_us: u64,
+    span_us: u64,
+) {
     if live.hub.watched(Topic::Events) {
         let Size { width, height } = view.sensor;
         let flags = Flags { simulated: view.simulated, ..Flags::default() };
@@ -105,11 +113,11 @@ fn publish(live: &Live, view: View, survey: &Survey, sums: &mut Sums, t_us: u64,
         });
         live.hub.push_binary(Topic::Events, header.with_pixels(pixels));
     }
-    if live.hub.watched(Topic::Setup) {
+    if view.is_timed {
         sums.add(survey, span_us);
         if sums.frames == FRAMES_PER_SETUP {
-            live.hub.push(&Message::Setup(sums.setup(live, view, t_us)));
-            *sums = Sums::new(live, view);
+            live.hub.push(&Message::Setup(sums.setup(live, view, cycles, t_us)));
+            *sums = Sums::new(view);
         }
     }
     live.hub.flush();
@@ -132,31 +140,25 @@ fn stands_out(sensor: Size, counts: &[u32], x: u16, y: u16) -> bool {
     let around = |middle: u16, end: u16| middle.saturating_sub(1)..end.min(middle + 2);
     let mut totals: Vec<_> =
         around(y, sensor.height).flat_map(|y| around(x, sensor.width).map(move |x| total(x, y))).collect();
-    let middle = totals.len() / 2;
-    total(x, y) >= NEIGHBOUR_FACTOR * *totals.select_nth_unstable(middle).1
+    // The busiest is the pixel itself, and the next may be hot too. A dim neighbourhood counts a few events by chance.
+    totals.sort_unstable_by_key(|&total| std::cmp::Reverse(total));
+    total(x, y) >= NEIGHBOUR_FACTOR * (totals.get(2).unwrap_or(&0) + 2)
 }
 
 impl Sums {
-    fn new(live: &Live, view: View) -> Self {
-        let counts = vec![0; 2 * view.sensor.area()];
-        let since_edge = vec![[0; 2]; HISTOGRAM_SLOTS];
-        Self { counts, since_edge, span_us: 0, frames: 0, segments_before: live.link.counters.segments.get() }
+    fn new(view: View) -> Self {
+        Self { counts: vec![0; 2 * view.sensor.area()], span_us: 0, frames: 0 }
     }
 
     fn add(&mut self, survey: &Survey, span_us: u64) {
         for (sum, &count) in self.counts.iter_mut().zip(survey.counts()) {
             *sum = sum.saturating_add(count);
         }
-        for (sum, count) in
-            self.since_edge.as_flattened_mut().iter_mut().zip(survey.since_edge().as_flattened())
-        {
-            *sum += count;
-        }
         self.span_us += span_us;
         self.frames += 1;
     }
 
-    fn setup(&self, live: &Live, view: View, t_us: u64) -> Setup {
+    fn setup(&self, live: &Live, view: View, cycles: &Cycles, t_us: u64) -> Setup {
         let mut sensor_rates = PolarityRates::default();
         let mut region_rates = PolarityRates::default();
         let per_s = 1e6 / self.span_us as f64;
@@ -167,10 +169,14 @@ impl Sums {
                 rates.on_per_s += f64::from(on) * per_s;
             }
         }
-        let slots = |polarity: usize| {
-            self.since_edge.iter().map(|slot| slot[polarity].try_into().unwrap_or(u32::MAX)).collect()
-        };
-        let edges = (live.link.counters.segments.get() - self.segments_before) as u32;
+        let board = lock(&live.board);
+        let card = board.weights().map(|weights| weights.model.card());
+        let showing = card.map_or(NO_MODEL, |card| card.recipe.showing(card.steps));
+        let line = board.rhythm.filter(|_| board.trends.edges.is_recent());
+        let rule = board.trigger;
+        drop(board);
+        // A twentieth of a bin shows where in it the events fall.
+        let (since_edge, timing) = cycles.report(showing.frame_us.div_ceil(20), line, rule, showing);
         let hot_pixels = HotPixelRule::default().find(view.sensor, &self.counts, self.span_us);
         let hot_pixels = hot_pixels
             .iter()
@@ -181,7 +187,8 @@ impl Sums {
             sensor_rates,
             region: region_to_proto(view.region),
             region_rates,
-            since_edge: Histogram { bin_us: view.slot_us, edges, off: slots(0), on: slots(1) },
+            since_edge,
+            timing,
             hot_pixels: hot_pixels.take(MAX_HOT_PIXELS).collect(),
         }
     }

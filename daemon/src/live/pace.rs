@@ -25,6 +25,11 @@ impl Pacer {
         Self { scanner: Scanner::new(stream), speed, origin: None }
     }
 
+    /// The source has nothing to send for now, and the sensor's clock stands still meanwhile.
+    pub fn rest(&mut self) {
+        self.origin = None;
+    }
+
     /// Returns when all the bytes are sent, or the daemon stops.
     pub fn play(&mut self, mut bytes: &[u8], feed: &mut Feed) {
         if self.speed.is_infinite() {

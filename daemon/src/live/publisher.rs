@@ -98,7 +98,7 @@ impl Publisher {
         let header = step_header(label, result);
         let show_images = hub.watched(Topic::StepImages);
         if open.last_step.replace(header).is_none() {
-            open.truth = self.live.truths.take(result.start_us);
+            open.truth = self.live.truths.take(result.start_us, label.recipe.trigger.segments.is_marked());
             if let Some(truth) = open.truth.as_ref().filter(|_| show_images) {
                 let size = truth.target.size() as u16;
                 let header = Header { kind: Kind::Truth, step: 0, width: size, height: size, ..header };

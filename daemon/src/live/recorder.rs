@@ -1,6 +1,6 @@
 //! Recording while serving. The recorder sees the source's bytes before any are shed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -45,6 +45,8 @@ struct Input {
     /// A file is to start with the next stream.
     armed: bool,
     error: Option<String>,
+    /// The way into a show's file, which is apart from the user's recording.
+    aside: Option<Tap>,
     word_bytes: usize,
     /// Bytes are held back until their word is whole, so that a file starts and ends on one.
     partial: Vec<u8>,
@@ -73,8 +75,8 @@ impl LiveRecorder {
     }
 
     pub(super) fn write(&self, mut bytes: &[u8]) {
-        let Input { tap, word_bytes, partial, .. } = &mut *lock(&self.input);
-        let push = |bytes: &[u8]| tap.iter().for_each(|tap| tap.push(bytes));
+        let Input { tap, aside, word_bytes, partial, .. } = &mut *lock(&self.input);
+        let push = |bytes: &[u8]| tap.iter().chain(&*aside).for_each(|tap| tap.push(bytes));
         if !partial.is_empty() {
             let rest;
             (rest, bytes) = bytes.split_at(bytes.len().min(*word_bytes - partial.len()));
@@ -92,6 +94,7 @@ impl LiveRecorder {
     pub(super) fn end_stream(&self, last: bool) {
         let mut state = lock(&self.state);
         state.stream = None;
+        lock(&self.input).aside.take().iter().for_each(Tap::close);
         state.ended = state.ended || last;
         let was_on = self.status().on;
         lock(&self.input).armed = was_on && !state.ended;
@@ -128,6 +131,20 @@ impl LiveRecorder {
         input.limit = change.segments;
         drop(input);
         self.start_file(&mut state, conditions).map_err(|error| Refusal::Failed(format!("{error:#}")))
+    }
+
+    /// Records the present stream in a file of its own, until the recorder is dropped or the stream ends.
+    pub(super) fn record_aside(&self, path: &Path, conditions: &Conditions) -> Result<Recorder, Refusal> {
+        let state = lock(&self.state);
+        let not_running = || Refusal::NotNow("the source is not running; see the status".into());
+        let (header, stream) = state.stream.as_ref().ok_or_else(not_running)?;
+        let Conditions { camera, trigger } = conditions;
+        let camera = camera.as_ref();
+        let plan =
+            Plan { header, stream: *stream, camera, trigger: *trigger, max_segments: None, overwrite: false };
+        let recorder = Recorder::start(path, &plan).map_err(|error| Refusal::Failed(format!("{error:#}")))?;
+        lock(&self.input).aside = Some(recorder.tap().clone());
+        Ok(recorder)
     }
 
     fn start_file(&self, state: &mut State, conditions: &Conditions) -> Result<()> {

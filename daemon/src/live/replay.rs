@@ -43,7 +43,15 @@ pub fn plan(path: &Path, config: &SourceConfig, recipe: Option<&goldeye_events::
     let speed = config.speed.unwrap_or(usual_speed);
     let source =
         Box::new(Replay { path: path.into(), name: name.clone(), sensor, speed, repeat: config.repeat });
-    Ok(Plan { source, kind, name, simulated, waits: !config.live, speed: config.speed.unwrap_or(1.0) })
+    Ok(Plan {
+        source,
+        kind,
+        name,
+        simulated,
+        waits: !config.live,
+        speed: config.speed.unwrap_or(1.0),
+        display: None,
+    })
 }
 
 impl Source for Replay {

@@ -6,12 +6,13 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Header, LineWatch, Stream};
-use goldeye_proto::{SourceKind, SourceState};
+use goldeye_proto::{SourceKind, SourceState, Topic};
 
 use super::handle::{CameraRequest, Live};
 use super::link::Action;
 use super::ring::Producer;
 use super::truth::Truth;
+use crate::display::Display;
 use crate::sync::lock;
 
 /// Runs on the capture thread.
@@ -31,13 +32,15 @@ pub struct Plan {
     pub waits: bool,
     /// Sensor seconds in a wall second; 1 where that is up to the source.
     pub speed: f64,
+    /// The virtual bench's, which has a screen of its own.
+    pub display: Option<Display>,
 }
 
 /// The daemon, as a source sees it.
 pub struct Feed {
     live: Arc<Live>,
     producer: Producer,
-    streaming: bool,
+    stream: Option<Stream>,
     /// Until the trigger line has been recognised.
     watch: Option<LineWatch>,
 }
@@ -46,7 +49,7 @@ impl Feed {
     /// The body of the capture thread.
     pub(super) fn capture(live: Arc<Live>, source: Box<dyn Source>) {
         let producer = Producer::new(live.link.ring.clone());
-        let mut feed = Self { live, producer, streaming: false, watch: None };
+        let mut feed = Self { live, producer, stream: None, watch: None };
         match source.run(&mut feed) {
             Ok(()) if feed.stopping() => {}
             Ok(()) => {
@@ -65,7 +68,7 @@ impl Feed {
         self.live.start_stream(name, stream, simulated).with_context(|| format!("cannot use {name}"))?;
         self.live.recorder.start_stream(header, stream, &self.live.conditions());
         self.producer.start(stream);
-        self.streaming = true;
+        self.stream = Some(stream);
         self.watch = stream.rhythm.is_none().then(|| LineWatch::new(stream));
         lock(&self.live.board).rhythm = stream.rhythm;
         Ok(())
@@ -86,6 +89,11 @@ impl Feed {
             if watch.has_enough() {
                 self.recognise_line();
             }
+        } else if matches!(self.live.kind, SourceKind::Camera | SourceKind::Bench)
+            && self.live.hub.watched(Topic::Setup)
+        {
+            // Whoever sets up a bench changes its wiring.
+            self.watch = self.stream.map(LineWatch::new);
         }
     }
 
@@ -104,7 +112,7 @@ impl Feed {
 
     /// The camera is missing or was lost. The status shows the reason, which should name the remedy.
     pub fn retrying(&mut self, reason: String) {
-        self.live.link.counters.disconnects.add(self.streaming.into());
+        self.live.link.counters.disconnects.add(self.stream.is_some().into());
         self.finish(false);
         let mut board = lock(&self.live.board);
         board.state = SourceState::Retrying;
@@ -141,13 +149,17 @@ impl Feed {
         lock(&self.live.board).camera = Some(camera);
     }
 
+    pub(super) fn live(&self) -> &Arc<Live> {
+        &self.live
+    }
+
     /// What the segment about to be sent really shows.
     pub(super) fn truth(&self, truth: Truth) {
         self.live.truths.add(truth);
     }
 
     fn finish(&mut self, last: bool) {
-        if std::mem::take(&mut self.streaming) {
+        if self.stream.take().is_some() {
             self.recognise_line();
             self.producer.drain();
             self.live.recorder.end_stream(last);

@@ -33,9 +33,21 @@ impl Board {
         Some(wanted.explain(self.trigger))
     }
 
+    /// Says so if the display's frames are not the running model's steps.
+    fn frame_advice(&self, frame_us: u32) -> Option<String> {
+        let bin_us = self.weights()?.model.card().recipe.bin_us;
+        (!self.trigger.segments.is_marked() && 32 * bin_us.abs_diff(frame_us) > frame_us).then(|| {
+            "the display's frames are not as long as the model's steps; teach a model on this display, or serve with \
+             --segments marker"
+                .into()
+        })
+    }
+
     fn warnings(&self, segments: u64) -> Vec<String> {
         let trends = &self.trends;
-        let no_segment = trends.is_flowing() && !trends.segments.is_recent() && !trends.own_edges.is_recent();
+        let is_uncut = trends.is_flowing() && !trends.segments.is_recent();
+        let is_marked = self.trigger.segments.is_marked();
+        let no_segment = is_uncut && !is_marked && !trends.own_edges.is_recent();
         let unlike = self.camera().map(|camera| camera.biases_unlike_model.join(", ")).unwrap_or_default();
         let hardware = self.camera.as_ref().and_then(|camera| camera.region);
         let blinded = hardware.zip(self.weights()).is_some_and(|(hardware, weights)| {
@@ -52,6 +64,10 @@ impl Board {
                 "the recording had no segment; `goldeye info` lists its triggers, and --segments free needs none",
             ),
             (self.short_segments >= SHORT_SEGMENTS, &*format!("no step runs: the segments are {TOO_SHORT}")),
+            (
+                is_uncut && is_marked,
+                "events flow but no marker is read; start /display, or show a stimulus that was made with --markers",
+            ),
             (
                 no_segment && !trends.edges.is_recent(),
                 "events flow but no trigger edge arrives; check the cable and that the trigger input is on",
@@ -90,8 +106,10 @@ impl Live {
     pub fn status(&self) -> Status {
         let counters = &self.link.counters;
         let recording = self.recorder.status();
+        let marked_frame_us = self.display.marked_frame_us();
         let board = lock(&self.board);
         let mut warnings = board.warnings(counters.segments.get());
+        warnings.extend(marked_frame_us.and_then(|frame_us| board.frame_advice(frame_us)));
         warnings.extend(self.stall());
         warnings.extend(board.camera.as_ref().and_then(CameraInfo::slow_link));
         warnings.extend(board.history.warning.clone());
@@ -140,6 +158,7 @@ impl Live {
             activity: board.activity.clone(),
             camera: board.camera(),
             recording,
+            display: self.display.status(),
             setup_region: board.setup_region().map(region_to_proto),
             clients: self.hub.clients(),
             warnings,

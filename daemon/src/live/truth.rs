@@ -27,6 +27,8 @@ pub struct Truths(Mutex<VecDeque<Truth>>);
 impl Truth {
     /// Where the target is, across the recipe's region, in the bin that ends at `t_us`.
     pub fn position(&self, recipe: &Recipe, t_us: u64) -> Point {
+        // A frame that has only just begun has made no events yet.
+        let t_us = t_us.saturating_sub(self.shown.frame_us / 10);
         let [x, y] = self.shown.centre_at(t_us, self.region, recipe.region);
         Point { x, y }
     }
@@ -48,10 +50,17 @@ impl Truths {
     }
 
     /// The truth of the segment that opened at `start_us`. Earlier ones are forgotten.
-    pub fn take(&self, start_us: u64) -> Option<Truth> {
+    pub fn take(&self, start_us: u64, is_marked: bool) -> Option<Truth> {
         let mut truths = lock(&self.0);
-        while truths.pop_front_if(|truth| truth.shown.start_us < start_us).is_some() {}
-        truths.pop_front_if(|truth| truth.shown.start_us == start_us)
+        // Markers give the time of the first frame, and not exactly.
+        let opened_then = |Shown { start_us: edge_us, first_frame_us, frame_us, .. }: &Shown| {
+            *edge_us == start_us || (is_marked && first_frame_us.abs_diff(start_us) < frame_us / 2)
+        };
+        while truths
+            .pop_front_if(|truth| truth.shown.start_us < start_us && !opened_then(&truth.shown))
+            .is_some()
+        {}
+        truths.pop_front_if(|truth| opened_then(&truth.shown))
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Progress {
     pub segments: u64,
     /// Those of them in which no event came.
     pub empty_segments: u64,
+    /// The numbers of the latest whole segments, where markers cut them.
+    pub markers: Vec<u16>,
     /// The span of the sensor's clock.
     pub duration_us: u64,
     /// How long the disk will last at the rate so far.

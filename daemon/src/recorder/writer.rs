@@ -21,6 +21,7 @@ const PIECE_BYTES: usize = 1 << 18;
 /// Where a limit is set, bytes are counted this few at a time, so that the file ends where its last
 /// segment does.
 const FINE_PIECE_BYTES: usize = 128;
+const KEPT_MARKERS: usize = 256;
 
 /// Counts segments by the same rules as the network's pipeline.
 pub struct SegmentCounter {
@@ -35,6 +36,7 @@ pub struct SegmentCounter {
 struct Segments {
     closed: u64,
     empty: u64,
+    markers: Vec<u16>,
 }
 
 impl Sink for Segments {
@@ -43,6 +45,8 @@ impl Sink for Segments {
     fn close(&mut self, segment: &Segment) {
         self.closed += 1;
         self.empty += u64::from(segment.events == 0);
+        self.markers.extend(segment.marker.filter(|_| !segment.damage.any()));
+        self.markers.drain(..self.markers.len().saturating_sub(KEPT_MARKERS));
     }
 }
 
@@ -150,6 +154,7 @@ impl Writer {
             edges: counters.edges,
             segments: segments.closed,
             empty_segments: segments.empty,
+            markers: segments.markers.clone(),
             duration_us: pipeline
                 .time_us()
                 .zip(*first_us)

@@ -1,6 +1,7 @@
 //! The one path from a camera's bytes to a network's input.
 
 mod line;
+mod marked;
 mod output;
 mod rules;
 mod schedule;
@@ -92,6 +93,7 @@ impl Pipeline {
         self.segmenter.cut(sink);
         self.segmenter.forget_line();
         self.segmenter.clock_us = None;
+        self.segmenter.restart_markers();
         self.decoder.finish();
     }
 

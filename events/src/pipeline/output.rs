@@ -54,6 +54,8 @@ pub struct Segment {
     /// The sum over its bins.
     pub events: u64,
     pub damage: Damage,
+    /// The number that its marker spelt, under the rule `marker`.
+    pub marker: Option<u16>,
 }
 
 /// Why a segment's result cannot be trusted.
@@ -65,7 +67,7 @@ pub struct Damage {
     pub lost: bool,
     /// The sensor's clock jumped or ran backwards.
     pub clock: bool,
-    /// An edge or a pulse was missed, or was one too many.
+    /// An edge or a pulse was missed, or was one too many; or a marker was not read, or a frame after it was late.
     pub trigger: bool,
     /// The stream ended before it did.
     pub cut: bool,

@@ -202,9 +202,14 @@ impl Segmenter {
         }
     }
 
-    /// Marks a segment that is about to close, if its pulses were not all there or not all its own.
-    pub(super) fn judge_pulses(&mut self, is_cut: bool) {
+    /// Marks a segment that is about to close, if its pulses were not all there or not all its own, or if its closing
+    /// flash has not come.
+    pub(super) fn judge_pulses(&mut self, now_us: u64, is_cut: bool) {
         let is_odd = match self.rule().segments {
+            Segments::Marker { .. } if !is_cut && !self.is_closed_by_flash(now_us) => {
+                self.counters.trigger_faults.odd_segments += 1;
+                true
+            }
             Segments::Pulse { .. } => self.history.had_odd_pulses(),
             Segments::Pulses { .. } if self.history.train.is_short() && !is_cut => {
                 self.counters.trigger_faults.short_trains += 1;
@@ -221,7 +226,8 @@ impl Segmenter {
     /// at `due_us`.
     fn follow(&mut self, t_us: u64, due_us: u64, rising: bool, sink: &mut dyn Sink) {
         self.close(t_us, sink);
-        if self.opens(rising) || !self.rule().segments.needs_edges() {
+        let segments = self.rule().segments;
+        if segments.runs_by_clock() || (segments.needs_edges() && self.opens(rising)) {
             self.keep_count(due_us, sink);
             self.begin(t_us, sink);
             if let Segments::Pulses { .. } = self.rule().segments

@@ -1,9 +1,11 @@
 //! Cuts clean edges and events into segments and bins, by the sensor's clock alone.
 
+use super::marked::Count;
 use super::output::{Bin, Counters, Damage, Segment, Sink};
 use super::rules::History;
 use crate::binner::Binner;
 use crate::event::Batch;
+use crate::marker::Reader;
 use crate::recipe::{FREE_STEPS, Segments, TriggerRule};
 use crate::rhythm::Rhythm;
 use crate::survey::Survey;
@@ -17,6 +19,7 @@ struct Open {
     segment: Segment,
     /// Later than the clock during the delay, and `u64::MAX` after the last bin.
     bin_start_us: u64,
+    bin_us: u64,
     counting: bool,
     /// How long after its end it may still be marked.
     linger_us: u64,
@@ -41,6 +44,8 @@ pub struct Segmenter {
     /// What the source knows of the trigger line beforehand.
     pub rhythm: Option<Rhythm>,
     pub(super) history: History,
+    pub(super) markers: Reader,
+    pub(super) count: Count,
     /// Whether a target whose edges never came gets an empty segment.
     pub stands_in: bool,
     /// Whether the edges have been checked against the labels already.
@@ -51,6 +56,8 @@ impl Segmenter {
     pub fn new(binner: Box<Binner>, rhythm: Option<Rhythm>) -> Self {
         Self {
             history: History::new(binner.recipe().trigger, rhythm),
+            markers: Reader::new(),
+            count: Count::default(),
             binner,
             next_binner: None,
             survey: None,
@@ -88,6 +95,7 @@ impl Segmenter {
         let until_us = last_event_us.map_or(0, |t_us| t_us + memory_us + 1);
         self.shed_until_us = self.shed_until_us.max(until_us);
         self.shedding = false;
+        self.markers.pass_over(0);
     }
 
     /// Events are missing from here until this time. The filters miss them for a little longer.
@@ -98,6 +106,7 @@ impl Segmenter {
         }
         self.lost_until_us = self.lost_until_us.max(until_us + self.binner.recipe().filters.memory_us());
         self.history.note_loss();
+        self.markers.pass_over(until_us);
     }
 
     pub(super) fn mark_trigger(&mut self) {
@@ -128,12 +137,11 @@ impl Segmenter {
 
     /// The next time at which the delay, a bin or the segment ends.
     fn deadline_us(&self) -> u64 {
-        let bin_us = u64::from(self.binner.recipe().bin_us);
         self.open.map_or(u64::MAX, |open| {
             if open.bin_start_us == u64::MAX {
                 return open.segment.end_us + open.linger_us;
             }
-            open.segment.end_us.min(open.bin_start_us + if open.counting { bin_us } else { 0 })
+            open.segment.end_us.min(open.bin_start_us + if open.counting { open.bin_us } else { 0 })
         })
     }
 
@@ -143,19 +151,41 @@ impl Segmenter {
         while let Some(first_us) = batch.first_us() {
             self.advance(first_us, sink);
             let (part, latest_us);
-            (part, batch, latest_us) = batch.split_before(self.deadline_us());
+            (part, batch, latest_us) = batch.split_before(self.deadline_us().min(self.markers.slot_end_us()));
+            self.markers.add(part);
             self.clock_us = self.clock_us.max(latest_us);
-            let tally = self.binner.add(part, self.open.is_some_and(|open| open.counting));
+            let counting = self.open.is_some_and(|open| open.counting);
+            let tally = self.binner.add(part, counting);
             self.counters.in_region += tally.in_region;
             self.counters.filtered += tally.in_region - tally.kept;
-            if let Some(survey) = &mut self.survey {
-                survey.add(part, self.last_open_us);
+            if let Some(survey) = self.survey.as_mut().filter(|survey| counting || !survey.is_of_bins) {
+                // A marker opens its segment ahead of time.
+                survey.add(
+                    part,
+                    self.last_open_us.filter(|&t_us| {
+                        !self.binner.recipe().trigger.segments.is_marked() || Some(t_us) <= self.clock_us
+                    }),
+                );
             }
         }
     }
 
-    /// Ends every bin and segment that ends at or before `t_us`.
+    /// Ends every bin and segment that ends at or before `t_us`, and reads the markers until then.
     pub fn advance(&mut self, t_us: u64, sink: &mut dyn Sink) {
+        while self.markers.slot_end_us() <= t_us {
+            let slot_end_us = self.markers.slot_end_us();
+            self.advance_bins(slot_end_us, sink);
+            // A swap may just have changed the rule.
+            if self.markers.slot_end_us() == slot_end_us
+                && let Some(marker) = self.markers.end_slot()
+            {
+                self.see_marker(marker, sink);
+            }
+        }
+        self.advance_bins(t_us, sink);
+    }
+
+    fn advance_bins(&mut self, t_us: u64, sink: &mut dyn Sink) {
         loop {
             let deadline_us = self.deadline_us();
             let Some(open) = self.open.as_mut().filter(|_| deadline_us <= t_us) else { break };
@@ -196,13 +226,17 @@ impl Segmenter {
             self.last_end_us = 0;
         }
         self.history.note_loss();
+        self.restart_markers();
         self.binner.forget(to_us);
         self.start_timer(to_us, sink);
     }
 
     /// Closes the open segment before its time.
     pub fn cut(&mut self, sink: &mut dyn Sink) {
-        let is_short = self.open.is_some_and(|open| self.clock_us < Some(open.segment.end_us));
+        // A target after a marker is not proved whole until its closing flash.
+        let is_short = self
+            .open
+            .is_some_and(|open| self.clock_us < Some(open.segment.end_us) || open.segment.marker.is_some());
         self.damage(|damage| damage.cut = is_short);
         self.close(self.clock_us.unwrap_or(0), sink);
     }
@@ -226,6 +260,7 @@ impl Segmenter {
             let old = std::mem::replace(&mut self.binner, next);
             if old.recipe().trigger != self.rule() {
                 self.forget_line();
+                self.restart_markers();
             }
             self.binner.forget(self.clock_us.unwrap_or(0));
             sink.swapped(old);
@@ -234,7 +269,7 @@ impl Segmenter {
 
     /// Opens a segment if the rule needs no edge for it.
     pub fn start_timer(&mut self, t_us: u64, sink: &mut dyn Sink) {
-        if self.open.is_none() && !self.rule().segments.needs_edges() {
+        if self.open.is_none() && self.rule().segments.runs_by_clock() {
             self.begin(t_us, sink);
         }
     }
@@ -251,36 +286,63 @@ impl Segmenter {
         self.counters.damaged_segments += 1;
         self.counters.trigger_faults.odd_segments += 1;
         sink.open(index, t_us);
-        sink.close(&Segment { index, start_us: t_us, end_us: t_us, steps: 0, events: 0, damage });
+        sink.close(&Segment {
+            index,
+            start_us: t_us,
+            end_us: t_us,
+            steps: 0,
+            events: 0,
+            damage,
+            marker: None,
+        });
     }
 
     pub(super) fn begin(&mut self, t_us: u64, sink: &mut dyn Sink) {
         let recipe = self.binner.recipe();
-        let runs_free = self.rule().segments == Segments::Free;
-        let delay_us = if runs_free { 0 } else { u64::from(recipe.delay_us) };
+        let delay_us = if self.rule().segments == Segments::Free { 0 } else { u64::from(recipe.delay_us) };
         let end_us = match self.rule().segments {
             Segments::Pulse { duration_us } | Segments::Timer { duration_us } => {
                 t_us + u64::from(duration_us)
             }
             Segments::Free => t_us + u64::from(FREE_STEPS * recipe.bin_us),
-            Segments::Gate | Segments::Pulses { .. } => u64::MAX,
+            Segments::Gate | Segments::Pulses { .. } | Segments::Marker { .. } => u64::MAX,
         };
+        let bin_us = recipe.bin_us.into();
+        let segment = Segment { end_us, ..self.next_segment(t_us) };
+        self.open(
+            Open { segment, bin_start_us: t_us + delay_us, bin_us, counting: delay_us == 0, linger_us: 0 },
+            sink,
+        );
+    }
+
+    /// Opens a segment that starts a little later, and has bins of its own length.
+    pub(super) fn begin_marked(&mut self, t_us: u64, bin_us: u64, number: u16, sink: &mut dyn Sink) {
+        let segment = Segment { marker: Some(number), ..self.next_segment(t_us) };
+        self.open(Open { segment, bin_start_us: t_us, bin_us, counting: false, linger_us: 0 }, sink);
+    }
+
+    fn next_segment(&self, t_us: u64) -> Segment {
         let index = self.counters.segments;
         let damage = Damage {
             shed: self.shedding || t_us < self.shed_until_us,
             lost: t_us < self.lost_until_us,
             ..Damage::default()
         };
-        self.open = Some(Open {
-            segment: Segment { index, start_us: t_us, end_us, steps: 0, events: 0, damage },
-            bin_start_us: t_us + delay_us,
-            counting: delay_us == 0,
-            linger_us: 0,
-        });
+        Segment { index, start_us: t_us, end_us: u64::MAX, steps: 0, events: 0, damage, marker: None }
+    }
+
+    fn open(&mut self, open: Open, sink: &mut dyn Sink) {
+        let Segment { index, start_us, .. } = open.segment;
+        self.open = Some(open);
         self.counters.segments += 1;
-        self.last_open_us = Some(t_us);
+        self.last_open_us = Some(start_us);
+        self.survey.iter_mut().for_each(|survey| survey.note_opening(start_us));
         self.binner.clear_segment();
-        if runs_free { sink.run_on(index, t_us) } else { sink.open(index, t_us) }
+        if self.rule().segments == Segments::Free {
+            sink.run_on(index, start_us)
+        } else {
+            sink.open(index, start_us)
+        }
     }
 
     fn emit(&mut self, t_us: u64, sink: &mut dyn Sink) {
@@ -305,7 +367,7 @@ impl Segmenter {
     /// Gives out a last partial bin, if it is at least half long, and counts no more events.
     fn end_bins(&mut self, t_us: u64, sink: &mut dyn Sink) {
         let Some(open) = self.open else { return };
-        if 2 * t_us.saturating_sub(open.bin_start_us) >= self.binner.recipe().bin_us.into() {
+        if 2 * t_us.saturating_sub(open.bin_start_us) >= open.bin_us {
             self.emit(t_us, sink);
         }
         self.open = self.open.map(|open| Open { bin_start_us: u64::MAX, counting: false, ..open });
@@ -314,12 +376,13 @@ impl Segmenter {
     pub(super) fn close(&mut self, t_us: u64, sink: &mut dyn Sink) {
         let Some(Open { segment, .. }) = self.open else { return };
         let end_us = t_us.min(segment.end_us).max(segment.start_us);
-        self.judge_pulses(segment.damage.cut || segment.damage.clock);
+        self.judge_pulses(t_us, segment.damage.cut || segment.damage.clock);
         self.end_bins(end_us, sink);
         if let Some(Open { segment, .. }) = self.open.take() {
             self.counters.damaged_segments += u64::from(segment.damage.any());
             self.counters.lost_segments += u64::from(segment.damage.lost);
             self.last_end_us = end_us;
+            self.survey.iter_mut().for_each(|survey| survey.note_length(end_us - segment.start_us));
             sink.close(&Segment { end_us, ..segment });
         }
         self.swap_if_free(sink);

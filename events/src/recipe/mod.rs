@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 pub use self::geometry::{Region, Size};
-pub use self::trigger::{Edge, FREE_STEPS, Segments, Showing, TriggerRule};
+pub use self::trigger::{Edge, FREE_STEPS, Segments, Showing, TriggerRule, USUAL_FRAMES};
 use crate::calibration::Calibration;
 
 /// Prophesee's encodings have 11 bits for a coordinate.
@@ -213,6 +213,7 @@ impl Recipe {
         within("the minimum pulse in us", self.trigger.min_pulse_us, 0..=100_000)?;
         match self.trigger.segments {
             Segments::Gate | Segments::Free => Ok(()),
+            Segments::Marker { frames } => within("the number of frames after a marker", frames, 1..=1000),
             Segments::Pulses { count, blanks } => {
                 within("the number of pulses per target", count, 1..=1_000_000)?;
                 within("the number of blanks per target", blanks, 0..=1_000_000)

@@ -9,6 +9,8 @@ use super::RecipeError;
 
 /// The steps in a segment of a free run.
 pub const FREE_STEPS: u32 = 20;
+/// The frames of a target, where `marker` does not name them.
+pub const USUAL_FRAMES: u32 = 18;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,6 +41,9 @@ pub enum Segments {
     /// One unbroken stream of bins from the first time word, reported [`FREE_STEPS`] at a time. The delay does not
     /// apply, and the network runs on from one segment into the next.
     Free,
+    /// The `frames` frames after each marker in the light. Needs no trigger. Each bin is one of the display's frames,
+    /// whatever their period, and the delay does not apply.
+    Marker { frames: u32 },
 }
 
 fn is_zero(count: &u32) -> bool {
@@ -47,7 +52,16 @@ fn is_zero(count: &u32) -> bool {
 
 impl Segments {
     pub fn needs_edges(self) -> bool {
-        !matches!(self, Self::Timer { .. } | Self::Free)
+        !self.runs_by_clock() && !self.is_marked()
+    }
+
+    /// Whether one segment follows another, whatever is shown.
+    pub fn runs_by_clock(self) -> bool {
+        matches!(self, Self::Timer { .. } | Self::Free)
+    }
+
+    pub fn is_marked(self) -> bool {
+        matches!(self, Self::Marker { .. })
     }
 }
 
@@ -59,6 +73,7 @@ impl fmt::Display for Segments {
             Self::Pulse { duration_us } => write!(f, "pulse:{duration_us}"),
             Self::Pulses { count, blanks: 0 } => write!(f, "pulses:{count}"),
             Self::Pulses { count, blanks } => write!(f, "pulses:{count}+{blanks}"),
+            Self::Marker { frames } => write!(f, "marker:{frames}"),
             Self::Timer { duration_us } => write!(f, "timer:{duration_us}"),
         }
     }
@@ -71,6 +86,8 @@ impl FromStr for Segments {
         let read = || match text.split_once(':') {
             None if text == "gate" => Some(Self::Gate),
             None if text == "free" => Some(Self::Free),
+            None if text == "marker" => Some(Self::Marker { frames: USUAL_FRAMES }),
+            Some(("marker", number)) => Some(Self::Marker { frames: number.parse().ok()? }),
             Some(("pulse", number)) => Some(Self::Pulse { duration_us: number.parse().ok()? }),
             Some(("timer", number)) => Some(Self::Timer { duration_us: number.parse().ok()? }),
             Some(("pulses", numbers)) => {
@@ -80,7 +97,7 @@ impl FromStr for Segments {
             _ => None,
         };
         read().ok_or(RecipeError::Syntax(
-            "gate, free, pulse:MICROSECONDS, pulses:COUNT, pulses:COUNT+BLANKS or timer:MICROSECONDS",
+            "gate, free, marker, marker:FRAMES, pulse:MICROSECONDS, pulses:COUNT, pulses:COUNT+BLANKS or timer:MICROSECONDS",
         ))
     }
 }
@@ -111,6 +128,9 @@ impl TriggerRule {
     /// What the line is like under this rule, and the options that change the `given` one into it.
     pub fn explain(self, given: Self) -> String {
         let pattern = match self.segments {
+            Segments::Marker { .. } => {
+                return format!("the light carries markers, which takes --segments {}", self.segments);
+            }
             Segments::Pulse { .. } => "one pulse for each target",
             Segments::Pulses { blanks: 0, .. } => "one pulse for each frame",
             Segments::Pulses { .. } => "one pulse for each picture, blanks included",

@@ -130,7 +130,7 @@ impl Rhythm {
     }
 
     /// How long the line stays at the level that this edge gives it.
-    pub(crate) fn level_after(&self, edge: Edge) -> Option<Usual> {
+    pub fn level_after(&self, edge: Edge) -> Option<Usual> {
         if edge == Edge::Rising { self.high } else { self.low }
     }
 
@@ -154,8 +154,8 @@ impl Rhythm {
         (!serves).then_some(TriggerRule { edge, segments, ..given })
     }
 
-    /// `None` where the line does not tell.
-    fn pattern(&self, showing: Showing) -> Option<(Edge, Segments)> {
+    /// The edge that opens a segment, and the rule. `None` where the line does not tell.
+    pub fn pattern(&self, showing: Showing) -> Option<(Edge, Segments)> {
         let Showing { frames, frame_us, delay_us } = showing;
         let target_us = u64::from(frames) * u64::from(frame_us) + u64::from(delay_us);
         let spans_target = |level: Option<Usual>| {

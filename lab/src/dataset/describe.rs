@@ -20,7 +20,7 @@ pub fn edges(name: &str, findings: &Findings, progress: &dyn Progress) {
     );
     lines.by_ref().take(MAX_LINES).for_each(|line| note!(progress, "{name}: {line}"));
     if let more @ 1.. = lines.count() {
-        note!(progress, "{name}: and {more} more of the kind; check the trigger's wiring");
+        note!(progress, "{name}: and {more} more of the kind; check the player and the trigger's wiring");
     }
 }
 
@@ -55,7 +55,11 @@ pub fn bench(
 ) {
     let Clock { delay_us, period_us } = findings.rows;
     let bins = Clock::of(recipe);
+    let is_marked = findings.trigger.segments.is_marked();
     match findings.frames {
+        _ if is_marked => {
+            note!(progress, "{name}: the markers give frames of {period_us} us, and each is a step")
+        }
         Some(Clock { delay_us, period_us }) => {
             note!(progress, "{name}: frames of {period_us} us start {delay_us} us after the edge")
         }
@@ -66,7 +70,7 @@ pub fn bench(
             )
         }
     }
-    if findings.rows.snapped_to(bins) != bins {
+    if !is_marked && findings.rows.snapped_to(bins) != bins {
         note!(
             progress,
             "{name}: the model's bins are {} us from {} us on, so each step gets the label of the frame then on show",

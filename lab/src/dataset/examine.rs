@@ -1,13 +1,14 @@
 //! What a labelled recording says about its own bench, and whether its labels are in step with it.
 
-use goldeye_events::{Filters, Pipeline, Recipe, Region, Segments, Showing, Size, TriggerRule};
+use goldeye_events::{Filters, Pipeline, Recipe, Region, Segments, Showing, Size, Survey, TriggerRule};
 use goldeye_io::progress::Progress;
 use goldeye_numerics::quantile;
 use goldeye_optics::Target;
 
 use super::input::Input;
 use super::labels::Labels;
-use super::outline::{Outline, SURVEYED_SEGMENTS};
+use super::marked::{self, Marked, UNPROVED};
+use super::outline::{Outline, SURVEYED_SEGMENTS, Scope};
 use crate::activity::Activity;
 use crate::agreement::{self, Agreement};
 use crate::blob::{Trace, Tracer};
@@ -34,7 +35,7 @@ pub struct Terms {
 pub struct Findings {
     /// The rule that the recording's line calls for.
     pub trigger: TriggerRule,
-    /// The segments, where the recording's own edges had to be repaired.
+    /// The segments, where the recording's own edges had to be repaired, or markers number them.
     pub gates: Option<Vec<Gate>>,
     pub repairs: Vec<Repair>,
     /// With and without a label.
@@ -54,8 +55,58 @@ impl Findings {
     }
 }
 
-/// Takes the rule of the terms where that serves, and otherwise the one that the line calls for.
+/// Which segment is which.
+struct Numbering {
+    gates: Option<Vec<Gate>>,
+    repairs: Vec<Repair>,
+    segments: u64,
+    /// The usual length of a segment.
+    gate_us: i64,
+    /// The frames, if markers cut the segments.
+    frames: Option<Clock>,
+    survey: Box<Survey>,
+}
+
+/// Numbers the segments by their markers if they have any, and otherwise by the trigger line.
 pub fn examine(
+    input: &Input,
+    labels: &Labels,
+    targets: &[Target],
+    mut terms: Terms,
+    progress: &dyn Progress,
+) -> Result<Findings> {
+    let rule = terms.trigger.segments;
+    if (rule.is_marked() || (rule.needs_edges() && !terms.trusting))
+        && let Some(marked) = marked::number(input, labels, terms.trigger, progress)?
+    {
+        let Marked { trigger, gates, repairs, frame_us, gate_us } = marked;
+        let terms = Terms { trigger, ..terms };
+        let outline = Outline::read(input, terms, Scope::Targets(&gates), progress)?;
+        let numbering = Numbering {
+            segments: labels.count().max(gates.len() as u64),
+            gates: Some(gates),
+            repairs,
+            gate_us,
+            frames: trigger.segments.is_marked().then_some(Clock { delay_us: 0, period_us: frame_us }),
+            survey: outline.survey.expect("the end of a pass returns it"),
+        };
+        return study(input, labels, targets, terms, numbering, progress);
+    }
+    if rule.is_marked() {
+        let name = &input.name;
+        require!(
+            Mismatch,
+            input.stream.rhythm.is_some(),
+            "no marker can be read in {name}; show a stimulus that was made with --markers, with frames of 1 to 125 ms, \
+             and keep flickering lamps out of the camera's view"
+        );
+        terms.trigger.segments = Segments::Gate;
+    }
+    examine_by_line(input, labels, targets, terms, progress)
+}
+
+/// Takes the rule of the terms where that serves, and otherwise the one that the line calls for.
+fn examine_by_line(
     input: &Input,
     labels: &Labels,
     targets: &[Target],
@@ -103,16 +154,16 @@ fn examine_by_rule(
     progress: &dyn Progress,
 ) -> Result<Findings> {
     let name = &input.name;
-    let outline = Outline::read(input, terms, None, progress)?;
+    let outline = Outline::read(input, terms, Scope::All, progress)?;
     let found = outline.segments.len() as u64;
     let expected = labels.count();
     require!(
         Mismatch,
         found > 0,
-        "{name} has no trigger segment; `goldeye info` shows its edges, and --segments sets the rule"
+        "{name} has no trigger segment and no marker; `goldeye info` shows its edges, and --segments sets the rule"
     );
     // A timer's segments have no edges to lose, and no phase to the frames.
-    let trusting = terms.trusting || !terms.trigger.segments.needs_edges();
+    let trusting = terms.trusting || terms.trigger.segments.runs_by_clock();
     require!(
         Mismatch,
         !trusting || expected <= found,
@@ -137,6 +188,27 @@ fn examine_by_rule(
     let gate_us = gates::usual_length_us(&marks).or(quantile(lengths, 0.5)).unwrap_or(0);
 
     let survey = outline.survey.expect("the end of a pass returns it");
+    let numbering = Numbering { gates, repairs, segments, gate_us, frames: None, survey };
+    let findings = study(input, labels, targets, Terms { trusting, ..terms }, numbering, progress)?;
+    require!(
+        Mismatch,
+        trusting || segments == expected || findings.agreement.confirmed,
+        "{name} has {segments} segments and its labels end before segment {expected}; the events do not show \
+         whether segment 0 is the labels' first. {TRUST}"
+    );
+    Ok(findings)
+}
+
+/// Finds the region and the frames of numbered segments, and holds their light against the labels.
+fn study(
+    input: &Input,
+    labels: &Labels,
+    targets: &[Target],
+    terms: Terms,
+    Numbering { gates, repairs, segments, gate_us, frames, survey }: Numbering,
+    progress: &dyn Progress,
+) -> Result<Findings> {
+    let name = &input.name;
     let moves = labels.segments.values().any(|label| label.centres.windows(2).any(|pair| pair[0] != pair[1]));
     let Activity { hot_pixels, region } = Activity::new(input.stream.sensor, survey.counts(), moves);
     let mut findings = Findings {
@@ -144,20 +216,23 @@ fn examine_by_rule(
         gates,
         repairs,
         segments,
-        frames: None,
-        rows: terms.bins,
+        frames,
+        rows: frames.map_or(terms.bins, |frames| Clock { delay_us: 0, ..frames.snapped_to(terms.bins) }),
         region,
         agreement: Agreement::default(),
     };
-    if trusting {
+    if terms.trusting {
         return Ok(findings);
     }
-    let part = (findings.gates.as_deref(), region.unwrap_or(Region::whole(input.stream.sensor)));
-    let survey =
-        Outline::read(input, terms, Some(part), progress)?.survey.expect("the end of a pass returns it");
-    let rows = labels.usual_rows();
-    findings.frames = timing::find(survey.since_edge(), gate_us, rows);
-    findings.rows = timing::of_rows(findings.frames, terms.bins, rows, gate_us);
+    if frames.is_none() {
+        let scope =
+            Scope::Timing(findings.gates.as_deref(), region.unwrap_or(Region::whole(input.stream.sensor)));
+        let survey =
+            Outline::read(input, terms, scope, progress)?.survey.expect("the end of a pass returns it");
+        let rows = labels.usual_rows();
+        findings.frames = timing::find(survey.since_edge(), gate_us, rows);
+        findings.rows = timing::of_rows(findings.frames, terms.bins, rows, gate_us);
+    }
     if let Some(region) = region {
         let traces = follow(input, labels, terms, (region, hot_pixels), &mut findings, progress)?;
         findings.agreement = agreement::check(&traces, &labels.segments, targets, region.width.into())
@@ -168,12 +243,6 @@ fn examine_by_rule(
                 ))
             })?;
     }
-    require!(
-        Mismatch,
-        segments == expected || findings.agreement.confirmed,
-        "{name} has {segments} segments and its labels end before segment {expected}; the events do not show \
-         whether segment 0 is the labels' first. {TRUST}"
-    );
     Ok(findings)
 }
 
@@ -202,11 +271,12 @@ fn follow(
         let more = |pipeline: &mut Pipeline, _: &mut Tracer, _| pipeline.counters().segments <= last;
         input.pass("checking", (&recipe, findings.gates.as_deref()), &mut tracer, progress, more)?;
         tracer.traces.iter_mut().for_each(|trace| trace.segment = findings.number(trace.segment));
+        tracer.traces.retain(|trace| trace.segment != UNPROVED);
         Ok(tracer.traces)
     };
     let traces = trace(findings)?;
     let lag = agreement::lag(&traces, &labels.segments);
-    if lag == 0 {
+    if lag == 0 || terms.trigger.segments.is_marked() {
         return Ok(traces);
     }
     let delay_us = i64::from(findings.rows.delay_us) + lag * i64::from(findings.rows.period_us);

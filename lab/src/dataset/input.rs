@@ -63,6 +63,8 @@ impl Input {
         progress: &dyn Progress,
         mut more: impl FnMut(&mut Pipeline, &mut S, bool) -> bool,
     ) -> Result<Option<u64>> {
+        // Markers open the same segments in every pass, and the gates only list them.
+        let gates = gates.filter(|_| !recipe.trigger.segments.is_marked());
         let mut edges = gates.map(|gates| {
             let ends = gates.iter().flat_map(|gate| [(gate.start_us, true), (gate.end_us, false)]);
             Schedule::new(ends.map(|(t_us, rising)| Trigger { t_us: t_us as u64, channel: 0, rising }))

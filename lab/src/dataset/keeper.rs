@@ -80,8 +80,9 @@ impl Sink for Keeper<'_> {
             Some(_) if segment.damage.any() => self.damaged += 1,
             Some(label) => {
                 let mut steps = self.counts.len() / self.recipe.bin_len();
-                let rows =
-                    self.findings.rows.frames_of(Clock::of(self.recipe), label.centres.len()).take(steps);
+                let is_marked = self.findings.trigger.segments.is_marked();
+                let bins = if is_marked { self.findings.rows } else { Clock::of(self.recipe) };
+                let rows = self.findings.rows.frames_of(bins, label.centres.len()).take(steps);
                 let place =
                     |row: usize| self.map.apply(label.centres[row].map(f64::from)).map(|at| at as f32);
                 let centres: Vec<[f32; 2]> = rows.map(place).collect();

@@ -6,6 +6,7 @@ mod examine;
 mod input;
 mod keeper;
 mod labels;
+mod marked;
 mod outline;
 mod recordings;
 mod scale;

@@ -14,6 +14,19 @@ pub const SURVEYED_SEGMENTS: u64 = 128;
 /// A clock that falls by more than this has started again.
 const RESTART_US: i64 = 100_000;
 
+/// A recording whose edges have come for this long with no marker is taken to have none.
+const MARKER_PATIENCE_US: u64 = 5_000_000;
+
+/// How much of a recording is read.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    All,
+    /// As much as the survey takes, which counts only within these segments. Markers lie between them.
+    Targets(&'a [Gate]),
+    /// As much as the survey takes, with the timing of these pixels, and these segments if they are not the edges' own.
+    Timing(Option<&'a [Gate]>, Region),
+}
+
 /// The edges and the segments of a recording, and a survey of its start.
 #[derive(Default)]
 pub struct Outline {
@@ -37,22 +50,23 @@ impl Sink for Outline {
 }
 
 impl Outline {
-    /// Reads the whole recording, or only as much as the survey takes if it is of a `part`: these segments, and for
-    /// the timing these pixels.
-    pub fn read(
-        input: &Input,
-        terms: Terms,
-        part: Option<(Option<&[Gate]>, Region)>,
-        progress: &dyn Progress,
-    ) -> Result<Self> {
+    pub fn read(input: &Input, terms: Terms, scope: Scope, progress: &dyn Progress) -> Result<Self> {
         let sensor = input.stream.sensor;
-        let one_pixel = Region { x: 0, y: 0, width: 1, height: 1 };
         let Clock { delay_us, period_us: bin_us } = terms.bins;
-        let recipe =
-            Recipe { region: one_pixel, delay_us, bin_us, trigger: terms.trigger, ..Recipe::whole(sensor) };
-        let (gates, region) = part.unwrap_or((None, Region::whole(sensor)));
-        let mut survey = Survey::new(sensor, timing::SLOT_US, part.map_or(0, |_| timing::SLOTS));
-        survey.set_region(region);
+        let recipe = Recipe { delay_us, bin_us, ..one_pixel(input, terms.trigger) };
+        let slots = if let Scope::Timing(..) = scope { timing::SLOTS } else { 0 };
+        let mut survey = Survey::new(sensor, timing::SLOT_US, slots);
+        let gates = match scope {
+            Scope::All => None,
+            Scope::Targets(gates) => {
+                survey.keep_to_bins();
+                Some(gates)
+            }
+            Scope::Timing(gates, region) => {
+                survey.set_region(region);
+                gates
+            }
+        };
         let mut fresh = Some(survey);
         let mut outline = Self::default();
         let began_us =
@@ -63,9 +77,28 @@ impl Outline {
                 if outline.survey.is_none() && (ended || pipeline.counters().segments > SURVEYED_SEGMENTS) {
                     outline.survey = pipeline.replace_survey(None);
                 }
-                part.is_none() || outline.survey.is_none()
+                matches!(scope, Scope::All) || outline.survey.is_none()
             })?;
         Ok(Self { began_us: began_us.unwrap_or(0), ..outline })
+    }
+
+    /// The segments that markers open under this `rule`, and the edges. Unless it `insists`, it soon gives up on a
+    /// recording that has only edges.
+    pub fn of_markers(
+        input: &Input,
+        rule: TriggerRule,
+        insists: bool,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let mut outline = Self::default();
+        let recipe = one_pixel(input, rule);
+        input.pass("reading", (&recipe, None), &mut outline, progress, |pipeline, outline, _| {
+            let waited = outline.edges.first().zip(pipeline.time_us());
+            insists
+                || pipeline.counters().segments > 0
+                || waited.is_none_or(|(first, now_us)| now_us.abs_diff(first.t_us) < MARKER_PATIENCE_US)
+        })?;
+        Ok(outline)
     }
 
     /// Numbers the segments so that there are `expected` of them.
@@ -125,6 +158,15 @@ impl Outline {
         edges
             .map(|edge| Mark { t_us: edge.t_us as i64, opens: edge.rising == (rule.edge == Edge::Rising) })
             .collect()
+    }
+}
+
+/// A recipe that only cuts segments.
+fn one_pixel(input: &Input, trigger: TriggerRule) -> Recipe {
+    Recipe {
+        region: Region { x: 0, y: 0, width: 1, height: 1 },
+        trigger,
+        ..Recipe::whole(input.stream.sensor)
     }
 }
 

@@ -33,6 +33,8 @@ pub enum Repair {
     LostClosing(u64),
     /// Its number is proved, but not its time, so it is left out.
     Untimed(u64),
+    /// Its markers do not prove that it was shown whole, so it is left out.
+    Unmarked(u64),
 }
 
 impl fmt::Display for Repair {
@@ -41,6 +43,9 @@ impl fmt::Display for Repair {
             Self::ExtraEdges(segment) => write!(f, "dropped an extra edge or pulse at segment {segment}"),
             Self::LostOpening(segment) => write!(f, "restored the lost opening edge of segment {segment}"),
             Self::LostClosing(segment) => write!(f, "restored the lost closing edge of segment {segment}"),
+            Self::Unmarked(segment) => {
+                write!(f, "left out segment {segment}, whose marker was not read or whose frames were late")
+            }
             Self::Untimed(segment) => {
                 write!(f, "left out segment {segment}, whose edges do not tell its time")
             }

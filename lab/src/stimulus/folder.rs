@@ -1,20 +1,23 @@
 //! Writes a stimulus into a hidden folder, and moves it into place once it is whole.
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use goldeye_io::output::{self, folder_of};
 use goldeye_io::progress::{Progress, Unit};
-use goldeye_optics::{Target, Walk, to_idx};
+use goldeye_optics::{Target, Walk};
 use rayon::prelude::*;
-use serde_json::json;
 
-use super::manifest::{BLANK, MANIFEST, Manifest, Stimulus, TARGETS};
-use super::{Pattern, Screen, write_labels};
+use super::manifest::{MANIFEST, Manifest, Stimulus};
+use super::{Device, Frame, Pattern, Picture, Screen, dot, write_labels};
 use crate::error::{During, Result, require};
 
 /// All dots of the grid at once, to focus on without the medium.
-const ALL_DOTS: &str = "all-dots.png";
+const ALL_DOTS: &str = "all-dots";
+/// To show between targets.
+const BLANK: &str = "blank";
+const PLAYER: &str = "play_vialux.py";
 
 /// Shows `targets` from the index `first` on, and starts over at their end.
 pub fn write(
@@ -47,37 +50,55 @@ fn fill(
     walk: &Walk,
     progress: &dyn Progress,
 ) -> Result<()> {
-    let Manifest { pattern, screen, frames, seed, batches, .. } = &stimulus.manifest;
+    let manifest = &stimulus.manifest;
+    let Manifest { pattern, screen, frames, seed, batches, .. } = manifest;
     let total: usize = batches.iter().map(|batch| batch.segments).sum();
     let meter = progress.task("drawing", Some(total as u64), Unit::Items("targets"));
+    let is_array = screen.device == Device::Vialux;
+    let draw = |target: &Target, frames: &[Frame]| {
+        if is_array { screen.raster(target, frames) } else { screen.draw(target, frames) }
+    };
+    let blank = draw(&targets[0], &[]);
+    let marker = draw(&dot(), &[screen.frame([0.0; 2], 1.0)]);
     let mut before = first;
     for batch in batches {
-        fs::create_dir(stimulus.folder.join(&batch.name))?;
+        let array = is_array.then(|| File::create(stimulus.array(batch))).transpose()?;
+        match &array {
+            Some(array) => array.write_all_at(&stimulus.array_header(batch), 0)?,
+            None => fs::create_dir(stimulus.folder.join(&batch.name))?,
+        }
         let rows = (0..batch.segments).into_par_iter().map(|segment| {
             let number = before + segment;
             let mut rows = String::new();
             let frames = pattern.frames(screen, walk, *frames, *seed, number as u64);
-            for (index, &frame) in frames.iter().enumerate() {
-                let picture = screen.draw(&targets[number % targets.len()], &[frame]);
-                fs::write(stimulus.picture(batch, segment, index), picture)?;
+            for (index, picture) in manifest.sequence(segment, &frames).into_iter().enumerate() {
+                let bytes = match picture {
+                    Picture::Blank => &blank,
+                    Picture::Dot => &marker,
+                    Picture::Target(frame) => &draw(&targets[number % targets.len()], &[frame]),
+                };
+                match &array {
+                    Some(array) => array.write_all_at(bytes, stimulus.array_offset(batch, segment, index))?,
+                    None => fs::write(stimulus.picture(batch, segment, index), bytes)?,
+                }
             }
             write_labels(&mut rows, screen, segment, number % targets.len(), &frames);
             meter.advance(1)?;
             Ok(rows)
         });
-        let rows: String = rows.collect::<Result<_>>()?;
-        fs::write(stimulus.labels(batch), format!("segment,step,target,x,y\n{rows}"))?;
+        stimulus.write_labels(batch, &rows.collect::<Result<String>>()?)?;
         before += batch.segments;
     }
-    let write = |name: &str, bytes: &[u8]| fs::write(stimulus.folder.join(name), bytes);
     if *pattern == Pattern::Grid {
         // Half as wide as they lie apart, so that they do not merge.
         let small = Screen { tile_pixels: (walk.range_mm / 2.0 / screen.pixel_mm()) as u16, ..*screen };
-        write(ALL_DOTS, &small.draw(&targets[0], &small.grid(walk.range_mm)))?;
+        fs::write(stimulus.still(ALL_DOTS), small.draw(&targets[0], &small.grid(walk.range_mm)))?;
     }
-    write(BLANK, &screen.draw(&targets[0], &[]))?;
-    write(TARGETS, &to_idx(targets)?)?;
-    Ok(write(MANIFEST, format!("{:#}\n", json!(stimulus.manifest)).as_bytes())?)
+    if is_array {
+        fs::write(stimulus.folder.join(PLAYER), include_str!("play_vialux.py"))?;
+    }
+    fs::write(stimulus.still(BLANK), screen.draw(&targets[0], &[]))?;
+    stimulus.write_index(targets)
 }
 
 /// The manifest goes first and comes last, so that a mixture of two stimuli never has one. Of the earlier stimulus
@@ -87,12 +108,14 @@ fn replace(new: &Stimulus, out: &Path) -> Result<()> {
     if let Ok(old) = Stimulus::open(out) {
         fs::remove_file(out.join(MANIFEST))?;
         for batch in &old.manifest.batches {
-            let frames = || 0..old.manifest.frames as usize;
+            let frames = || 0..old.manifest.pictures();
             let pictures =
                 (0..batch.segments).flat_map(|segment| frames().map(move |frame| (segment, frame)));
             let files = pictures.map(|(segment, frame)| old.picture(batch, segment, frame));
             // What the user has already deleted, or has put there, is no fault.
-            files.chain([old.labels(batch), out.join(ALL_DOTS)]).for_each(|file| drop(fs::remove_file(file)));
+            let array = (old.manifest.screen.device == Device::Vialux).then(|| old.array(batch));
+            let others = [old.labels(batch), old.still(ALL_DOTS), old.still(BLANK)];
+            files.chain(array).chain(others).for_each(|file| drop(fs::remove_file(file)));
             drop(fs::remove_dir(out.join(&batch.name)));
         }
     }

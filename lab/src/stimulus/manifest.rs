@@ -1,19 +1,23 @@
 //! A folder from `goldeye stimulus`: its manifest, and where its files are.
 
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use goldeye_io::versioned;
-use goldeye_optics::{Targets, TileFormat};
+use goldeye_events::{Affine, MARKER_LEAD_FRAMES};
+use goldeye_io::{output, versioned};
+use goldeye_optics::{Patch, Target, Targets, TileFormat, to_idx};
 use serde::{Deserialize, Serialize};
 
-use super::{Pattern, Screen};
-use crate::error::{During, Result, refuse, require};
+use super::{Device, Frame, MARKER_FRAMES, Pattern, Picture, Screen, with_markers};
+use crate::error::{During, LabError, Result, refuse, require};
+use crate::npy;
 
 pub const VERSION: u32 = 2;
 pub const MANIFEST: &str = "manifest.json";
 pub const TARGETS: &str = "targets-idx3-ubyte.gz";
-/// To show between targets.
-pub const BLANK: &str = "blank.png";
+/// The blank pictures after each target, for a display that plays lists.
+const GAP_PICTURES: usize = 7;
 pub const MAX_DISPLAY_SIDE: u16 = 8192;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +32,9 @@ pub struct Manifest {
     pub frames: u32,
     /// How long each frame is meant to be shown.
     pub frame_us: u32,
+    /// Whether each target lies between its markers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub markers: bool,
     pub seed: u64,
     pub batches: Vec<Batch>,
 }
@@ -45,6 +52,29 @@ pub struct Batch {
 pub struct Stimulus {
     pub folder: PathBuf,
     pub manifest: Manifest,
+}
+
+impl Manifest {
+    /// How many pictures each target has, with its markers or the blanks after it.
+    pub fn pictures(&self) -> usize {
+        let gap = if self.screen.device.plays_lists() { GAP_PICTURES } else { 0 };
+        self.frames as usize + if self.markers { MARKER_FRAMES } else { gap }
+    }
+
+    /// Which of those pictures are the target's frames.
+    pub fn target_pictures(&self) -> std::ops::Range<usize> {
+        let first = if self.markers { MARKER_LEAD_FRAMES } else { 0 };
+        first..first + self.frames as usize
+    }
+
+    /// Those pictures, for a batch's segment with these frames.
+    pub(super) fn sequence(&self, segment: usize, frames: &[Frame]) -> Vec<Picture> {
+        if self.markers {
+            return with_markers(segment as u16, frames);
+        }
+        let pictures = frames.iter().copied().map(Picture::Target).chain(std::iter::repeat(Picture::Blank));
+        pictures.take(self.pictures()).collect()
+    }
 }
 
 impl Stimulus {
@@ -70,7 +100,7 @@ impl Stimulus {
                     && !manifest.batches.is_empty(),
                 "it is damaged; make it again"
             );
-            Ok(Self { folder: goldeye_io::output::folder_of(&file).into(), manifest })
+            Ok(Self { folder: output::folder_of(&file).into(), manifest })
         };
         read().during(|| format!("cannot read the stimulus {}", file.display()))
     }
@@ -85,7 +115,64 @@ impl Stimulus {
 
     /// The names sort in the order of showing.
     pub fn picture(&self, batch: &Batch, segment: usize, frame: usize) -> PathBuf {
-        self.folder.join(&batch.name).join(format!("{segment:05}-{frame:03}.png"))
+        self.still(&format!("{}/{segment:05}-{frame:03}", batch.name))
+    }
+
+    /// The picture with this name, in the display's format.
+    pub(super) fn still(&self, name: &str) -> PathBuf {
+        self.folder.join(name).with_added_extension(self.manifest.screen.extension())
+    }
+
+    /// For ViALUX's API, all pictures of a batch are one array.
+    pub(super) fn array(&self, batch: &Batch) -> PathBuf {
+        self.folder.join(&batch.name).with_added_extension("npy")
+    }
+
+    pub(super) fn array_header(&self, batch: &Batch) -> Vec<u8> {
+        let screen = &self.manifest.screen;
+        let pictures = batch.segments * self.manifest.pictures();
+        npy::header(npy::BYTE, pictures as u64, [screen.size.height.into(), screen.row_bytes()])
+    }
+
+    /// Where a picture starts in that array's file.
+    pub(super) fn array_offset(&self, batch: &Batch, segment: usize, picture: usize) -> u64 {
+        let before = (segment * self.manifest.pictures() + picture) * self.manifest.screen.raster_bytes();
+        (self.array_header(batch).len() + before) as u64
+    }
+
+    /// The light of one of its pictures. `pose` maps millimetres from the display's centre to those on the medium.
+    pub fn light(&self, batch: &Batch, segment: usize, picture: usize, pose: &Affine) -> Result<Vec<Patch>> {
+        let screen = &self.manifest.screen;
+        let is_array = screen.device == Device::Vialux;
+        let path = if is_array { self.array(batch) } else { self.picture(batch, segment, picture) };
+        let read = || {
+            if !is_array {
+                return screen
+                    .light(&fs::read(&path)?, pose)
+                    .map_err(|error| LabError::Invalid(error.to_string()));
+            }
+            let mut raster = vec![0; screen.raster_bytes()];
+            File::open(&path)?.read_exact_at(&mut raster, self.array_offset(batch, segment, picture))?;
+            Ok(screen.light_of(&raster, pose))
+        };
+        read().during(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Writes all but the pictures, for a stimulus of one batch that was played without files.
+    pub fn describe(&self, targets: &[Target], rows: &str) -> Result<()> {
+        self.write_labels(&self.manifest.batches[0], rows)?;
+        self.write_index(targets)
+    }
+
+    pub(super) fn write_labels(&self, batch: &Batch, rows: &str) -> Result<()> {
+        Ok(fs::write(self.labels(batch), format!("segment,step,target,x,y\n{rows}"))?)
+    }
+
+    /// The targets, and then the manifest, which makes the folder a stimulus.
+    pub(super) fn write_index(&self, targets: &[Target]) -> Result<()> {
+        fs::write(self.folder.join(TARGETS), to_idx(targets)?)?;
+        let manifest = format!("{:#}\n", serde_json::json!(self.manifest));
+        Ok(output::write(&self.folder.join(MANIFEST), manifest.as_bytes(), true)?)
     }
 
     /// The batch that a recording is named after, or the only one.

@@ -1,7 +1,9 @@
 //! What a display shows: where each target is in each frame, and how bright.
 
+mod bitmap;
 mod folder;
 mod manifest;
+mod marked;
 mod pictures;
 
 use std::fmt::Write;
@@ -14,7 +16,8 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 pub use self::folder::write;
-pub use self::manifest::{BLANK, Batch, MAX_DISPLAY_SIDE, Manifest, Stimulus, VERSION};
+pub use self::manifest::{Batch, MAX_DISPLAY_SIDE, Manifest, Stimulus, VERSION};
+pub use self::marked::{MARKER_FRAMES, Picture, dot, with_markers};
 pub use self::pictures::PictureError;
 
 /// The dots in a row of the calibration grid.
@@ -27,6 +30,37 @@ pub enum Device {
     Dmd,
     /// Black on white, in 256 greys.
     Eink,
+    /// A DMD under TI's DLPC900 controller, in pattern mode.
+    Dlpc900,
+    /// TI's LightCrafter 4500 in pattern mode. Its rows lie half as far apart as its columns.
+    Dlp4500,
+    /// A DMD under ViALUX's ALP.
+    Vialux,
+}
+
+impl Device {
+    /// Whether it plays a list of pictures straight through, so that the blanks must be among them.
+    pub fn plays_lists(self) -> bool {
+        matches!(self, Self::Dlpc900 | Self::Dlp4500 | Self::Vialux)
+    }
+
+    /// The most pictures that it takes at a time, if that is a limit in practice.
+    pub fn most_pictures(self) -> Option<usize> {
+        (self == Self::Dlpc900).then_some(400)
+    }
+
+    pub fn usual_size(self) -> Size {
+        match self {
+            Self::Dlpc900 => Size { width: 1920, height: 1080 },
+            Self::Dlp4500 => Size { width: 912, height: 1140 },
+            Self::Dmd | Self::Eink | Self::Vialux => Size { width: 1024, height: 768 },
+        }
+    }
+
+    /// How many rows are as tall as a column is wide. Lengths in pixels are in columns.
+    fn rows_per_pixel(self) -> u16 {
+        if self == Self::Dlp4500 { 2 } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,8 +99,14 @@ pub struct Frame {
 }
 
 impl Screen {
+    /// The width and the height.
+    fn extent_pixels(&self) -> [f64; 2] {
+        [self.size.width.into(), f64::from(self.size.height) / f64::from(self.device.rows_per_pixel())]
+    }
+
     fn field_pixels(&self) -> f64 {
-        self.size.width.min(self.size.height).into()
+        let [width, height] = self.extent_pixels();
+        width.min(height)
     }
 
     pub fn pixel_mm(&self) -> f64 {
@@ -79,7 +119,7 @@ impl Screen {
 
     /// The top left of a tile at the very centre, in pixels.
     fn home(&self) -> [f64; 2] {
-        [self.size.width, self.size.height].map(|side| (f64::from(side) - f64::from(self.tile_pixels)) / 2.0)
+        self.extent_pixels().map(|side| (side - f64::from(self.tile_pixels)) / 2.0)
     }
 
     /// The tile on whole pixels, as near as can be to `mm` from the centre.

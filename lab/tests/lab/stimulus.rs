@@ -6,13 +6,14 @@ use goldeye_optics::{Targets, Walk};
 const WALK: Walk = Walk { range_mm: 10.0, min_jump_mm: 1.0, max_jump_mm: 6.0, smoothness: 0.0 };
 
 fn screen(device: Device) -> Screen {
-    Screen { device, size: Size { width: 341, height: 256 }, field_mm: 64.0, tile_pixels: 112 }
+    let height = if device == Device::Dlp4500 { 512 } else { 256 };
+    Screen { device, size: Size { width: 341, height }, field_mm: 64.0, tile_pixels: 112 }
 }
 
 #[test]
 fn a_picture_shows_its_target_where_the_label_says_and_as_brightly() {
     let target = Targets::demo()[3].clone();
-    for (device, pattern) in [Device::Dmd, Device::Eink]
+    for (device, pattern) in [Device::Dmd, Device::Eink, Device::Dlpc900, Device::Dlp4500]
         .into_iter()
         .flat_map(|device| [Pattern::Move, Pattern::Fade, Pattern::Grid].map(|pattern| (device, pattern)))
     {

@@ -1,5 +1,6 @@
 //! The whole bench: shows one target after another, and records each between two trigger edges.
 
+mod screen;
 mod stage;
 mod tally;
 
@@ -8,9 +9,11 @@ use goldeye_numerics::padded;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
+pub use self::screen::{Held, Light};
 use self::stage::{Programme, Stage};
 use crate::blur::Patch;
 use crate::readout::Readout;
+use crate::trigger::Edge;
 use crate::wiring::Transcoder;
 use crate::{EdgeFault, LightPath, Settings, SettingsError, StreamFormat, Target, Thresholds, Walk, Wiring};
 
@@ -152,16 +155,8 @@ impl Bench {
         let Self { stage, readout, shown, faults, wiring, transcoder, .. } = self;
         let Settings { lead_us, frames, gap_frames, frame_us, .. } = stage.settings;
         let programme = pictures.map_or(Programme::Path(&shown.centres), Programme::Pictures);
-        let mut edges = wiring.trigger.edges(&stage.settings, shown, faults).into_iter().peekable();
+        let mut push_edges = edge_pusher(wiring.trigger.edges(&stage.settings, shown, faults));
         faults.clear();
-        let mut push_edges = |readout: &mut Readout, window_us: u32| {
-            while let Some(edge) = edges.next_if(|edge| edge.t_us < readout.now_us + u64::from(window_us)) {
-                readout.push(
-                    (edge.t_us - readout.now_us) as u32,
-                    evt2::trigger_word(TRIGGER_ID, edge.rising, 0),
-                );
-            }
-        };
         let start = out.len();
         if lead_us > 0 {
             push_edges(readout, lead_us);
@@ -195,5 +190,15 @@ impl Bench {
         let path = walk.path(motion).take(settings.frames as usize);
         shown.centres.clear();
         shown.centres.extend(path.map(|mm| [0, 1].map(|axis| (0.5 + mm[axis] / region_mm[axis]) as f32)));
+    }
+}
+
+/// Gives the readout those of the edges that fall in its next window.
+fn edge_pusher(edges: Vec<Edge>) -> impl FnMut(&mut Readout, u32) {
+    let mut edges = edges.into_iter().peekable();
+    move |readout, window_us| {
+        while let Some(edge) = edges.next_if(|edge| edge.t_us < readout.now_us + u64::from(window_us)) {
+            readout.push((edge.t_us - readout.now_us) as u32, evt2::trigger_word(TRIGGER_ID, edge.rising, 0));
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use rand::rngs::SmallRng;
 
+use super::screen::{Held, Light};
 use crate::blur::Patch;
 use crate::camera::{Camera, Catch, Exposure, Lighting};
 use crate::math::Noise;
@@ -55,6 +56,21 @@ impl Stage {
         let exposure = Exposure { lighting, length_us: settings.frame_us, flash: flash(settings, frame) };
         camera.expose(exposure, noise, catch);
         camera.add_noise_events(settings.frame_us, rng, catch);
+    }
+
+    /// One picture of a screen, which has no refresh flashes.
+    pub fn hold(&mut self, Held { light, length_us }: Held, catch: &mut impl Catch) {
+        let Self { settings, projector, camera, noise, rng } = self;
+        let lighting = match light {
+            Light::Blank => Lighting::Rest,
+            Light::Tile { target, centre, level } => {
+                projector.load(target);
+                lighting(settings, level, projector.picture(centre))
+            }
+            Light::Patches(patches) => lighting(settings, 1.0, projector.spread(patches)),
+        };
+        camera.expose(Exposure { lighting, length_us, flash: 0.0 }, noise, catch);
+        camera.add_noise_events(length_us, rng, catch);
     }
 
     /// One frame of the whole target at `centre`, and then `rest_frames` at rest.

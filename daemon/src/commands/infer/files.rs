@@ -128,7 +128,7 @@ impl Files {
         writeln!(
             segments,
             "segment,start_us,end_us,steps,events,energy_j,damaged,damage,unvalidated,present,drift,drifted,\
-             expected_iou,doubtful"
+             expected_iou,doubtful,marker"
         )?;
         let Provenance { simulated, unvalidated, .. } = provenance;
         let film = || -> Result<Film> {
@@ -249,6 +249,7 @@ impl Files {
         let damage = damage.collect::<Vec<_>>().join(" ");
         let [drift, expected_iou] = [segment.drift, segment.expected_iou]
             .map(|score| score.map(|score| score.to_string()).unwrap_or_default());
+        let marker = segment.marker.map(|number| number.to_string()).unwrap_or_default();
         let Segment {
             segment,
             start_us,
@@ -266,7 +267,7 @@ impl Files {
         writeln!(
             self.segments,
             "{segment},{start_us},{end_us},{steps},{events},{energy_j:e},{damaged},{damage},{unvalidated},\
-             {present},{drift},{drifted},{expected_iou},{doubtful}"
+             {present},{drift},{drifted},{expected_iou},{doubtful},{marker}"
         )?;
         self.measured.iter_mut().zip(measured).try_for_each(|(file, image)| file.add(image))?;
         self.images.add(image)

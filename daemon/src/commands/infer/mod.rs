@@ -185,7 +185,8 @@ fn why_no_step(counters: &Counters) -> String {
     } else if edges == 0 {
         format!(
             "has no segment: it holds {events} events but no trigger edge; \
-             record with the trigger input wired, or run free with --segments free"
+             record with the trigger input wired, pass --segments marker if markers were shown, or run free with \
+             --segments free"
         )
     } else if edges == other_channel_edges {
         format!(
