@@ -1,12 +1,15 @@
 //! EVT3. The type is in bits 15-12 of a word; row, time and vector base last until they are set again.
 
-use fearless_simd::{prelude::*, u8x16, u16x8, u32x8};
+use fearless_simd::{prelude::*, u8x32, u16x16, u32x8};
 
 use super::cadence::BEAT_US;
 use super::realign::Kind;
 use super::{Consumer, Decoder, PAGE_US};
 use crate::event::{BatchBuffer, Trigger, address};
-use crate::lanes::{self, LANES};
+use crate::lanes::{
+    self, LANES,
+    words::{self, WORDS},
+};
 use crate::recipe::Size;
 
 const ROW: u32 = 0x0;
@@ -90,9 +93,7 @@ pub fn word(decoder: &mut Decoder, word: u32, consumer: &mut dyn Consumer) {
         ROW => registers.row = value,
         MUTED_ROW => registers.row = MUTED,
         EVENT => events(decoder, time_us, value & address::COORDINATE, value >> 11, 1, consumer),
-        VECTOR_BASE => {
-            registers.vector = (value >> 11) << VECTOR_POLARITY_SHIFT | value & address::COORDINATE
-        }
+        VECTOR_BASE => registers.vector = vector_base(value),
         VECTOR_12 | VECTOR_8 if registers.vector == NO_BASE => decoder.unplaced_word(consumer),
         VECTOR_12 | VECTOR_8 => {
             let bits = if kind == VECTOR_12 { 12 } else { 8 };
@@ -127,6 +128,11 @@ pub fn word(decoder: &mut Decoder, word: u32, consumer: &mut dyn Consumer) {
 }
 
 #[inline(always)]
+fn vector_base(value: u32) -> u32 {
+    (value >> 11) << VECTOR_POLARITY_SHIFT | value & address::COORDINATE
+}
+
+#[inline(always)]
 fn events(decoder: &mut Decoder, t_us: u64, x: u32, polarity: u32, mask: u32, consumer: &mut dyn Consumer) {
     match decoder.state.evt3.row {
         NO_ROW => decoder.unplaced_word(consumer),
@@ -135,47 +141,70 @@ fn events(decoder: &mut Decoder, t_us: u64, x: u32, polarity: u32, mask: u32, co
     }
 }
 
-/// Takes rows, events and vectors inside the sensor, low times that rise with the beats, repeated high times and monitoring
-/// words. Returns how many words.
+/// Takes rows, events and vectors inside the sensor, low times that rise with the beats, repeated high times and
+/// monitoring words. Returns how many words.
 #[inline(always)]
 pub fn kernel<S: Simd>(simd: S, decoder: &mut Decoder, words: &[[u8; 2]]) -> usize {
-    let Some(time_us) = decoder.state.time_us else { return 0 };
+    let sensor = decoder.stream.sensor;
+    let registers = &mut decoder.state.evt3;
+    let Some(time_us) = decoder.state.time_us.filter(|_| registers.row < sensor.height.into()) else {
+        return 0;
+    };
     let cadence = &mut decoder.state.cadence;
     let first_limit = if cadence.counts_beats() { cadence.beats.min(VALUE) + SLACK_BEATS } else { VALUE };
+    let vector_limit = sensor.width.min(NO_VECTOR - 1);
+    let vector_x = registers.vector & VECTOR_X;
     let mut kernel = Kernel {
-        beat_limit: first_limit,
-        sensor: decoder.stream.sensor,
-        same_high: TIME_HIGH << 12 | ((time_us % PERIOD_US) >> 12) as u32,
+        sensor,
+        vector_limit,
+        same_high: (TIME_HIGH << 12 | ((time_us % PERIOD_US) >> 12) as u32) as u16,
         high_offset_us: (time_us % PAGE_US) as u32 & !VALUE,
-        low: time_us as u32 & VALUE,
-        registers: decoder.state.evt3,
+        row: registers.row as u16,
+        low: time_us as u16 & VALUE as u16,
+        beat_limit: first_limit as u16,
+        vector: match vector_x <= vector_limit.into() {
+            true => (registers.vector >> VECTOR_POLARITY_SHIFT << 11 | vector_x) as u16,
+            false => NO_VECTOR,
+        },
     };
     let buffer = &mut *decoder.buffer;
-    let blocks = words.as_chunks::<LANES>().0;
+    let blocks = words[..words.len().min(MAX_KERNEL_WORDS)].as_chunks::<WORDS>().0;
     // Gen3.1 sends no vectors, and is decoded faster for not looking for them.
-    let taken = if kernel.registers.has_vectors {
+    let taken = if registers.has_vectors {
         kernel.vectors(simd, blocks, &mut decoder.runs, buffer)
     } else {
         kernel.scan::<S, false>(simd, blocks, buffer, BatchBuffer::CAPACITY).0
     };
-    cadence.beats = cadence.beats.saturating_add(kernel.beat_limit - first_limit);
-    decoder.state.evt3 = kernel.registers;
+    cadence.beats = cadence.beats.saturating_add(u32::from(kernel.beat_limit) - first_limit);
+    registers.row = kernel.row.into();
+    if kernel.vector != NO_VECTOR {
+        registers.vector = vector_base(kernel.vector.into());
+    }
     decoder.state.time_us = Some(time_us & !u64::from(VALUE) | u64::from(kernel.low));
     taken
 }
 
+/// Few enough that their beats are counted in 16 bits.
+const MAX_KERNEL_WORDS: usize = 1 << 15;
+/// Stands in the kernel for a base from which no vector fits the sensor.
+const NO_VECTOR: u16 = address::COORDINATE as u16;
+
 struct Kernel {
     sensor: Size,
+    /// Vectors may end at this column, which lies before `NO_VECTOR`.
+    vector_limit: u16,
     /// The high word that changes nothing.
-    same_high: u32,
+    same_high: u16,
     high_offset_us: u32,
-    low: u32,
+    row: u16,
+    low: u16,
     /// A low time in this beat or a later one shows a hole.
-    beat_limit: u32,
-    registers: Registers,
+    beat_limit: u16,
+    /// Where the next vector starts, as a base word says it.
+    vector: u16,
 }
 
-type Block = [[u8; 2]; LANES];
+type Block = [[u8; 2]; WORDS];
 
 impl Kernel {
     /// Turns words into runs, each an address and a mask, and then the runs into events.
@@ -187,13 +216,13 @@ impl Kernel {
         runs: &mut BatchBuffer,
         out: &mut BatchBuffer,
     ) -> usize {
-        const RUNS: usize = (BatchBuffer::ROOM - BatchBuffer::CAPACITY) / 12 - 2 * LANES;
+        const RUNS: usize = (BatchBuffer::ROOM - BatchBuffer::CAPACITY - LANES) / 12 - WORDS;
         let mut taken = 0;
         let mut go_on = true;
         while go_on && out.len < BatchBuffer::CAPACITY {
             runs.len = 0;
             let count;
-            (count, go_on) = self.scan::<S, true>(simd, &blocks[taken / LANES..], runs, RUNS);
+            (count, go_on) = self.scan::<S, true>(simd, &blocks[taken / WORDS..], runs, RUNS);
             taken += count;
             let mut len = out.len;
             for (&mask_and_low, &first) in runs.offsets_us[..runs.len].iter().zip(&runs.addresses) {
@@ -222,11 +251,9 @@ impl Kernel {
         out: &mut BatchBuffer,
         capacity: usize,
     ) -> (usize, bool) {
-        let width = u32::from(self.sensor.width);
-        let height = u32::from(self.sensor.height);
-        let Registers { mut row, mut vector, has_vectors } = self.registers;
-        let mut low = self.low;
-        let mut beat_limit = self.beat_limit;
+        const COLUMN: u16 = address::COORDINATE as u16;
+        let zero = u16x16::splat(simd, 0);
+        let Self { mut row, mut low, mut beat_limit, mut vector, .. } = *self;
         let mut taken = 0;
         let mut len = out.len;
         let mut is_full = false;
@@ -235,81 +262,92 @@ impl Kernel {
             if is_full {
                 break;
             }
-            let halves = simd.widen_u16x8(u16x8::from_bytes(u8x16::from_slice(simd, block.as_flattened())));
-            let word: u32x8<S> = simd.combine_u32x4(halves.0, halves.1);
+            let word = u16x16::from_bytes(u8x32::from_slice(simd, block.as_flattened()));
             let kind = word >> 12;
-            let value = word & VALUE;
-            let zero = u32x8::splat(simd, 0);
-            let is_row = kind.simd_eq(ROW);
-            let is_time = kind.simd_eq(TIME_LOW);
-            let is_event = kind.simd_eq(EVENT);
-            let mut rows = lanes::set_of(is_row);
-            let mut times = lanes::set_of(is_time);
-            let ys = lanes::fill(value, rows, row);
-            let lows = lanes::fill(value, times, low);
+            let value = word & VALUE as u16;
+            let is_row = word.simd_le(self.sensor.height - 1);
+            let is_time = kind.simd_eq(TIME_LOW as u16);
+            let is_event = kind.simd_eq(EVENT as u16);
             let is_beat = word.simd_eq(self.same_high);
-            let mut beats = lanes::set_of(is_beat);
-            let on_time = (value >> BEAT_US.ilog2()).simd_lt(lanes::ranks(simd, beats) + beat_limit);
-            let idle = is_beat | kind.simd_eq(CONTINUED_4) | kind.simd_ge(MONITORING);
-            let mut ordinary = is_row | (is_time & value.simd_ge(lows) & on_time) | idle;
-            let mut inside = is_event & (value & address::COORDINATE).simd_lt(width);
+
+            // Each register as it is after each word. Low times that rise are their own running maximum.
+            let rows = words::fill(word, is_row, row);
+            let lows = words::running_max(words::only(value, is_time)).max(low);
+            let beat_limits = words::running_sum(words::only(zero + 1, is_beat)) + beat_limit;
+            let mut vectors = zero + vector;
+
+            let on_time = value.simd_eq(lows) & !(value >> BEAT_US.ilog2()).simd_ge(beat_limits);
+            let idle = is_beat | kind.simd_eq(CONTINUED_4 as u16) | kind.simd_ge(MONITORING as u16);
+            let inside = (value & COLUMN).simd_le(self.sensor.width - 1);
+            let mut ordinary = is_row | idle | (is_time & on_time) | (is_event & inside);
 
             // The polarity lies just above x, as in an address.
             let mut columns = value;
-            let mut offsets = lows | self.high_offset_us;
-            let mut events = lanes::set_of(is_event);
-            let mut bases = 0;
-            let mut origins = zero;
-            let mut advances = zero;
-            let mut advanced = zero;
+            let mut masks = zero;
+            let mut has_events = is_event;
             if VECTORS {
-                let is_base = kind.simd_eq(VECTOR_BASE);
-                let is_12 = kind.simd_eq(VECTOR_12);
-                let is_8 = kind.simd_eq(VECTOR_8);
-                advances = is_12.select(zero + 12, is_8.select(zero + 8, zero));
-                advanced = lanes::sums_before(advances);
+                let is_base = kind.simd_eq(VECTOR_BASE as u16);
+                let is_12 = kind.simd_eq(VECTOR_12 as u16);
+                let is_8 = kind.simd_eq(VECTOR_8 as u16);
+                let is_vector = is_12 | is_8;
+                let advances = words::only(zero + 12, is_12) | words::only(zero + 8, is_8);
+                let advanced = words::running_sum(advances);
                 // A base less the advances before it is the origin for the vectors after it.
-                origins =
-                    (((value >> 11) << VECTOR_POLARITY_SHIFT) | (value & address::COORDINATE)) - advanced;
-                bases = lanes::set_of(is_base);
-                let starts = lanes::fill(origins, bases, vector) + advanced;
-                let masks = is_12.select(value, is_8.select(value & 0xFF, is_event.select(zero + 1, zero)));
-                inside |= (is_12 | is_8) & ((starts & VECTOR_X) + advances).simd_le(width);
-                ordinary |= is_base;
-                columns = is_event.select(
-                    value,
-                    ((starts >> VECTOR_POLARITY_SHIFT) << 11) | (starts & address::COORDINATE),
-                );
-                offsets = (masks << 12) | lows;
-                events = !lanes::set_of(masks.simd_eq(0));
+                let origins = words::fill(value - advanced, is_base, vector);
+                vectors = (origins + advanced) & VALUE as u16;
+                let starts = (vectors - advances) & VALUE as u16;
+                columns = is_vector.select(starts, value);
+                ordinary |=
+                    (is_vector | is_base) & ((columns & COLUMN) + advances).simd_le(self.vector_limit);
+                masks = words::only(value, is_12)
+                    | words::only(value & 0xFF, is_8)
+                    | words::only(zero + 1, is_event);
+                has_events = !masks.simd_eq(0);
             }
-            out.store(len, offsets, (columns << address::X_SHIFT) | ys, events);
 
-            let ordinary = lanes::set_of(ordinary | (inside & ys.simd_lt(height)));
-            let mut count = LANES;
-            let mut advance = advanced[LANES - 1] + advances[LANES - 1];
-            if ordinary != u8::MAX {
-                std::hint::cold_path();
-                count = ordinary.trailing_ones() as usize;
-                [rows, times, events, bases, beats] =
-                    [rows, times, events, bases, beats].map(|set| set & lanes::first(count));
-                advance = advanced.to_array()[count];
+            let mut events = words::set_of(has_events);
+            let order = words::front_order(simd, events);
+            let [ys, columns, times, masks] = [
+                words::reorder(rows, order),
+                words::reorder(columns, order),
+                words::reorder(lows, order),
+                words::reorder(masks, order),
+            ];
+            for (half, at) in [len, len + (events as u8).count_ones() as usize].into_iter().enumerate() {
+                let offsets = if VECTORS {
+                    (masks[half] << 12) | times[half]
+                } else {
+                    times[half] | self.high_offset_us
+                };
+                offsets.store_slice(&mut out.offsets_us[at..at + LANES]);
+                ((columns[half] << address::X_SHIFT) | ys[half])
+                    .store_slice(&mut out.addresses[at..at + LANES]);
             }
-            let value_at = |lane: usize| u32::from(u16::from_le_bytes(block[lane])) & VALUE;
-            row = lanes::last(rows, row, value_at);
-            low = lanes::last(times, low, value_at);
-            vector = lanes::last(bases, vector, |lane| origins.to_array()[lane]).wrapping_add(advance);
-            len += events.count_ones() as usize;
-            beat_limit += beats.count_ones();
-            taken += count;
-            if count < LANES {
+
+            let ordinary = words::set_of(ordinary);
+            if ordinary != u16::MAX {
+                std::hint::cold_path();
+                let count = ordinary.trailing_ones() as usize;
+                events &= (1 << count) - 1;
+                len += events.count_ones() as usize;
+                taken += count;
+                if let Some(last) = count.checked_sub(1) {
+                    row = rows.to_array()[last];
+                    low = lows.to_array()[last];
+                    beat_limit = beat_limits.to_array()[last];
+                    vector = vectors.to_array()[last];
+                }
                 break;
             }
+            row = rows[WORDS - 1];
+            low = lows[WORDS - 1];
+            beat_limit = beat_limits[WORDS - 1];
+            vector = vectors[WORDS - 1];
+            len += events.count_ones() as usize;
+            taken += WORDS;
         }
-        self.low = low;
-        self.registers = Registers { row, vector, has_vectors };
+        *self = Self { row, low, beat_limit, vector, ..*self };
         out.len = len;
-        self.beat_limit = beat_limit;
         (taken, is_full)
     }
 }

@@ -1,7 +1,7 @@
 //! Streaming decoders. The bytes may be cut anywhere, and decoding never allocates.
 //!
 //! Each encoding has a word-by-word decoder that holds every rule. EVT2 and EVT3 also have a vector
-//! kernel, which takes eight words at a time and stops at the first one that is out of the ordinary.
+//! kernel, which takes 32 bytes at a time and stops at the first one that is out of the ordinary.
 
 mod cadence;
 mod clock;

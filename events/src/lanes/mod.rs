@@ -2,6 +2,8 @@
 //!
 //! A set of lanes is a byte, with lane 0 in its lowest bit.
 
+pub mod words;
+
 use fearless_simd::{mask32x8, prelude::*, u8x32, u32x8};
 
 pub const LANES: usize = 8;
@@ -86,14 +88,6 @@ pub fn set_of_flags(flags: [u8; LANES]) -> u8 {
 #[inline(always)]
 pub fn members<S: Simd>(simd: S, set: u8) -> u32x8<S> {
     (u32x8::from_bytes(u8x32::load_array_ref(simd, &COMPRESS.0[usize::from(set)])) >> 2) & 7
-}
-
-/// For each lane, the sum of the lanes before it.
-#[inline(always)]
-pub fn sums_before<S: Simd>(values: u32x8<S>) -> u32x8<S> {
-    let sums = values + values.shift_elements_right::<1>(0);
-    let sums = sums + sums.shift_elements_right::<2>(0);
-    sums + sums.shift_elements_right::<4>(0) - values
 }
 
 /// Moves the lanes in `set` to the front, in order.
