@@ -12,13 +12,13 @@ use crate::progress::{self, Stderr};
 #[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct RecordingArgs {
-    /// A RAW (EVT2, EVT2.1, EVT3), DAT, CSV or HDF5 recording, or - for standard input
+    /// A RAW, DAT, CSV or text, HDF5, NumPy or AEDAT4 recording, or - for standard input
     #[arg(value_name = "FILE")]
     pub path: PathBuf,
-    /// The triggers of a DAT or CSV recording [default: NAME_trigger.dat or NAME_triggers.csv beside it]
+    /// Trigger edges or times as text, NumPy or DAT, unless FILE is RAW [default: NAME_triggers.* beside it]
     #[arg(long, value_name = "FILE")]
     pub triggers: Option<PathBuf>,
-    /// The sensor's size, for a DAT, CSV or HDF5 recording that does not state it
+    /// The sensor's size, for a recording that does not state it
     #[arg(long, value_name = "WIDTHxHEIGHT")]
     pub sensor: Option<Size>,
 }

@@ -15,6 +15,9 @@ const EPOCH_KEY: &str = "epoch_us";
 /// Our own key, for a stream that has time words only where its events need them.
 const TIME_WORDS_KEY: &str = "time_words";
 
+/// Our own key, for triggers that came as a list of times.
+const TRIGGER_EDGES_KEY: &str = "trigger_edges";
+
 /// The keys that say how the words are laid out.
 const LAYOUT_KEYS: [&str; 9] =
     [EPOCH_KEY, "Data", "format", "evt", "geometry", "endianness", "Width", "Height", "Version"];
@@ -163,6 +166,15 @@ impl Header {
     /// Whether any line says that the events were simulated.
     pub fn simulated(&self) -> bool {
         self.fields.values().any(|value| value.to_ascii_lowercase().contains("simulated"))
+    }
+
+    /// Whether the triggers came as a list of times, so that no falling edge is missing.
+    pub fn has_only_rising_edges(&self) -> bool {
+        self.get(TRIGGER_EDGES_KEY) == Some("rising")
+    }
+
+    pub(crate) fn note_only_rising_edges(&mut self) {
+        self.set(TRIGGER_EDGES_KEY, "rising");
     }
 
     /// The header as it stands in a file, with `% end`.

@@ -39,7 +39,7 @@ impl Recording {
         Ok(recording)
     }
 
-    /// Opens a recording with the `triggers` of a DAT or CSV file named. A file that states its size must have
+    /// Opens a recording with its file of `triggers` named. A file that states its size must have
     /// this `sensor`.
     pub fn open_as(path: &Path, triggers: Option<&Path>, sensor: Option<Size>) -> Result<Self> {
         let recording = Self::open_previewed(path, triggers, sensor)?;
@@ -66,7 +66,7 @@ impl Recording {
             let mut source = Source::new(input)?;
             let trigger_file = match triggers {
                 Some(path) => Some(path.into()),
-                None if file_bytes.is_some() => trigger_file_beside(path, source.format()),
+                None if file_bytes.is_some() && !source.holds_triggers() => trigger_file_beside(path),
                 None => None,
             };
             if let Some(path) = &trigger_file {
@@ -191,11 +191,9 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     path.with_file_name(name).with_added_extension(path.extension().unwrap_or_default())
 }
 
-/// Metavision pairs `NAME_cd.dat` with `NAME_trigger.dat`, and `NAME.csv` with `NAME_triggers.csv`.
-fn trigger_file_beside(path: &Path, format: Format) -> Option<PathBuf> {
-    if !matches!(format, Format::Dat | Format::Csv) {
-        return None;
-    }
+/// Metavision pairs `NAME_cd.dat` with `NAME_trigger.dat`, and `NAME.csv` with `NAME_triggers.csv`. Failing one of the
+/// recording's own kind, triggers as text will do.
+fn trigger_file_beside(path: &Path) -> Option<PathBuf> {
     let stem = path.file_stem()?.to_string_lossy();
     let extension = path.extension().unwrap_or_default();
     let short = stem.rsplit_once('_').filter(|(_, end)| ["cd", "td"].contains(&&*end.to_lowercase()));
@@ -219,8 +217,10 @@ fn trigger_file_beside(path: &Path, format: Format) -> Option<PathBuf> {
             .chain(alike.map(|name| path.with_file_name(name)))
             .find(|file| file.is_file())
     };
-    let mut bases = [path.to_owned()].into_iter().chain(short);
-    bases.find_map(|base| {
+    let bases: Vec<PathBuf> = [path.to_owned()].into_iter().chain(short).collect();
+    let as_text =
+        ["csv", "txt"].into_iter().flat_map(|text| bases.iter().map(move |base| base.with_extension(text)));
+    bases.iter().cloned().chain(as_text).find_map(|base| {
         ["_triggers", "_trigger", ".triggers"].into_iter().find_map(|suffix| named(&base, suffix))
     })
 }

@@ -47,7 +47,7 @@ impl Dat {
         };
         match (content, layout == Layout::Trigger) {
             (Content::Events, true) => Err(FormatError::TriggersOnly),
-            (Content::Triggers, false) => Err(FormatError::NotTriggers),
+            (Content::Triggers { .. }, false) => Err(FormatError::NotTriggers),
             _ => Ok(Self { reader, layout, bytes, last_us: 0, truncated_bytes: 0 }),
         }
     }

@@ -15,11 +15,11 @@ pub enum FormatError {
     Empty,
     #[error("it is {name}, which goldeye does not read; {remedy}")]
     Foreign { name: &'static str, remedy: &'static str },
-    #[error("it is not an event recording; goldeye reads Prophesee RAW, DAT, CSV and HDF5")]
+    #[error("it is not an event recording; goldeye reads RAW, DAT, CSV or text, HDF5, NumPy and AEDAT4")]
     Unknown,
     #[error("it holds triggers, not events; name the file of events that belongs to it")]
     TriggersOnly,
-    #[error("it is not a DAT or CSV file of triggers")]
+    #[error("it is not a DAT, CSV, text or NumPy file of triggers")]
     NotTriggers,
     #[error("a RAW file holds its own triggers; leave out the trigger file")]
     OwnTriggers,
@@ -31,9 +31,17 @@ pub enum FormatError {
     DatRecords { kind: u8, bytes: u8 },
     #[error("line {line}: {problem}")]
     Csv { line: u64, problem: String },
-    #[error("it is HDF5, which cannot come through a pipe; name the file")]
-    Hdf5Pipe,
-    #[error("it is HDF5, but not in Metavision's layout: {0}")]
+    #[error("{0}")]
+    Columns(String),
+    #[error("row {index}, counted from 0: {problem}")]
+    Record { index: u64, problem: String },
+    #[error("it is a NumPy array, but {0}")]
+    Npy(String),
+    #[error("it is AEDAT4, but {0}")]
+    Aedat4(String),
+    #[error("it is {0}, which cannot come through a pipe; name the file")]
+    Pipe(&'static str),
+    #[error("it is HDF5, but not in a layout that goldeye knows: {0}")]
     Hdf5Layout(String),
     #[error("its HDF5 data is damaged, cut short or of a kind that goldeye does not read: {0}")]
     Hdf5(String),

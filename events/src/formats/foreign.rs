@@ -4,10 +4,9 @@ use super::FormatError;
 
 const EXPORT: &str = "export its events as CSV with the columns x,y,p,t";
 const UNPACK: &str = "unpack it first";
-const RECORDING: &str = "name a Prophesee RAW, DAT, CSV or HDF5 recording";
+const RECORDING: &str = "name a recording of events";
 
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
-    (b"#!AER-DAT4", "AEDAT4", EXPORT),
     (b"#!AER-DAT3", "AEDAT3", EXPORT),
     (b"#!AER-DAT2", "AEDAT2", EXPORT),
     (b"#!AER-DAT", "AEDAT", EXPORT),
@@ -15,10 +14,9 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"#ROSBAG", "a ROS bag", EXPORT),
     (b"\x89MCAP", "MCAP", EXPORT),
     (b"SQLite format 3", "an SQLite database, such as a ROS 2 bag", EXPORT),
-    (b"\x93NUMPY", "a NumPy array", EXPORT),
     (b"MATLAB ", "a MATLAB file", EXPORT),
     (b"PAR1", "Parquet", EXPORT),
-    (b"PK\x03\x04", "a ZIP archive, such as .npz or .xlsx", EXPORT),
+    (b"PK\x03\x04", "a ZIP archive, such as .npz or .xlsx", "save its events as .npy or CSV"),
     (b"\x1F\x8B\x08", "compressed with gzip", UNPACK),
     (b"\x28\xB5\x2F\xFD", "compressed with zstd", UNPACK),
     (b"\xFD7zXZ", "compressed with xz", UNPACK),

@@ -1,13 +1,18 @@
 //! Reads any supported recording as the bytes that a camera would send.
 //!
-//! The format is told from the content. RAW passes through; DAT, CSV and HDF5 become EVT2.
+//! The format is told from the content. RAW passes through; the others are tables, and become EVT2.
 
+mod aedat4;
+mod codec;
+mod columns;
 mod csv;
 mod dat;
-mod ecf;
 mod error;
 mod foreign;
 mod hdf5;
+mod npy;
+mod number;
+mod records;
 mod table;
 
 use std::fs::File;
@@ -16,7 +21,8 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use self::csv::{Csv, Preamble};
 use self::dat::Dat;
 pub use self::error::FormatError;
-use self::table::{Row, Rows, SizeOrigin, Table, Transcoder};
+use self::number::TimeUnit;
+use self::table::{Row, Rows, SizeOrigin, Table, Tables, Transcoder};
 use crate::decode::{Encoding, Stream, TimeWords, evt2};
 use crate::header::Header;
 use crate::recipe::{MAX_SENSOR_SIDE, Size};
@@ -34,6 +40,8 @@ pub enum Format {
     Dat,
     Csv,
     Hdf5,
+    Npy,
+    Aedat4,
 }
 
 impl Format {
@@ -43,11 +51,13 @@ impl Format {
             Self::Dat => "DAT",
             Self::Csv => "CSV",
             Self::Hdf5 => "HDF5",
+            Self::Npy => "NPY",
+            Self::Aedat4 => "AEDAT4",
         }
     }
 }
 
-/// Where a recording's bytes come from. HDF5 needs a file that can seek.
+/// Where a recording's bytes come from. HDF5 and AEDAT4 need a file that can seek.
 pub enum Input {
     File(File),
     Pipe(Box<dyn Read + Send>),
@@ -56,12 +66,12 @@ pub enum Input {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Content {
     Events,
-    Triggers,
+    Triggers { events_in_seconds: bool },
 }
 
 enum Body {
     Raw(Box<dyn Read + Send>),
-    Tables { events: Box<dyn Table>, triggers: Option<Box<dyn Table>> },
+    Tables(Tables),
 }
 
 /// A recording whose format is known. It may still be given a trigger file and a sensor size.
@@ -102,21 +112,26 @@ impl Source {
             return Ok(Self { format: Format::Raw(encoding), header, body: Body::Raw(data(start, rest)) });
         }
         rest.by_ref().take(SNIFF_BYTES as u64).read_to_end(&mut start)?;
-        foreign::refuse(&start)?;
-        let tables = |format, header, events, triggers| {
-            Ok(Self { format, header, body: Body::Tables { events, triggers } })
-        };
+        if !start.starts_with(aedat4::SIGNATURE) {
+            foreign::refuse(&start)?;
+        }
+        let tables = |format, (header, tables)| Ok(Self { format, header, body: Body::Tables(tables) });
+        let file_of = |format: Format| file.ok_or(FormatError::Pipe(format.name()));
         if start.starts_with(hdf5::SIGNATURE) {
-            let hdf5 = hdf5::open(file.ok_or(FormatError::Hdf5Pipe)?)?;
-            tables(Format::Hdf5, hdf5.header, hdf5.events, hdf5.triggers)
+            tables(Format::Hdf5, hdf5::open(file_of(Format::Hdf5)?)?)
+        } else if start.starts_with(aedat4::SIGNATURE) {
+            tables(Format::Aedat4, aedat4::open(file_of(Format::Aedat4)?)?)
+        } else if start.starts_with(npy::SIGNATURE) {
+            let table = npy::open(data(start, rest), content, &mut header)?;
+            tables(Format::Npy, (header, Tables::new(table)))
         } else if dat::recognises(&header, &start[data_at..]) {
-            let table = Box::new(Dat::new(&header, data(start, rest), content)?);
-            tables(Format::Dat, header, table, None)
+            let table = Dat::new(&header, data(start, rest), content)?;
+            tables(Format::Dat, (header, Tables::new(table)))
         } else if let Ok(encoding) = encoding {
             Ok(Self { format: Format::Raw(encoding), header, body: Body::Raw(data(start, rest)) })
-        } else if let Some(preamble) = Preamble::find(&start) {
-            let table = Box::new(Csv::new(&preamble, start, rest, content)?);
-            tables(Format::Csv, preamble.header, table, None)
+        } else if let Some(mut preamble) = Preamble::find(&start, content) {
+            let table = Csv::new(&mut preamble, start, rest, content)?;
+            tables(Format::Csv, (preamble.header, Tables::new(table)))
         } else {
             Err(match encoding {
                 Err(error) if data_at > 0 => error.into(),
@@ -130,11 +145,26 @@ impl Source {
         self.format
     }
 
-    /// Takes the triggers from a DAT or CSV file, which messages call `name`.
+    /// Whether the file has a place of its own for triggers.
+    pub fn holds_triggers(&self) -> bool {
+        !matches!(self.body, Body::Tables(Tables { triggers: None, .. }))
+    }
+
+    /// Takes the triggers from a DAT, text or NumPy file, which messages call `name`.
     pub fn set_triggers(&mut self, name: &str, input: Input) -> Result<(), FormatError> {
-        let Body::Tables { triggers, .. } = &mut self.body else { return Err(FormatError::OwnTriggers) };
-        *triggers = match Self::holding(Content::Triggers, input) {
-            Ok(Self { format: Format::Dat | Format::Csv, body: Body::Tables { events, .. }, .. }) => {
+        let Body::Tables(Tables { triggers, .. }) = &mut self.body else {
+            return Err(FormatError::OwnTriggers);
+        };
+        let events_in_seconds = self.header.get(columns::UNIT_KEY) == Some(TimeUnit::Seconds.name());
+        *triggers = match Self::holding(Content::Triggers { events_in_seconds }, input) {
+            Ok(Self {
+                format: Format::Dat | Format::Csv | Format::Npy,
+                body: Body::Tables(Tables { events, .. }),
+                header,
+            }) => {
+                if header.has_only_rising_edges() {
+                    self.header.note_only_rising_edges();
+                }
                 Some(Box::new(TriggerFile { name: name.into(), table: events }))
             }
             // Metavision leaves an empty file when there was no edge.
@@ -147,14 +177,14 @@ impl Source {
         Ok(())
     }
 
-    /// Starts reading. A DAT, CSV or HDF5 file that states no size is taken to have `assumed_sensor`,
-    /// or else the largest size there can be.
+    /// Starts reading. A table that states no size is taken to have `assumed_sensor`, or else
+    /// the largest size there can be.
     pub fn into_reader(self, assumed_sensor: Option<Size>) -> Result<Reader, FormatError> {
         let Self { format, header, body } = self;
         let stated_sensor = header.sensor()?;
         let (header, data) = match body {
             Body::Raw(bytes) => (header, Data::Raw(bytes)),
-            Body::Tables { events, triggers } => {
+            Body::Tables(Tables { events, triggers }) => {
                 let (sensor, origin) = match (stated_sensor, assumed_sensor) {
                     (Some(sensor), _) => (sensor, SizeOrigin::Stated),
                     (None, Some(sensor)) => (sensor, SizeOrigin::Assumed),
@@ -248,7 +278,7 @@ impl Reader {
         self.stream
     }
 
-    /// The length of a DAT record that was cut short. The decoder counts a RAW word that was.
+    /// The bytes lost to a table that is cut short. The decoder counts a RAW word that is.
     pub fn truncated_bytes(&self) -> u64 {
         match &self.data {
             Data::Raw(_) => 0,

@@ -23,10 +23,26 @@ pub struct Row {
 }
 
 impl Row {
-    /// A coordinate beyond 32 bits stays beyond every sensor.
     pub fn new(t_us: i64, x: i64, y: i64, positive: bool) -> Self {
-        let narrow = |value: i64| value.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
-        Self { t_us, x: narrow(x), y: narrow(y), positive }
+        Self { t_us, x: Self::coordinate(x), y: Self::coordinate(y), positive }
+    }
+
+    /// A coordinate beyond 32 bits stays beyond every sensor.
+    #[inline]
+    pub fn coordinate(value: i64) -> i32 {
+        value.clamp(i32::MIN.into(), i32::MAX.into()) as i32
+    }
+}
+
+/// What a file that is not RAW holds.
+pub struct Tables {
+    pub events: Box<dyn Table>,
+    pub triggers: Option<Box<dyn Table>>,
+}
+
+impl Tables {
+    pub fn new(events: impl Table + 'static) -> Self {
+        Self { events: Box::new(events), triggers: None }
     }
 }
 
@@ -34,7 +50,7 @@ pub trait Table: Send {
     /// Appends the next rows. Appends none only at the end.
     fn read(&mut self, rows: &mut Vec<Row>) -> Result<(), FormatError>;
 
-    /// The length of a last record that was cut short.
+    /// The bytes that are lost because the file is cut short.
     fn truncated_bytes(&self) -> u64 {
         0
     }

@@ -15,6 +15,7 @@ use crate::rhythm::{Recent, Rhythm, Usual};
 pub struct History {
     /// The last edge, and whether it rose.
     last_edge: Option<(u64, bool)>,
+    has_fallen: bool,
     gates: Recent,
     /// From one target to the next.
     intervals: Recent,
@@ -51,6 +52,7 @@ impl History {
         });
         Self {
             last_edge: None,
+            has_fallen: false,
             gates: Recent::new(rhythm.and_then(|rhythm| rhythm.level_after(rule.edge))),
             intervals: Recent::new(interval),
             last_start_us: None,
@@ -115,7 +117,10 @@ impl Segmenter {
         self.advance(t_us, sink);
         let last = self.history.last_edge.replace((t_us, rising));
         let repeated = last.is_some_and(|(_, rose)| rose == rising);
-        self.counters.trigger_faults.repeated_edges += u64::from(repeated);
+        self.history.has_fallen |= !rising;
+        // Pulses may come as a list of times, with no falling edge at all.
+        let must_alternate = self.history.has_fallen || self.rule().segments == Segments::Gate;
+        self.counters.trigger_faults.repeated_edges += u64::from(repeated && must_alternate);
         let opens = self.opens(rising);
         match self.rule().segments {
             Segments::Gate if opens => self.gate_opens(t_us, rising, sink),

@@ -37,6 +37,8 @@ pub struct Rhythm {
     leading: Edge,
     /// Whether the light rises while the line is low.
     lit_when_low: bool,
+    /// Whether only the leading edges are known, as from a list of times.
+    one_sided: bool,
 }
 
 /// Pulses that come in equal groups.
@@ -100,6 +102,7 @@ impl Rhythm {
             cycle: None,
             shown_us: None,
             leading: if rests_high { Edge::Falling } else { Edge::Rising },
+            one_sided: edges.len() > 2 && edges.iter().all(|edge| edge.rising),
             lit_when_low: rise(false) > 0.0 && rise(true) < 0.0,
         };
         let (&first_us, &last_us) = starts_us.first().zip(starts_us.last())?;
@@ -177,7 +180,7 @@ impl Rhythm {
             };
             return Some((self.leading, Segments::Pulses { count, blanks: pulses - count }));
         }
-        let width_us = width?.us;
+        let width_us = if self.one_sided { 0 } else { width?.us };
         let period_us = self.period.map(|period| period.us);
         let is_pulse = match self.shown_us {
             Some(shown_us) => 4 * width_us < shown_us,
@@ -193,7 +196,7 @@ impl Rhythm {
             let duration_us = u32::try_from(duration_us).ok().filter(|&us| us > delay_us + frame_us)?;
             Some((self.leading, Segments::Pulse { duration_us }))
         } else {
-            Some(gate)
+            Some(gate).filter(|_| !self.one_sided)
         }
     }
 }

@@ -15,7 +15,7 @@ pub fn dat(header: &str, kind: u8, records: &[(u32, u32)]) -> Vec<u8> {
     header.bytes().chain([kind, 8]).chain(records).collect()
 }
 
-fn with_triggers(events: impl AsRef<[u8]>, triggers: impl AsRef<[u8]>) -> Result<Decoded, String> {
+pub fn with_triggers(events: impl AsRef<[u8]>, triggers: impl AsRef<[u8]>) -> Result<Decoded, String> {
     let read = || {
         let mut source = Source::new(pipe(events))?;
         source.set_triggers("edges", pipe(triggers))?;
@@ -26,7 +26,7 @@ fn with_triggers(events: impl AsRef<[u8]>, triggers: impl AsRef<[u8]>) -> Result
     })
 }
 
-fn refusal(bytes: impl AsRef<[u8]>) -> String {
+pub fn refusal(bytes: impl AsRef<[u8]>) -> String {
     read(pipe(bytes)).unwrap_err().to_string()
 }
 
@@ -96,9 +96,8 @@ fn doubtful_csv_is_refused_with_its_line() {
         ("1;2;1;5\n1;2;1;6.000\n", "line 2: t is \"6.000\""),
         ("1,2,1,5\n1,2,1", "line 2: t is missing"),
         ("1,2,1,5\n1,2,1,5,6\n", "line 2: it has 5 columns"),
-        ("1500,10,20,1\n", "line 1: p is \"20\""),
-        ("x,y,p,t (s)\n1,2,1,5\n", "microseconds"),
-        ("x,y,p,t_ms\n1,2,1,5\n", "microseconds"),
+        ("1500,10,20,2\n", "line 1: p is \"20\""),
+        ("x,y,p,t_min\n1,2,1,5\n", "is t"),
         ("x,y,p,t,time\n1,2,1,5,6\n", "more than one"),
         ("1,2,1,5\n#N/A,2,1,6\n", "line 2: x is \"#N/A\""),
         ("#REF!,?,1,5\n1,2,1,6\n", "line 1: x is \"#REF!\""),
@@ -123,7 +122,7 @@ fn doubtful_csv_is_refused_with_its_line() {
 
 #[test]
 fn other_formats_are_refused_by_name() {
-    assert!(refusal(b"#!AER-DAT4.0\r\n\x10\x0b\0\0").contains("AEDAT4"));
+    assert!(refusal(b"#!AER-DAT3.1\r\n\x10\x0b\0\0").contains("AEDAT3"));
     assert!(refusal(b"\x1F\x8B\x08\0").contains("gzip"));
     assert!(refusal("").contains("empty"));
     assert!(refusal("Dear reader,\nthis is a letter.\n").contains("not an event recording"));
@@ -132,7 +131,7 @@ fn other_formats_are_refused_by_name() {
 }
 
 /// What `data/make_hdf5.py` stores.
-fn stored() -> Vec<Item> {
+pub fn stored() -> Vec<Item> {
     let row = |i: u64| {
         event(
             (i * 2 % 640) as u16,
@@ -158,7 +157,7 @@ fn hdf5_is_read_with_ecf_with_gzip_and_without_chunks() {
     }
 }
 
-fn export(format: ExportFormat, stream: Stream, bytes: &[u8]) -> [Vec<u8>; 2] {
+pub fn export(format: ExportFormat, stream: Stream, bytes: &[u8]) -> [Vec<u8>; 2] {
     let mut events = Vec::new();
     let mut triggers = Vec::new();
     let mut exporter = Exporter::new(format, &Header::default(), Some(SMALL), &mut events, &mut triggers);
@@ -188,6 +187,8 @@ proptest! {
             Item::Edge(edge) => (edge.t_us, 0),
             Item::Time(_) => unreachable!(),
         });
+        assert_eq!(with_triggers(events, triggers).unwrap().items, edges_first);
+        let [events, triggers] = export(ExportFormat::Npy, stream, &evt2(&items));
         assert_eq!(with_triggers(events, triggers).unwrap().items, edges_first);
     }
 }

@@ -5,6 +5,7 @@ use rand::prelude::*;
 
 use crate::formats::{ECF, GZIP, PLAIN, dat};
 use crate::support::*;
+use crate::tables::{npy, sample};
 
 const TOKENS: [&[u8]; 12] = [
     b"\n",
@@ -41,7 +42,11 @@ fn mutate(sample: &[u8], rng: &mut StdRng) -> Vec<u8> {
 }
 
 fn summarise(bytes: &[u8], triggers: Option<&[u8]>) -> Result<Summary, FormatError> {
-    let mut source = Source::new(if bytes.starts_with(b"\x89HDF") { file(bytes) } else { pipe(bytes) })?;
+    let mut source = Source::new(if bytes.starts_with(b"\x89HDF") || bytes.starts_with(b"#!AER") {
+        file(bytes)
+    } else {
+        pipe(bytes)
+    })?;
     if let Some(triggers) = triggers {
         source.set_triggers("triggers", pipe(triggers))?;
     }
@@ -95,11 +100,29 @@ fn dat_with_triggers() {
 fn csv_with_triggers() {
     fuzz(b"%geometry:640,480\n10,20,1,1500\n11,21,0,1600\n12,22,1,1700\n", Some(b"1,0,1400\n0,0,1800\n"));
     fuzz(b"run 1\r\nt [us];x;y;p\r\n\"1.500e3\";10;20;true\r\n1600,0;11;21;-1\r\n", None);
+    fuzz(
+        b"640 480\n0.001500 10 20 1\n1.6e-03 11 21 0\n0.001700 12 22 1\n",
+        Some(b"time (s)\n0.0014\n0.0018\n"),
+    );
 }
 
 #[test]
 fn hdf5() {
-    for sample in [ECF, GZIP, PLAIN] {
+    for sample in [ECF, GZIP, PLAIN, &sample("columns_blosc.h5"), &sample("columns_other.h5")] {
         fuzz(sample, None);
     }
+}
+
+#[test]
+fn aedat4() {
+    for name in ["plain.aedat4", "lz4.aedat4", "zstd.aedat4"] {
+        fuzz(&sample(name), None);
+    }
+}
+
+#[test]
+fn numpy_with_triggers() {
+    let event = [&0.25_f64.to_le_bytes()[..], &[1, 2, 1]].concat();
+    let fields = "[('t_s', '<f8'), ('x', '|u1'), ('y', '|u1'), ('p', '|b1')]";
+    fuzz(&npy(fields, "3,", &event.repeat(3)), Some(&npy("'<u2'", "2,", &[5, 0, 9, 0])));
 }

@@ -11,3 +11,4 @@ mod losses;
 mod patterns;
 mod segments;
 mod support;
+mod tables;

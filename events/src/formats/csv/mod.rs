@@ -1,4 +1,4 @@
-//! CSV: events as `x,y,p,t` and triggers as `p,id,t`, or in any order under a row of column names.
+//! CSV and other text, with a line for each event or trigger edge.
 
 mod preamble;
 
@@ -7,10 +7,11 @@ use std::io::{Cursor, Read, Take};
 use ::csv::{ByteRecord, ReaderBuilder};
 
 pub use self::preamble::Preamble;
-use self::preamble::{Column, is_comment};
+use self::preamble::is_comment;
+use super::columns::{Column, Columns};
+use super::number::Decimal;
 use super::table::{ROWS_PER_READ, Row, Table};
 use super::{Content, FormatError};
-use crate::header::excerpt;
 
 /// With the reader's buffer, this bounds a line, or a quotation that is never closed.
 const MAX_LINE_BYTES: u64 = 1 << 16;
@@ -18,7 +19,7 @@ const MAX_LINE_BYTES: u64 = 1 << 16;
 pub struct Csv {
     reader: ::csv::Reader<Take<Box<dyn Read + Send>>>,
     record: ByteRecord,
-    places: Vec<(Column, usize)>,
+    columns: Columns,
     /// The fields of a row. Further ones must be empty.
     width: usize,
     /// Runs of spaces are one separator.
@@ -30,13 +31,13 @@ pub struct Csv {
 impl Csv {
     /// `start` is what `preamble` was found in, and `rest` what follows it.
     pub fn new(
-        preamble: &Preamble,
+        preamble: &mut Preamble,
         mut start: Vec<u8>,
         rest: Box<dyn Read + Send>,
         content: Content,
     ) -> Result<Self, FormatError> {
-        let places = preamble.places(content)?;
         start.drain(..preamble.bytes);
+        let columns = preamble.columns(content, &start)?;
         let crlf = start.contains(&b'\r');
         let source: Box<dyn Read + Send> = Box::new(Cursor::new(start).chain(rest));
         let mut builder = ReaderBuilder::new();
@@ -44,8 +45,8 @@ impl Csv {
         Ok(Self {
             reader: builder.buffer_capacity(MAX_LINE_BYTES as usize / 2).from_reader(source.take(0)),
             record: ByteRecord::new(),
-            width: preamble.names.as_ref().map_or(places.len(), Vec::len),
-            places,
+            width: preamble.names.as_ref().map_or(columns.places.len(), Vec::len),
+            columns,
             skips_empty: preamble.separator == b' ',
             crlf,
             preamble_lines: preamble.lines,
@@ -78,12 +79,17 @@ impl Csv {
                 self.width
             ));
         }
-        let mut values = [0; 5];
-        for &(column, place) in &self.places {
+        let unit = self.columns.unit;
+        let mut values = [0, 0, 1, 0, 0];
+        for &(column, place) in &self.columns.places {
             let field = record.get(place).unwrap_or_default();
-            values[column as usize] = match digits(field) {
-                Some(value) if column != Column::Polarity || value <= 1 => value,
-                _ => spelled_out(column, &String::from_utf8_lossy(field))?,
+            values[column as usize] = match (column, digits(field)) {
+                (Column::Polarity, Some(value @ 0..=1)) | (Column::X | Column::Y, Some(value)) => value,
+                (Column::Time, Some(t_us)) if unit.is_microseconds() => t_us,
+                (Column::Polarity, _) if field == b"-1" => -1,
+                _ => (number(field, column == Column::Polarity)
+                    .and_then(|number| column.value(number, unit)))
+                .ok_or_else(|| column.fault(&String::from_utf8_lossy(field), unit))?,
             };
         }
         let [x, y, polarity, t_us, channel] = values;
@@ -98,37 +104,16 @@ fn digits(field: &[u8]) -> Option<i64> {
     if (1..=18).contains(&field.len()) { field.iter().try_fold(0, add) } else { None }
 }
 
-/// Any other spelling of a whole number, or of a polarity.
-#[cold]
-fn spelled_out(column: Column, field: &str) -> Result<i64, String> {
-    let text = field.trim().to_ascii_lowercase().replace('\u{2212}', "-");
-    let name = column.name();
-    let shown = excerpt(field);
-    match (column, text.as_str(), whole_number(&text)) {
-        (_, "", _) => Err(format!("{name} is missing; complete the line or remove it")),
-        (Column::Polarity, "true" | "on", _) => Ok(1),
-        (Column::Polarity, "false" | "off", _) => Ok(0),
-        (Column::Polarity, _, Some(value @ -1..=1)) => Ok(value),
-        (Column::Polarity, ..) => Err(format!(
-            "p is {shown:?}, not 0, 1 or -1; if the columns are in another order, name them in a row above"
-        )),
-        (_, _, Some(value)) => Ok(value),
-        (Column::Time, ..) => {
-            Err(format!("t is {shown:?}; write it in whole microseconds, with all its digits"))
+/// Any other spelling of a number or, if it `may_be_word`, of a polarity.
+fn number(field: &[u8], may_be_word: bool) -> Option<Decimal> {
+    Decimal::parse(field).or_else(|| {
+        let text = String::from_utf8_lossy(field).trim().to_ascii_lowercase();
+        match text.as_str() {
+            "true" | "on" | "rising" if may_be_word => Some(1.into()),
+            "false" | "off" | "falling" if may_be_word => Some(0.into()),
+            _ => Decimal::parse(text.as_bytes()),
         }
-        _ => Err(format!("{name} is {shown:?}; write it as a whole number, with all its digits")),
-    }
-}
-
-/// Reads `12`, `12.0`, `12,0` and `1.2e1`. Refuses `1.2e3`, which was rounded, and `1.000`, which may be a thousand.
-fn whole_number(text: &str) -> Option<i64> {
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
-    let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
-    let (moved, rest) = fraction.split_at_checked(exponent.parse().ok()?)?;
-    let value: i64 = format!("{whole}{moved}").parse().ok()?;
-    let may_be_thousands =
-        mantissa == text && fraction.len() == 3 && (1..1000).contains(&value.unsigned_abs());
-    (rest.bytes().all(|digit| digit == b'0') && !may_be_thousands).then_some(value)
+    })
 }
 
 impl Table for Csv {

@@ -1,7 +1,7 @@
 //! ECF, the codec of Metavision's HDF5 files. A chunk holds its times, rows, columns and polarities
 //! one after the other, as runs or packed bits.
 
-use super::table::Row;
+use crate::formats::table::Row;
 
 /// The most events that the codec puts in a chunk.
 const MAX_EVENTS: usize = 65_535;
