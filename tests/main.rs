@@ -23,3 +23,4 @@ mod tiles;
 mod train;
 mod trust;
 mod tutorial;
+mod wall_clock;

@@ -130,6 +130,46 @@ fn numpy_files_hold_metavisions_fields() {
 }
 
 #[test]
+fn numpy_files_and_trigger_times_are_read_from_beside_a_recording() {
+    let folder = Folder::with_recording();
+    succeeds(&mut folder.goldeye("convert run.csv copy.npy"));
+    succeeds(&mut folder.goldeye("convert copy.npy back.csv --sensor 64x48"));
+    assert_eq!((folder.read("back.csv"), folder.read("back_triggers.csv")), (EVENTS.into(), TRIGGERS.into()));
+
+    fs::remove_file(folder.path().join("copy_triggers.npy")).unwrap();
+    fs::write(folder.path().join("copy_triggers.txt"), "900\n4000\n8000\n").unwrap();
+    let info = folder.info("copy.npy");
+    assert_eq!((&info["format"], &info["trigger_value1_count"]), (&json!("NPY"), &json!(3)));
+    assert_eq!(info["defects"]["repeated_edges"], 0);
+}
+
+#[test]
+fn info_describes_data_sets_and_models() {
+    let folder = Folder::new(&[]);
+    for name in ["digits.gset", "weights/pursuit.safetensors", "speckle/model.safetensors"] {
+        let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/data/released").join(name);
+        fs::copy(&from, folder.path().join(from.file_name().unwrap())).unwrap();
+    }
+    let set = folder.info("digits.gset");
+    assert_eq!((&set["format"], &set["origin"]["simulated"]), (&json!("data set"), &json!(true)));
+    let text = succeeds(&mut folder.goldeye("info digits.gset"));
+    assert!(text.contains(&format!("Samples   {} of {} steps", set["samples"], set["steps"])), "{text}");
+    assert!(set["distinct_targets"].as_u64() > Some(1) && text.contains("28x28"), "{text}");
+
+    let model = folder.info("pursuit.safetensors");
+    assert_eq!(model["id"], crate::common::fixtures::id(&folder.read("pursuit.safetensors")));
+    assert_eq!((&model["format"], &model["preset"]), (&json!("model"), &json!("pursuit")));
+    assert!(succeeds(&mut folder.goldeye("info transmission")).contains("Sensor    640x480"));
+    assert_eq!(folder.info("model.safetensors")["format"], "speckle model");
+    assert!(fails(&mut folder.goldeye("info transmission --sensor 4x4")).contains("not a recording"));
+
+    let mut damaged = folder.read("digits.gset");
+    damaged[100] ^= 1;
+    fs::write(folder.path().join("digits.gset"), damaged).unwrap();
+    assert!(fails(&mut folder.goldeye("info digits.gset")).contains("digits.gset"));
+}
+
+#[test]
 fn convert_neither_overwrites_nor_leaves_half_a_file() {
     let folder = Folder::new(&[
         ("a.csv", EVENTS),

@@ -46,6 +46,8 @@ class Segment:
     drifted: bool = False  # the medium or camera has changed, so the image may be wrong
     expected_iou: float | None = None  # of the image with its target, from this segment alone
     doubtful: bool = False  # the light does not bear the image out
+    unix_time_s: NDArray[np.float64] | None = None  # (steps,) t_us by the computer's clock, from a live source
+    unix_time_error_s: NDArray[np.float64] | None = None  # (steps,) by how much that may be out
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ class Client:
                         drifted=message.get("drifted", False),
                         expected_iou=message.get("expected_iou"),
                         doubtful=message.get("doubtful", False),
+                        unix_time_s=_seconds(steps, "unix_time_s"),
+                        unix_time_error_s=_seconds(steps, "unix_time_error_s"),
                     )
                 steps, image = [], None
 
@@ -162,6 +166,10 @@ class Client:
 
     def _unreachable(self, error: Exception) -> GoldeyeError:
         return GoldeyeError(f"no connection to {self._url} ({error}); check that `goldeye serve` is running")
+
+
+def _seconds(steps: list[Json], key: str) -> NDArray[np.float64] | None:
+    return np.array([step.get(key, np.nan) for step in steps]) if key in steps[-1] else None
 
 
 def _pairs(steps: list[Json], x: str, y: str) -> NDArray[np.float32]:

@@ -292,7 +292,11 @@ segment: number,
 /** Counts bins from 0 within the segment. */
 step: number,
 /** The end of the bin. */
-t_us: number, x: number, y: number,
+t_us: number,
+/** That moment by the computer's clock, in seconds since 1970. Only a live source gives it, or a recording of one. */
+unix_time_s?: number | null,
+/** By how much that may be out, besides the error of the computer's clock itself. */
+unix_time_error_s?: number | null, x: number, y: number,
 /** Millimetres from the display's centre. Only a calibrated model gives them. */
 x_mm?: number | null, y_mm?: number | null,
 /** Whether a target is in view. `x` and `y` hold the best estimate either way. */

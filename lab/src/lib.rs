@@ -25,6 +25,7 @@ pub mod scoring;
 pub mod stimulus;
 pub mod targets;
 pub mod timing;
+pub mod wall_clock;
 pub mod weights;
 
 pub use changes::{RecipeChanges, TriggerChanges};

@@ -5,6 +5,8 @@ use goldeye_model::inference::{SegmentResult, StepResult};
 use goldeye_model::{Estimate, Model};
 use goldeye_proto as proto;
 
+use crate::wall_clock::{ClockLog, WallTime};
+
 /// What a drift score above 1 means, and what to do about it.
 pub const DRIFTED: &str = "the medium or camera is unlike the model's training data, so its images may be wrong; \
                            restore the bench, or record and train again";
@@ -22,6 +24,8 @@ pub struct Provenance {
     /// Simulated weights on data that is not known to be simulated.
     pub unvalidated: bool,
     pub calibration: Option<Calibration>,
+    /// When the recording was made, if that was noted.
+    pub clock: Option<ClockLog>,
 }
 
 impl Provenance {
@@ -32,10 +36,15 @@ impl Provenance {
         let unvalidated = model.is_some_and(|model| model.card().origin.simulated) && !simulated;
         // The millimetres of a simulated bench say nothing about a real one.
         let calibration = model.filter(|_| !unvalidated).and_then(|model| model.card().recipe.calibration);
-        Self { model: model.map(|model| model.id().into()), simulated, unvalidated, calibration }
+        Self { model: model.map(|model| model.id().into()), simulated, unvalidated, calibration, clock: None }
     }
 
     pub fn step(&self, result: &StepResult) -> proto::Step {
+        self.step_at(result, self.clock.as_ref().and_then(|clock| clock.wall_time(result.t_us)))
+    }
+
+    /// A step whose bin ended at this `time`.
+    pub fn step_at(&self, result: &StepResult, time: Option<WallTime>) -> proto::Step {
         let StepResult { segment, step, t_us, estimate: Estimate { x, y, present }, damaged, .. } = *result;
         let model = self.model.clone().unwrap_or_default();
         let unvalidated = self.unvalidated;
@@ -45,6 +54,8 @@ impl Provenance {
             segment,
             step,
             t_us,
+            unix_time_s: time.map(|time| time.unix_time_s),
+            unix_time_error_s: time.map(|time| time.error_s),
             x,
             y,
             x_mm,

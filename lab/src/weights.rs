@@ -24,6 +24,14 @@ pub fn builtin(name: &Path) -> Option<&'static [u8]> {
     Model::builtin(name.to_str()?)
 }
 
+/// Whether `path` is a file that starts as safetensors does: with the length of its JSON, and then that.
+pub fn is_weights(path: &Path) -> bool {
+    let mut start = [0; 10];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start.ends_with(b"\0\0\0\0{\"")
+}
+
 /// Reads a weights file of any kind, and gives it to `parse`.
 pub fn read_file<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T, ModelError>) -> Result<T> {
     let read = || -> Result<T> {

@@ -64,6 +64,12 @@ pub struct Step {
     pub step: u32,
     /// The end of the bin.
     pub t_us: u64,
+    /// That moment by the computer's clock, in seconds since 1970. Only a live source gives it, or a recording of one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unix_time_s: Option<f64>,
+    /// By how much that may be out, besides the error of the computer's clock itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unix_time_error_s: Option<f64>,
     pub x: f32,
     pub y: f32,
     /// Millimetres from the display's centre. Only a calibrated model gives them.

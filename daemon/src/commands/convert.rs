@@ -1,5 +1,6 @@
 //! `goldeye convert`: any recording to RAW, CSV or NumPy, with its triggers.
 
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use goldeye_events::{ExportFormat, Exporter, Size, Summary};
 use goldeye_io::output::{self, Output};
 use goldeye_lab::recording::{Recording, with_suffix};
+use goldeye_lab::wall_clock::ClockLog;
 
 use crate::progress::say;
 use crate::recording_args::{self, RecordingArgs};
@@ -36,6 +38,7 @@ pub fn run(args: Args) -> Result<()> {
         output::check_apart(path, recording.trigger_file().into_iter().chain([&*args.recording.path]))?;
         output::check_free(path, args.force)?;
     }
+    let clock = copy_clock(&args)?;
     if format == ExportFormat::Raw && sensor.is_none() {
         sensor = Some(extent(&recording, &args.recording)?);
     }
@@ -65,12 +68,31 @@ pub fn run(args: Args) -> Result<()> {
         file.rewind().and_then(|()| file.write_all(&start)).map(|()| file)
     };
     let files = triggers.map(|file| (file, triggers_start)).into_iter().chain([(events, events_start)]);
-    output::commit_all(files.map(finish).collect::<io::Result<Vec<_>>>().with_context(cannot_write)?)?;
+    let mut files = files.map(finish).collect::<io::Result<Vec<_>>>().with_context(cannot_write)?;
+    let has_clock = clock.is_some();
+    files.extend(clock);
+    output::commit_all(files)?;
+    if !has_clock && args.force {
+        output::remove(&ClockLog::path_beside(&args.out))?;
+    }
     for defect in defects.describe() {
         say!("warning: {}: {defect}", recording.name());
     }
     say!("wrote {event_count} events and {trigger_count} trigger edges to {}{place}", args.out.display());
     Ok(())
+}
+
+/// Times are not shifted, so the recording's wall-clock times hold for its copy.
+fn copy_clock(args: &Args) -> Result<Option<Output>> {
+    let [from, to] = [&args.recording.path, &args.out].map(|path| ClockLog::path_beside(path));
+    output::check_free(&to, args.force)?;
+    if !from.is_file() {
+        return Ok(None);
+    }
+    let mut copy = Output::create(&to, args.force)?;
+    let copied = File::open(&from).and_then(|mut file| io::copy(&mut file, &mut copy));
+    copied.with_context(|| format!("cannot copy {}", from.display()))?;
+    Ok(Some(copy))
 }
 
 fn format_of(path: &Path) -> Result<ExportFormat> {

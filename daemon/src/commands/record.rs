@@ -18,7 +18,7 @@ const EDGE_PATIENCE_US: u64 = 3_000_000;
 
 /// Records a camera as RAW that Metavision opens, until Ctrl-C or a limit.
 ///
-/// The camera's settings go beside it, as NAME.json and NAME.bias.
+/// The camera's settings go beside it, as NAME.json and NAME.bias, and wall-clock times as NAME.raw.clock.csv.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The .raw file to write
@@ -59,6 +59,7 @@ pub fn run(args: Args) -> Result<()> {
         stream: info.stream,
         camera: Some(&info),
         trigger,
+        is_live: true,
         max_segments: args.count,
         overwrite: args.force,
     };

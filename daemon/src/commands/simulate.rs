@@ -186,7 +186,11 @@ pub fn run(args: Args) -> Result<()> {
         }
         None
     };
+    let replaces = raw.is_some() && args.force;
     output::commit_all(raw.into_iter().chain(labels))?;
+    if replaces {
+        output::remove(&goldeye_lab::wall_clock::ClockLog::path_beside(&args.out))?;
+    }
     if to_file {
         let labels = labels_path.map(|path| format!(" and {}", path.display())).unwrap_or_default();
         say!("simulated {count} targets: {}{labels}", args.out.display());

@@ -15,7 +15,7 @@ use rand::seq::SliceRandom;
 
 use super::handle::Live;
 use super::pace::Pacer;
-use super::source::{Feed, Plan, Source};
+use super::source::{Feed, Plan, Source, WallClock};
 use super::truth::Truth;
 use crate::config::SourceConfig;
 use crate::display::{Display, Performance, Turn};
@@ -61,6 +61,7 @@ pub fn plan(
         simulated: true,
         waits: speed.is_infinite(),
         speed,
+        wall_clock: if speed == 1.0 { WallClock::Arrival } else { WallClock::Unknown },
     })
 }
 

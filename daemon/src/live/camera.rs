@@ -9,7 +9,7 @@ use goldeye_events::Region;
 use goldeye_proto::{CameraChange, SourceKind};
 
 use super::board::region_from_proto;
-use super::source::{Feed, Plan, Source};
+use super::source::{Feed, Plan, Source, WallClock};
 
 /// Between two tries there are this many short waits, after each of which a stop is noticed.
 const RETRY_WAITS: u32 = 20;
@@ -19,7 +19,16 @@ const WAIT: Duration = Duration::from_millis(50);
 pub fn plan(serial: Option<String>, settings: CameraSettings) -> Plan {
     let name = serial.as_deref().map_or_else(|| "camera".into(), name);
     let source = Box::new(CameraSource { driver: None, serial, settings });
-    Plan { source, kind: SourceKind::Camera, name, simulated: false, waits: false, speed: 1.0, display: None }
+    Plan {
+        source,
+        kind: SourceKind::Camera,
+        name,
+        simulated: false,
+        waits: false,
+        speed: 1.0,
+        display: None,
+        wall_clock: WallClock::Arrival,
+    }
 }
 
 fn name(serial: &str) -> String {

@@ -20,6 +20,7 @@ use super::models::Models;
 use super::recorder::{Conditions, LiveRecorder};
 use super::refusal::Refusal;
 use super::result_log::Logger;
+use super::source::WallClock;
 use super::truth::Truths;
 use crate::display::Display;
 use crate::sync::lock;
@@ -43,6 +44,7 @@ pub struct Live {
     pub hub: Arc<Hub>,
     pub display: Display,
     pub(super) link: Arc<Link>,
+    pub(super) wall_clock: WallClock,
     pub(super) board: Mutex<Board>,
     /// Held for the whole of a swap, and before the board if both are.
     pub(super) models: Mutex<Models>,
@@ -127,7 +129,8 @@ impl Live {
 
     pub(super) fn conditions(&self) -> Conditions {
         let board = lock(&self.board);
-        Conditions { camera: board.camera.clone(), trigger: board.trigger }
+        let is_live = matches!(self.wall_clock, WallClock::Arrival);
+        Conditions { camera: board.camera.clone(), trigger: board.trigger, is_live }
     }
 
     /// Chooses the region of the set-up view.

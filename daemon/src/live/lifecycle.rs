@@ -33,7 +33,7 @@ impl Live {
         recorder: LiveRecorder,
         results: Option<Logger>,
     ) -> Result<Arc<Self>> {
-        let Plan { source, kind, name, simulated, waits, speed, display } = plan;
+        let Plan { source, kind, name, simulated, waits, speed, display, wall_clock } = plan;
         let live = Arc::new(Self {
             hub: Arc::new(Hub::new(matches!(kind, SourceKind::File | SourceKind::Pipe))),
             display: display.unwrap_or_else(|| Display::new(None, Targets::demo().to_vec())),
@@ -46,6 +46,7 @@ impl Live {
             camera_requests: ArrayQueue::new(8),
             kind,
             run: format!("{:016x}", rand::random::<u64>()),
+            wall_clock,
             started: Instant::now(),
             waiting_since: Mutex::new(None),
             capture: Mutex::new(None),

@@ -12,6 +12,7 @@ use arrayvec::ArrayVec;
 use crossbeam::queue::ArrayQueue;
 use goldeye_events::{Binner, Pipeline, Recipe, Stream, Survey, Trigger};
 use goldeye_lab::provenance::Provenance;
+use goldeye_lab::wall_clock::ClockWatch;
 use goldeye_model::inference::{SegmentResult, StepResult};
 use goldeye_model::{Engine, ModelError, Runner, TileFormat};
 
@@ -87,6 +88,7 @@ pub enum Report {
         image: Tile,
         arrived: Instant,
         took: Duration,
+        clock: ClockWatch,
     },
     /// That of the segment whose report is next.
     MeasuredImage(Tile),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use goldeye_events::Trigger;
+use goldeye_lab::wall_clock::WallTime;
 use goldeye_model::inference::{SegmentResult, StepResult, Tally};
 use goldeye_numerics::score::image_scores;
 use goldeye_proto::binary::{Flags, Header, Kind};
@@ -16,6 +17,7 @@ use super::board::Image;
 use super::handle::Live;
 use super::link::{Label, Report, Tile};
 use super::result_log::{Record, TrackPoint};
+use super::source::WallClock;
 use super::truth::Truth;
 use crate::sync::lock;
 
@@ -64,7 +66,14 @@ impl Publisher {
 
     fn publish(&mut self, report: Report) {
         match report {
-            Report::Step { result, image, arrived, took } => self.step(&result, &image, arrived, took),
+            Report::Step { result, image, arrived, took, clock } => {
+                let time = match &self.live.wall_clock {
+                    WallClock::Arrival => clock.wall_time(result.t_us),
+                    WallClock::Recorded(log) => log.wall_time(result.t_us),
+                    WallClock::Unknown => None,
+                };
+                self.step(&result, time, &image, arrived, took);
+            }
             Report::MeasuredImage(image) => self.open.measured_image = Some(image.to_vec()),
             Report::Segment(result, image) => self.segment(&result, image.as_ref()),
             Report::Edge(Trigger { t_us, channel, rising }, number) => {
@@ -90,11 +99,18 @@ impl Publisher {
         }
     }
 
-    fn step(&mut self, result: &StepResult, tile: &Tile, arrived: Instant, took: Duration) {
+    fn step(
+        &mut self,
+        result: &StepResult,
+        time: Option<WallTime>,
+        tile: &Tile,
+        arrived: Instant,
+        took: Duration,
+    ) {
         let (Some(label), Live { hub, link, .. }, open) = (&self.label, &*self.live, &mut self.open) else {
             return;
         };
-        let mut step = label.provenance.step(result);
+        let mut step = label.provenance.step_at(result, time);
         let header = step_header(label, result);
         let show_images = hub.watched(Topic::StepImages);
         if open.last_step.replace(header).is_none() {
@@ -111,8 +127,29 @@ impl Publisher {
             step.truth = Some(position);
         }
         if open.track.len() < MAX_LOGGED_STEPS {
-            let goldeye_proto::Step { step, t_us, x, y, x_mm, y_mm, present, .. } = step;
-            open.track.push(TrackPoint { step, t_us, x, y, x_mm, y_mm, present });
+            let goldeye_proto::Step {
+                step,
+                t_us,
+                unix_time_s,
+                unix_time_error_s,
+                x,
+                y,
+                x_mm,
+                y_mm,
+                present,
+                ..
+            } = step;
+            open.track.push(TrackPoint {
+                step,
+                t_us,
+                unix_time_s,
+                unix_time_error_s,
+                x,
+                y,
+                x_mm,
+                y_mm,
+                present,
+            });
         }
 
         // Whoever reacts to the message finds the image and the counts already there.

@@ -24,6 +24,7 @@ pub struct LiveRecorder {
 pub struct Conditions {
     pub camera: Option<CameraInfo>,
     pub trigger: TriggerRule,
+    pub is_live: bool,
 }
 
 #[derive(Default)]
@@ -138,10 +139,17 @@ impl LiveRecorder {
         let state = lock(&self.state);
         let not_running = || Refusal::NotNow("the source is not running; see the status".into());
         let (header, stream) = state.stream.as_ref().ok_or_else(not_running)?;
-        let Conditions { camera, trigger } = conditions;
+        let &Conditions { ref camera, trigger, .. } = conditions;
         let camera = camera.as_ref();
-        let plan =
-            Plan { header, stream: *stream, camera, trigger: *trigger, max_segments: None, overwrite: false };
+        let plan = Plan {
+            header,
+            stream: *stream,
+            camera,
+            trigger,
+            is_live: false,
+            max_segments: None,
+            overwrite: false,
+        };
         let recorder = Recorder::start(path, &plan).map_err(|error| Refusal::Failed(format!("{error:#}")))?;
         lock(&self.input).aside = Some(recorder.tap().clone());
         Ok(recorder)
@@ -153,11 +161,10 @@ impl LiveRecorder {
             return Ok(());
         };
         let name = self.free_name().with_context(|| format!("cannot record in {}", self.folder.display()))?;
-        let Conditions { camera, trigger } = conditions;
+        let &Conditions { ref camera, trigger, is_live } = conditions;
         let camera = camera.as_ref();
         let max_segments = state.max_segments;
-        let plan =
-            Plan { header, stream: *stream, camera, trigger: *trigger, max_segments, overwrite: false };
+        let plan = Plan { header, stream: *stream, camera, trigger, is_live, max_segments, overwrite: false };
         let path = self.folder.join(&name);
         let tap = state.recorder.insert(Recorder::start(&path, &plan)?).tap().clone();
         let mut input = lock(&self.input);

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use goldeye_events::Size;
 use goldeye_lab::recording::{Recording, is_pipe, short_name};
+use goldeye_lab::wall_clock::ClockLog;
 use goldeye_proto::SourceKind;
 
 use super::pace::Pacer;
 use super::ring::BLOCK_BYTES;
-use super::source::{Feed, Plan, Source};
+use super::source::{Feed, Plan, Source, WallClock};
 use crate::config::SourceConfig;
 
 struct Replay {
@@ -43,6 +44,11 @@ pub fn plan(path: &Path, config: &SourceConfig, recipe: Option<&goldeye_events::
     let speed = config.speed.unwrap_or(usual_speed);
     let source =
         Box::new(Replay { path: path.into(), name: name.clone(), sensor, speed, repeat: config.repeat });
+    let wall_clock = match kind {
+        SourceKind::File => ClockLog::beside(path)?.map_or(WallClock::Unknown, WallClock::Recorded),
+        _ if config.live && speed.is_infinite() => WallClock::Arrival,
+        _ => WallClock::Unknown,
+    };
     Ok(Plan {
         source,
         kind,
@@ -51,6 +57,7 @@ pub fn plan(path: &Path, config: &SourceConfig, recipe: Option<&goldeye_events::
         waits: !config.live,
         speed: config.speed.unwrap_or(1.0),
         display: None,
+        wall_clock,
     })
 }
 

@@ -37,6 +37,10 @@ pub struct Record {
 pub struct TrackPoint {
     pub step: u32,
     pub t_us: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unix_time_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unix_time_error_s: Option<f64>,
     pub x: f32,
     pub y: f32,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Header, LineWatch, Stream};
+use goldeye_lab::wall_clock::ClockLog;
 use goldeye_proto::{SourceKind, SourceState, Topic};
 
 use super::handle::{CameraRequest, Live};
@@ -34,6 +35,15 @@ pub struct Plan {
     pub speed: f64,
     /// The virtual bench's, which has a screen of its own.
     pub display: Option<Display>,
+    pub wall_clock: WallClock,
+}
+
+/// What tells when a source's events happened.
+pub enum WallClock {
+    /// Its bytes come as the events happen.
+    Arrival,
+    Recorded(ClockLog),
+    Unknown,
 }
 
 /// The daemon, as a source sees it.

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use goldeye_events::{Binner, Counters, Pipeline, Trigger};
+use goldeye_lab::wall_clock::ClockWatch;
 use goldeye_model::Runner;
 use goldeye_model::inference::{Inference, Observer, SegmentResult, StepResult};
 
@@ -33,6 +34,7 @@ struct Reporter {
     bin_us: u32,
     /// When the block in hand arrived.
     arrived: Instant,
+    clock: ClockWatch,
     step_started: Instant,
     usual_step: Duration,
     waiting_swap: Option<Reply>,
@@ -55,6 +57,7 @@ impl Worker {
             skip,
             bin_us: 0,
             arrived: now,
+            clock: ClockWatch::default(),
             step_started: now,
             usual_step: Duration::ZERO,
             waiting_swap: None,
@@ -96,6 +99,9 @@ impl Worker {
         self.inference.observer.bin_us = pipeline.recipe().bin_us;
         pipeline.skip(&block.gap, &mut self.inference);
         pipeline.feed(&block.bytes, &mut self.inference);
+        if let Some(t_us) = pipeline.time_us() {
+            self.inference.observer.clock.observe(t_us, block.arrived);
+        }
         self.publish_counters();
     }
 
@@ -114,6 +120,7 @@ impl Worker {
             }
             (Action::Finish { last }, Some(pipeline)) => {
                 pipeline.finish(inference);
+                inference.observer.clock = ClockWatch::default();
                 if last {
                     self.link.report(Report::End);
                 }
@@ -199,7 +206,13 @@ impl Observer for Reporter {
         // One step that was interrupted for long must not make a fast network look slow.
         let typical = took.min(2 * self.usual_step + Duration::from_millis(4));
         self.usual_step = (3 * self.usual_step + typical) / 4;
-        self.link.report(Report::Step { result: *result, image, arrived: self.arrived, took });
+        self.link.report(Report::Step {
+            result: *result,
+            image,
+            arrived: self.arrived,
+            took,
+            clock: self.clock,
+        });
     }
 
     fn segment(&mut self, result: &SegmentResult, mut runner: Option<&mut Runner>) {

@@ -3,6 +3,7 @@
 //! The file appears with its whole header and then only grows, so it is readable after a crash at any
 //! moment. It never has a hole: if the disk is nearly full or falls behind, the recording ends there.
 
+mod clock;
 mod notes;
 mod plan;
 mod room;
@@ -16,7 +17,9 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 use goldeye_io::output;
+use goldeye_lab::wall_clock::ClockLog;
 
+use self::clock::ClockWriter;
 pub use self::notes::check_free;
 pub use self::plan::Plan;
 pub use self::room::Room;
@@ -40,10 +43,16 @@ impl Recorder {
         let room = File::open(output::folder_of(path)).ok().and_then(Room::of);
         writer::check_room(room, header.len()).with_context(|| format!("cannot write {}", path.display()))?;
         notes::write_with_header(path, &header, plan)?;
-        let file = File::options().append(true).open(path);
-        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+        let reopen = |path: &Path| {
+            File::options()
+                .append(true)
+                .open(path)
+                .with_context(|| format!("cannot write {}", path.display()))
+        };
+        let clock =
+            plan.is_live.then(|| reopen(&ClockLog::path_beside(path)).map(ClockWriter::new)).transpose()?;
 
-        let writer = Writer { file, header_bytes: header.len() as u64, counter };
+        let writer = Writer { file: reopen(path)?, header_bytes: header.len() as u64, counter, clock };
         let tap = Tap::default();
         let shared = tap.0.clone();
         let thread = spawn("recorder", move || writer.run(&shared))?;

@@ -1,4 +1,5 @@
-//! The files beside a recording: `NAME.json` with its settings, and `NAME.bias` for Metavision.
+//! The files beside a recording: `NAME.json` with its settings, `NAME.bias` for Metavision, and the start of its
+//! wall-clock times.
 
 use std::io::Write;
 use std::path::Path;
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use goldeye_camera::{CameraInfo, bias_file};
 use goldeye_events::TriggerRule;
 use goldeye_io::output::{self, Output};
+use goldeye_lab::wall_clock::ClockLog;
 use serde::Serialize;
 
 use super::plan::Plan;
@@ -29,7 +31,8 @@ pub fn check_free(recording: &Path, overwrite: bool) -> Result<()> {
         "{} must end in .raw; `goldeye convert` makes other formats of a recording",
         recording.display()
     );
-    let paths = [recording, &recording.with_extension("json"), &recording.with_extension("bias")];
+    let clock = ClockLog::path_beside(recording);
+    let paths = [recording, &recording.with_extension("json"), &recording.with_extension("bias"), &clock];
     Ok(paths.iter().try_for_each(|path| output::check_free(path, overwrite))?)
 }
 
@@ -50,6 +53,10 @@ pub fn write_with_header(recording: &Path, header: &[u8], plan: &Plan) -> Result
     let biases = camera.map(|camera| &camera.accepted_biases).filter(|biases| !biases.is_empty());
     if let Some(biases) = biases {
         files.push(stage(&bias_path, bias_file::to_text(biases).as_bytes())?);
+    }
+    let clock_path = ClockLog::path_beside(recording);
+    if plan.is_live {
+        files.push(stage(&clock_path, ClockLog::first_line().as_bytes())?);
     }
     files.push(stage(recording, header)?);
     output::commit_all(files)?;

@@ -1,6 +1,7 @@
 //! What passes between a source and the recorder's thread: bytes one way, and progress the other.
 
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use crate::sync::lock;
 
@@ -33,6 +34,8 @@ pub struct Progress {
 #[derive(Default)]
 pub struct Queue {
     pub bytes: Vec<u8>,
+    /// When the last of them came.
+    pub arrived: Option<Instant>,
     /// No more are taken.
     pub closed: bool,
     pub overflowed: bool,
@@ -59,7 +62,8 @@ impl Tap {
         if queue.bytes.len() + bytes.len() > MAX_WAITING_BYTES {
             queue.closed = true;
             queue.overflowed = true;
-        } else {
+        } else if !bytes.is_empty() {
+            queue.arrived = Some(Instant::now());
             queue.bytes.extend_from_slice(bytes);
         }
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use goldeye_events::{Bin, Pipeline, Recipe, Segment, Sink};
 
+use super::clock::ClockWriter;
 use super::plan::Plan;
 use super::room::Room;
 use super::tap::{Progress, Queue, Shared};
@@ -22,6 +23,8 @@ const PIECE_BYTES: usize = 1 << 18;
 /// segment does.
 const FINE_PIECE_BYTES: usize = 128;
 const KEPT_MARKERS: usize = 256;
+
+const DISK_FAILED: &str = "the disk is full or failed; free some space";
 
 /// Counts segments by the same rules as the network's pipeline.
 pub struct SegmentCounter {
@@ -99,6 +102,7 @@ pub struct Writer {
     pub file: File,
     pub header_bytes: u64,
     pub counter: SegmentCounter,
+    pub clock: Option<ClockWriter>,
 }
 
 impl Writer {
@@ -118,21 +122,29 @@ impl Writer {
         let mut bytes = Vec::new();
         let mut written = 0;
         loop {
-            let (closed, overflowed) = {
+            let (closed, overflowed, arrived) = {
                 let mut queue = lock(&shared.queue);
                 mem::swap(&mut queue.bytes, &mut bytes);
-                (queue.closed, queue.overflowed)
+                (queue.closed, queue.overflowed, queue.arrived.take())
             };
             for piece in bytes.chunks(PIECE_BYTES) {
                 let room = Room::of(&self.file);
                 check_room(room, piece.len())?;
                 let piece = self.counter.take(piece);
-                self.file.write_all(piece).context("the disk is full or failed; free some space")?;
+                self.file.write_all(piece).context(DISK_FAILED)?;
                 written += piece.len() as u64;
                 self.report(shared, written, start.elapsed(), room);
                 if self.counter.is_complete() {
-                    return Ok(());
+                    break;
                 }
+            }
+            if let Some((clock, (t_us, arrived))) =
+                self.clock.as_mut().zip(self.counter.pipeline.time_us().zip(arrived))
+            {
+                clock.observe(t_us, arrived).context(DISK_FAILED)?;
+            }
+            if self.counter.is_complete() {
+                return Ok(());
             }
             ensure!(!overflowed, "the disk fell behind the events; use a faster one, or a hardware region");
             if closed {
@@ -167,11 +179,12 @@ impl Writer {
     }
 
     /// Cuts off a word that was written in part, and returns the file's length.
-    fn close(&self) -> io::Result<u64> {
+    fn close(&mut self) -> io::Result<u64> {
         let length = self.file.metadata()?.len();
         let length = length - length.saturating_sub(self.header_bytes) % self.counter.word_bytes;
         self.file.set_len(length)?;
         self.file.sync_all()?;
+        self.clock.as_mut().map(ClockWriter::close).transpose()?;
         Ok(length)
     }
 }

@@ -124,7 +124,8 @@ impl Files {
         let mut tracks = create(TRACKS)?;
         let mut segments = create(SEGMENTS)?;
         let in_mm = if provenance.calibration.is_some() { ",x_mm,y_mm" } else { "" };
-        writeln!(tracks, "segment,step,t_us,x,y,present,damaged,unvalidated{in_mm}")?;
+        let wall_time = if provenance.clock.is_some() { ",unix_time_s,unix_time_error_s" } else { "" };
+        writeln!(tracks, "segment,step,t_us,x,y,present,damaged,unvalidated{in_mm}{wall_time}")?;
         writeln!(
             segments,
             "segment,start_us,end_us,steps,events,energy_j,damaged,damage,unvalidated,present,drift,drifted,\
@@ -227,10 +228,13 @@ impl Files {
     fn write_step(&mut self, step: &Step, image: &[f32]) -> io::Result<()> {
         let Step { segment, step: number, t_us, x, y, present, damaged, unvalidated, .. } = *step;
         write!(self.tracks, "{segment},{number},{t_us},{x},{y},{present},{damaged},{unvalidated}")?;
-        match step.x_mm.zip(step.y_mm) {
-            Some((x_mm, y_mm)) => writeln!(self.tracks, ",{x_mm},{y_mm}")?,
-            None => writeln!(self.tracks)?,
+        if let Some((x_mm, y_mm)) = step.x_mm.zip(step.y_mm) {
+            write!(self.tracks, ",{x_mm},{y_mm}")?;
         }
+        if let Some((time_s, error_s)) = step.unix_time_s.zip(step.unix_time_error_s) {
+            write!(self.tracks, ",{time_s:.6},{error_s:.6}")?;
+        }
+        writeln!(self.tracks)?;
         if let Some(images) = &mut self.step_images {
             images.add(image)?;
         }

@@ -13,6 +13,7 @@ use goldeye_events::{Counters, Pipeline, Rhythm, TriggerRule, unlike_biases};
 use goldeye_io::output;
 use goldeye_lab::provenance::Provenance;
 use goldeye_lab::recording::{Recording, short_name};
+use goldeye_lab::wall_clock::ClockLog;
 use goldeye_lab::weights::{DEFAULT_MODEL, Weights};
 use goldeye_model::inference::{Inference, TOO_SHORT};
 use goldeye_model::{Card, Engine, Runner};
@@ -126,7 +127,9 @@ fn infer(args: &Args) -> Result<Summary> {
     // Until now a signal could simply end the process, and it may have had to, while a pipe was silent.
     progress::catch_signals()?;
     let _folder = output::Folder::make(out)?;
-    let provenance = Provenance::new(Some(&weights.model), recording.header().simulated());
+    let clock = ClockLog::beside(&args.file)?;
+    let provenance =
+        Provenance { clock, ..Provenance::new(Some(&weights.model), recording.header().simulated()) };
     let card = weights.model.card();
     let engine = runner.engine().name();
     let mut files = Files::create(&args.output, card, provenance, short_name(&args.file), engine)?;

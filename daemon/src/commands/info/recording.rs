@@ -1,26 +1,15 @@
-//! `goldeye info`: what a recording holds, and what is wrong with it.
+//! What `info` says of a recording: what it holds, and what is wrong with it.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use goldeye_events::{ChannelSummary, Defects, Format, Showing, Summary, TriggerRule};
 use goldeye_lab::recording::Recording;
+use goldeye_lab::wall_clock::{ClockLog, WallTime};
 use serde::Serialize;
 
+use super::{Description, Sections};
 use crate::recording_args::{self, RecordingArgs};
-use crate::stdout;
-
-/// Tells what a recording holds, and what is wrong with it
-///
-/// Times are the sensor's, in microseconds, unshifted. Events outside the sensor count only as a defect.
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    recording: RecordingArgs,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -35,6 +24,8 @@ struct Report<'a> {
     sum_t: u128,
     first_t: Option<u64>,
     last_t: Option<u64>,
+    first_unix_time_s: Option<f64>,
+    first_unix_time_error_s: Option<f64>,
     trigger_count: u64,
     trigger_value1_count: u64,
     trigger_sum_t: u128,
@@ -63,18 +54,24 @@ struct AllDefects {
     repeated_edges: u64,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let mut recording = args.recording.open()?;
+pub fn describe(args: &RecordingArgs) -> Result<Description> {
+    let mut recording = args.open()?;
+    let clock = ClockLog::beside(&args.path)?;
     let mut summary = Summary::default();
     let defects = recording_args::decode(&mut recording, &mut summary, |_| Ok(()))?;
-    let report = report(&recording, &args, &summary, defects);
-    let text =
-        if args.json { serde_json::to_string_pretty(&report)? + "\n" } else { text(&report, &summary) };
-    stdout::print(&text)
+    let start = clock.and_then(|clock| clock.wall_time(summary.first_us?));
+    let report = report(&recording, args, &summary, defects, start);
+    Ok(Description { json: serde_json::to_string_pretty(&report)?, sections: sections(&report, &summary) })
 }
 
-fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects: Defects) -> Report<'a> {
-    let sensor = recording.stated_sensor().or(args.recording.sensor);
+fn report<'a>(
+    recording: &'a Recording,
+    args: &RecordingArgs,
+    summary: &Summary,
+    defects: Defects,
+    start: Option<WallTime>,
+) -> Report<'a> {
+    let sensor = recording.stated_sensor().or(args.sensor);
     let channel = |(id, channel): (usize, &ChannelSummary)| {
         let ChannelSummary { rising, falling, pulses, shortest_pulse_us, longest_pulse_us, .. } = *channel;
         (rising + falling > 0).then_some(Channel {
@@ -91,6 +88,9 @@ fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects:
         matches!(recording.format(), Format::Raw(_))
             || !["evt", "format", "geometry", "epoch_us", "time_words"].contains(&key)
     };
+    // A list of times alone has only rising edges.
+    let may_miss_edges =
+        |channel: &ChannelSummary| channel.falling > 0 || !recording.header().has_only_rising_edges();
     let fields = recording.header().fields().iter().map(|(key, value)| (key.as_str(), value.as_str()));
     Report {
         format: recording.format().name(),
@@ -104,6 +104,8 @@ fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects:
         sum_t: summary.sum_t_us,
         first_t: summary.first_us,
         last_t: summary.last_us,
+        first_unix_time_s: start.map(|start| start.unix_time_s),
+        first_unix_time_error_s: start.map(|start| start.error_s),
         trigger_count: summary.triggers(),
         trigger_value1_count: summary.channels.iter().map(|channel| channel.rising).sum(),
         trigger_sum_t: summary.trigger_sum_t_us,
@@ -119,13 +121,18 @@ fn report<'a>(recording: &'a Recording, args: &Args, summary: &Summary, defects:
             .map(|rule| rule.explain(TriggerRule::default())),
         defects: AllDefects {
             stream: defects,
-            repeated_edges: summary.channels.iter().map(|channel| channel.repeated).sum(),
+            repeated_edges: summary
+                .channels
+                .iter()
+                .filter(|channel| may_miss_edges(channel))
+                .map(|channel| channel.repeated)
+                .sum(),
         },
         header: fields.filter(|(key, _)| is_own(key)).collect(),
     }
 }
 
-fn text(report: &Report<'_>, summary: &Summary) -> String {
+fn sections(report: &Report<'_>, summary: &Summary) -> Sections {
     let sensor = match (report.width.zip(report.height), summary.extent) {
         (Some((width, height)), _) => format!("{width}x{height}"),
         (None, Some(extent)) => format!("not stated; the events fit {extent}"),
@@ -143,7 +150,10 @@ fn text(report: &Report<'_>, summary: &Summary) -> String {
             let seconds = (last_us - first_us) as f64 / 1e6;
             span += &format!(" ({seconds:.3} s, {:.0} events/s)", report.cd_count as f64 / seconds);
         }
-        sections.push(("Time", vec![span]));
+        let start = report.first_unix_time_s.zip(report.first_unix_time_error_s);
+        let start = start
+            .map(|(time_s, error_s)| format!("from Unix time {time_s:.6} s, within {:.1} ms", 1e3 * error_s));
+        sections.push(("Time", [span].into_iter().chain(start).collect()));
     }
     let mut triggers: Vec<String> = report.trigger_channels.iter().map(channel_text).collect();
     if triggers.is_empty() {
@@ -158,14 +168,7 @@ fn text(report: &Report<'_>, summary: &Summary) -> String {
     }
     sections.push(("Defects", if defects.is_empty() { vec!["none".into()] } else { defects }));
     sections.push(("Header", report.header.iter().map(|(key, value)| format!("{key} {value}")).collect()));
-    let lines = sections.into_iter().flat_map(|(title, lines)| {
-        [title]
-            .into_iter()
-            .chain(std::iter::repeat(""))
-            .zip(lines)
-            .map(|(title, line)| format!("{title:<9} {line}\n"))
-    });
-    lines.collect()
+    sections
 }
 
 fn channel_text(channel: &Channel) -> String {
