@@ -178,7 +178,8 @@ fn no_picture_shows_a_target_where_there_is_none() {
 #[test]
 fn every_output_gives_the_same_verdict_on_each_image_and_the_same_measured_image() {
     let folder = Folder::default();
-    let charts = [3, 4].map(|count| shapes::bar_chart(Default::default(), count, 20.0));
+    let charts =
+        [(3, 20.0), (2, 20.0)].map(|(count, side)| shapes::bar_chart(Default::default(), count, side));
     folder.write("mixed.gz", to_idx(&[&Targets::demo()[..4], &charts].concat()).unwrap());
     folder.run("simulate --targets mixed.gz --out run.raw");
     let (_, said) = folder.run("infer run.raw --out out");

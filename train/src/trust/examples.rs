@@ -45,6 +45,12 @@ pub(super) struct Example {
     pub iou: f32,
 }
 
+impl Example {
+    pub fn is_familiar(&self) -> bool {
+        matches!(self.kind, Kind::HeldOut | Kind::Familiar)
+    }
+}
+
 impl StandIn {
     pub(super) fn comparer(&self, model: &Model) -> Comparer {
         Comparer::new(&self.light, self.place, self.window, model.card().tile.size)

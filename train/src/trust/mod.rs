@@ -16,8 +16,8 @@ use crate::front_end::components::scatter;
 use crate::monitor::Monitor;
 use crate::split::Split;
 
-/// This share of the images with a higher IoU than this is marked doubtful.
-pub const FALSE_ALARMS: f64 = 0.02;
+/// Of the images of familiar targets with a higher IoU than this, this share is marked doubtful.
+const FALSE_ALARMS: f64 = 0.02;
 pub const GOOD_IOU: f32 = 0.65;
 /// An image that is expected to be worse than this is doubtful on any bench.
 pub const BAD_IOU: f32 = 0.45;
@@ -51,8 +51,7 @@ pub(crate) fn fit(model: Model, data: Split, monitor: &mut dyn Monitor) -> Resul
 
 /// None without an image of a familiar target.
 fn comparison(model: &Model, stand_in: &StandIn, examples: &[Example]) -> Option<Comparison> {
-    let is_familiar = |example: &&Example| matches!(example.kind, Kind::HeldOut | Kind::Familiar);
-    let familiar = || examples.iter().filter(is_familiar).map(|example| &example.clues);
+    let familiar = || examples.iter().filter(|example| example.is_familiar()).map(|example| &example.clues);
     let usual =
         |values: &mut dyn Iterator<Item = f32>| Some(quantile(values, USUAL_SHARE)?.max(LEAST_SPREAD));
     let usual_unrest = usual(&mut familiar().map(|clues| clues.unrest))?;
@@ -127,7 +126,7 @@ fn set_level(record: &mut TrustRecord, examples: &[Example]) {
 }
 
 fn set_alarm(record: &mut TrustRecord, examples: &[Example]) {
-    let good = examples.iter().filter(|example| example.iou > GOOD_IOU);
+    let good = examples.iter().filter(|example| example.is_familiar() && example.iou > GOOD_IOU);
     let expected: Vec<f32> = good.map(|example| record.judge(&example.clues).expected_iou).collect();
     if expected.len() >= LEAST_GOOD {
         record.doubtful_below = quantile(expected, FALSE_ALARMS).unwrap_or(0.0).clamp(BAD_IOU, GOOD_IOU);
