@@ -11,7 +11,7 @@ use crate::threads;
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct ModelArgs {
-    /// A .safetensors file, or a built-in model: transmission or reflection [default: transmission]
+    /// A .safetensors file, or a built-in model: transmission, general or reflection [default: transmission]
     #[arg(long, value_name = "M")]
     pub model: Option<PathBuf>,
     /// What steps the network: the event-driven spike engine, or candle, which trains it [default: spike]

@@ -1,7 +1,7 @@
 //! The built-in models on the virtual bench, with the demo digits, which they were not trained on.
 
 use goldeye_model::front_end::FrontEnd;
-use goldeye_model::{Drift, Engine, Model, Runner};
+use goldeye_model::{BUILTIN_MODELS, Drift, Engine, Model, Runner};
 use goldeye_numerics::score::{image_scores, track_scores};
 use goldeye_optics::{Bench, Geometry, Rig, Settings, Targets};
 use rand::prelude::*;
@@ -221,7 +221,7 @@ fn noise_flashes_and_other_scenes_show_no_target() {
             600 * u32::from(step % 20 == 10 * (1 - on) && x.abs_diff(16).pow(2) + y.abs_diff(16).pow(2) < 30)
         }),
     ];
-    for name in ["transmission", "reflection"] {
+    for name in BUILTIN_MODELS {
         for (scene, count) in scenes {
             let counts: Vec<u32> = (0..300 * BIN_LEN)
                 .map(|at| count(&mut rng, at / BIN_LEN, [at / 2 % 32, at / 64 % 32, at % 2]))

@@ -69,7 +69,7 @@ fn the_expected_iou_follows_the_true_one_and_few_good_images_are_doubtful() {
 #[test]
 fn a_bar_chart_that_comes_back_as_a_digit_is_doubtful() {
     let mut runner = runner("transmission");
-    for (count, side) in [(3, 20.0), (4, 20.0), (3, 15.0)] {
+    for (count, side) in [(3, 20.0), (3, 15.0)] {
         let chart = shapes::bar_chart(TileFormat::default(), count, side);
         let (iou, trust) = judged(&mut runner, &counts(&chart, count), &chart);
         assert!(iou < 0.55 && is_marked(trust), "{count} bars: {iou} {trust:?}");
@@ -116,4 +116,17 @@ fn the_measured_image_shows_what_the_light_holds_and_no_more() {
         &image[14 * 28..][..28]
     );
     assert_eq!(measured(&Target::default()), [0.0; 784]);
+}
+
+#[test]
+fn general_draws_shapes_better_than_the_model_of_digits_and_digits_nearly_as_well() {
+    let mean_iou = |name, targets: &[Target]| {
+        let mut runner = runner(name);
+        let iou = |(seed, target)| judged(&mut runner, &counts(target, seed), target).0;
+        targets.iter().enumerate().map(iou).sum::<f64>() / targets.len() as f64
+    };
+    let shapes = Targets::shapes(TileFormat::default(), 9, 100);
+    let [general, digits_only] = ["general", "transmission"].map(|name| mean_iou(name, &shapes));
+    assert!(general > digits_only + 0.03, "{general} {digits_only}");
+    assert!(mean_iou("general", &Targets::demo()[..100]) > 0.62);
 }

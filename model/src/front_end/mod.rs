@@ -191,6 +191,9 @@ impl FrontEnd {
     pub fn keep(&self, sighting: &mut Sighting) {
         sighting.window.copy_from_slice(self.own_window());
         crop(&self.registration.unrest, self.layout.window, &mut sighting.unrest);
+        let share =
+            (self.registration.history.frames.len() as f32 / self.trained_steps as f32).min(1.0).sqrt();
+        sighting.unrest.iter_mut().for_each(|level| *level *= share);
     }
 
     pub fn multiply_accumulates(&self) -> usize {
@@ -224,7 +227,7 @@ impl FrontEnd {
 pub struct Sighting {
     /// The middle of the stabilised image, as the camera has it.
     pub window: Vec<f32>,
-    /// How the earlier half of the frames differs from that.
+    /// How the earlier half of the frames differs from that. It is scaled to be no noisier in a short segment.
     pub unrest: Vec<f32>,
 }
 

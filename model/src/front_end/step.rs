@@ -3,6 +3,7 @@
 use fearless_simd::{dispatch, prelude::*};
 use goldeye_numerics::{Matrix, level, sum_by, vectorised};
 
+use super::bench::Correction;
 use super::fixed_pattern::Priors;
 use super::free_run::{Base, Evidence};
 use super::history::MEMORY_STEPS;
@@ -237,14 +238,16 @@ impl FrontEnd {
     /// unless the base is exact, pulls the level towards the usual one.
     fn recentre(&mut self) {
         let Some(reference) = &mut self.reference else { return };
-        let (mut offset, mut too_high) = reference.errors(&self.window);
-        if let Some(correction) = &mut self.correction {
+        let (mut offset, too_high) = reference.errors(&self.window);
+        if let Some(correction) = &self.correction {
             offset = correction.cells_per_decoder_cell * offset;
-            too_high = if self.base == Base::Exact { 0.0 } else { correction.excess() };
         }
-        let tuning = &self.tuning.free_run;
-        let fall = (tuning.levelling * too_high).clamp(-tuning.max_levelling, tuning.max_levelling);
-        let rise = if self.base == Base::Exact { 0.0 } else { -fall };
+        let mut rise = 0.0;
+        if self.base != Base::Exact {
+            let tuning = &self.tuning.free_run;
+            let too_high = self.correction.as_mut().map_or(too_high, Correction::excess);
+            rise = -(tuning.levelling * too_high).clamp(-tuning.max_levelling, tuning.max_levelling);
+        }
         let offset = offset.limited(self.tuning.registration.max_recentring_cells);
         dispatch!(level(), simd => self.registration.recentre(simd, offset, rise));
         self.fill_window();

@@ -25,6 +25,8 @@ use crate::net::Shape;
 const COSINES: usize = 8;
 pub const MODES: usize = COSINES * COSINES;
 pub const TERMS: usize = 4;
+/// At this unrest the frames show no one rigid target, so no image of them is right. Noise alone seldom reaches half of it.
+const RESTLESS: f32 = 3.0;
 
 /// The verdict on one image.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,7 +108,11 @@ impl TrustRecord {
 
     pub fn judge(&self, clues: &Clues) -> Trust {
         let expected_iou = sigmoid(dot(&self.weights, &self.terms(clues)));
-        Trust { expected_iou, doubtful: expected_iou < self.doubtful_below }
+        let is_restless = self
+            .comparison
+            .as_ref()
+            .is_some_and(|comparison| clues.unrest > RESTLESS * comparison.usual_unrest);
+        Trust { expected_iou, doubtful: is_restless || expected_iou < self.doubtful_below }
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -24,7 +24,7 @@ use crate::net::{Graph, MAX_WEIGHTS, Role, Tensor};
 pub const FORMAT_VERSION: u32 = 5;
 /// No weights file is larger. A checkpoint may be four times as large.
 pub const MAX_FILE_BYTES: usize = 4 * MAX_WEIGHTS + (8 << 20);
-pub const BUILTIN_MODELS: &[&str] = &["transmission", "reflection"];
+pub const BUILTIN_MODELS: &[&str] = &["transmission", "general", "reflection"];
 const CHECKPOINT_PREFIX: &str = "checkpoint.";
 const TRAINING_TARGETS: &str = "training.targets";
 /// Far above any trained weight, and low enough that no sum of products overflows.
@@ -110,6 +110,7 @@ impl Model {
     pub fn builtin(name: &str) -> Option<&'static [u8]> {
         match name {
             "transmission" => Some(include_bytes!("../../builtin/transmission.safetensors")),
+            "general" => Some(include_bytes!("../../builtin/general.safetensors")),
             "reflection" => Some(include_bytes!("../../builtin/reflection.safetensors")),
             _ => None,
         }
