@@ -178,6 +178,9 @@ impl Resolution {
         let Self { unit, period, .. } = self;
         let apart = self.two_point.iter().take_while(|control| control.measured == 2).last();
         let dots = match apart {
+            _ if self.two_point.iter().all(|control| control.measured == 2) => {
+                "shows all pairs of dots apart".into()
+            }
             Some(control) => format!("shows two dots apart down to {:.0} {unit}", control.pitch),
             None => "shows no two dots apart".into(),
         };
