@@ -32,6 +32,9 @@ fn markers_cut_and_number_a_recording_that_has_no_trigger_line() {
     let report = folder.json("eval run.raw --stimulus shown --json");
     assert!(report["model"]["iou"].as_f64().unwrap() > 0.4, "{report}");
 
+    folder.run("train run.gset --model transmission --epochs 1 --batch 4 --out taught");
+    assert!(folder.json("eval --count 3 --json --model taught")["model"]["iou"].as_f64().unwrap() > 0.3);
+
     assert!(fails(&mut folder.command("infer run.raw --out none")).contains("--segments marker"));
     folder.run("infer run.raw --segments marker --out results");
     let segments = table(folder.path("results/segments.csv"));

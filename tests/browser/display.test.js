@@ -68,12 +68,11 @@ async function play(t, url, screen) {
 }
 
 /**
- * The next segments that the daemon publishes.
- * @param {string} address
+ * Runs in the page, and gives the next segments that the daemon publishes.
  * @param {number} count
  */
-function segments(address, count) {
-  const socket = new WebSocket(`ws://${address}/ws?topics=segments`);
+function segments(count) {
+  const socket = new WebSocket(`ws://${location.host}/ws?topics=segments`);
   const found = [];
   return new Promise((resolve, reject) => {
     socket.onerror = reject;
@@ -99,10 +98,10 @@ async function until(attempt) {
 }
 
 test("the page draws each slide where and when it says, and the camera reads its targets", async (t) => {
-  const { url, address, status } = await serve(t, UNWIRED);
+  const { url, status } = await serve(t, UNWIRED);
   const { page, showings, played } = await play(t, url, { hz: 59.94, dropEvery: 130 });
   await until(async () => played.size >= 4);
-  const seen = await segments(address, 12);
+  const seen = await page.evaluate(segments, 12);
 
   const whole = seen.filter((segment) => !segment.damaged);
   assert.ok(whole.length >= 6 && whole.length < seen.length, JSON.stringify(seen));

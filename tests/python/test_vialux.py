@@ -10,7 +10,9 @@ import pytest
 from conftest import GOLDEYE, run
 
 
-def test_the_example_loads_each_picture_and_plays_once(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_the_example_loads_each_picture_and_plays_once(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     run(GOLDEYE, "stimulus", "--display", "vialux", "--size", "132x128", "--count", "2", "--out", tmp_path)
     dmd = Mock(nSizeX=132, nSizeY=128)
     monkeypatch.setitem(sys.modules, "ALP4", Mock(ALP4=Mock(return_value=dmd)))

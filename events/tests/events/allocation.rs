@@ -1,6 +1,8 @@
 //! The hot thread must not allocate or free.
 
-use goldeye_events::{Bin, Binner, Encoding, Gap, Scanner, Sink, Stream, Survey};
+use goldeye_events::{
+    Bin, Binner, Encoding, Gap, MARKER_TAIL, Scanner, Segments, Sink, Stream, Survey, marker_lead,
+};
 use rand::prelude::*;
 
 use crate::live::any_recipe_and_rule;
@@ -46,4 +48,21 @@ fn feeding_skipping_and_swapping_leave_the_heap_alone() {
         assert_eq!((heap.count_total, heap.count_current), (0, 0));
         assert!(tally.bins > 0 && tally.old.is_some());
     }
+}
+
+#[test]
+fn reading_markers_leaves_the_heap_alone() {
+    let frames =
+        (0..3).flat_map(|number| marker_lead(number).into_iter().chain([true; 4]).chain(MARKER_TAIL));
+    let lit: Vec<bool> = [false].into_iter().chain(frames).collect();
+    let changes = (1..).zip(lit.windows(2)).filter(|(_, pair)| pair[0] != pair[1]);
+    let bursts = changes
+        .flat_map(|(frame, pair)| (0..500).map(move |us| event(1, 1, pair[1].into(), frame * 10_000 + us)));
+    let bytes = evt2(&[event(1, 1, 0, 0)].into_iter().chain(bursts).collect::<Vec<_>>());
+    let mut recipe = one_cell(SMALL);
+    recipe.trigger.segments = Segments::Marker { frames: 4 };
+    let mut pipeline = pipeline(Encoding::Evt2, &recipe);
+    let mut tally = Tally::default();
+    let heap = allocation_counter::measure(|| pipeline.feed(&bytes, &mut tally));
+    assert_eq!((heap.count_total, tally.bins), (0, 12));
 }

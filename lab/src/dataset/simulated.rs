@@ -74,6 +74,14 @@ impl Simulated {
             "all of the targets are demo digits, which the bench withholds from training"
         );
         recipe.check_sensor(settings.sensor)?;
+        // This bench shows no markers. Its gate and its frames give the bins that they would.
+        let gated = Recipe {
+            trigger: Default::default(),
+            delay_us: settings.lead_us,
+            bin_us: settings.frame_us,
+            ..recipe.clone()
+        };
+        let recipe = if recipe.trigger.segments.is_marked() { &gated } else { recipe };
         let mut simulated = Self { settings, targets, recipe: recipe.clone(), steps: usize::MAX, variety };
         // The falling edge may come early by the jitter.
         let found =
