@@ -13,8 +13,9 @@ const SLOTS: usize = 1 << 15;
 /// The rate is smoothed over this many slots, and the steady rate of leak events is taken over this many.
 const SMOOTHING: f32 = 4.0;
 const STEADYING: f32 = 8192.0;
-/// A burst starts and ends at this share of its peak rate.
+/// A burst ends at this share of its peak rate. It is timed at a higher one, which a lamp's ripple does not reach.
 const FOOT: f32 = 0.125;
+const ONSET: f32 = 0.3;
 /// How many slots a burst may take to reach its peak, and how many bursts are remembered.
 const RISE_SLOTS: usize = 64;
 const BURSTS: usize = 64;
@@ -27,6 +28,8 @@ const EARLY: f64 = 0.2;
 const RISE: f64 = 0.4;
 const FALL: f64 = 0.3;
 const MOST: f64 = 2.0;
+/// Slow pixels go on following a change in the next frame, by up to this share.
+const TAIL: f64 = 0.7;
 /// The first flash is at least this many standard deviations of the events of its frame.
 const CLEAR: f64 = 8.0;
 
@@ -90,7 +93,7 @@ impl Bursts {
         let rate = |back: u64| self.sign * rates[slot.wrapping_sub(back) as usize % RISE_SLOTS];
         self.highest -= 2.0 * self.highest / STEADYING;
         if rate(0) > self.rising.peak.max(FOOT * self.highest).max(1.0) {
-            let risen = (1..RISE_SLOTS as u64).take_while(|&back| rate(back) >= FOOT * rate(0)).count();
+            let risen = (1..RISE_SLOTS as u64).take_while(|&back| rate(back) >= ONSET * rate(0)).count();
             self.rising = Burst { onset_us: slot.saturating_sub(risen as u64) * SLOT_US, peak: rate(0) };
         } else if self.rising.peak > 0.0 && rate(0) < FOOT * self.rising.peak {
             self.highest = self.highest.max(self.rising.peak);
@@ -199,7 +202,7 @@ impl Reader {
         // Slow pixels have not yet settled in the dark after the target, so this flash is the weakest.
         rise(-EARLY, 1.0 - EARLY) > FALL
             && rise(-EARLY, 0.5) > FALL / 2.0
-            && rise(-1.0 - EARLY, -EARLY).abs() < RISE
+            && rise(-1.0 - EARLY, -EARLY) < RISE
     }
 
     fn between(&self, from_us: u64, to_us: u64) -> Span {
@@ -246,7 +249,7 @@ impl Reader {
                 rise.abs() < MOST && (is_lit || bursts.onsets_us().any(is_due))
             } else {
                 // A target that moves is busy in every frame, though its light may hardly change.
-                rise.abs() < RISE && events < first.events - flash.abs() / 2.0
+                rise.abs() < TAIL && events < first.events - flash.abs() / 2.0
             };
             if !fits {
                 return None;

@@ -84,24 +84,31 @@ fn every_marker_gives_its_number_and_its_frames_on_any_rig_and_at_any_rate() {
         ("slow pixels", PixelKind::Iebcs.apply(lab()), SIXTY_HZ_US),
         ("reflection", Settings::new(Geometry::Reflection), 22_000),
     ];
+    let mut faults = vec![];
     for (name, settings, frame_us) in benches {
         let mut screen = Screen::new(&settings);
-        let numbers = [4095, 0, 2731, 977];
+        let numbers = [4095, 0, 2731, 977, 9, 6];
         // The clock drifts by a thousandth from one target to the next.
         let show = |(index, number)| screen.show(number, |_| frame_us + index * frame_us / 1000);
         let shown: Vec<Shown> = (0..).zip(numbers).map(show).collect();
         let segments = screen.read(1 << 16);
         let read: Vec<_> = segments.iter().map(|it| (it.marker, it.steps, it.damage.any())).collect();
-        assert_eq!(read, numbers.map(|number| (Some(number), 18, false)), "{name} at {frame_us} us");
+        if read != numbers.map(|number| (Some(number), 18, false)) {
+            faults.push(format!("{name} at {frame_us} us: {read:?}"));
+        }
         for (segment, shown) in segments.iter().zip(&shown) {
             for (found_us, true_us) in
                 [(segment.start_us, shown.first_frame_us), (segment.end_us, shown.stop_us)]
             {
                 let late = (found_us as f64 - true_us as f64) / f64::from(frame_us);
-                assert!((-0.12..0.06).contains(&late), "{name} at {frame_us} us: {late} frames late");
+                if !(-0.12..0.06).contains(&late) {
+                    faults
+                        .push(format!("{name} at {frame_us} us: {:?} is {late} frames late", segment.marker));
+                }
             }
         }
     }
+    assert!(faults.is_empty(), "{faults:#?}");
 }
 
 #[test]
