@@ -33,7 +33,9 @@ fn markers_cut_and_number_a_recording_that_has_no_trigger_line() {
     assert!(report["model"]["iou"].as_f64().unwrap() > 0.4, "{report}");
 
     folder.run("train run.gset --model transmission --epochs 1 --batch 4 --out taught");
-    assert!(folder.json("eval --count 3 --json --model taught")["model"]["iou"].as_f64().unwrap() > 0.3);
+    assert!(
+        folder.json("eval --count 3 --json --rig lab --model taught")["model"]["iou"].as_f64().unwrap() > 0.3
+    );
 
     assert!(fails(&mut folder.command("infer run.raw --out none")).contains("--segments marker"));
     folder.run("infer run.raw --segments marker --out results");

@@ -256,5 +256,5 @@ fn the_schema_covers_every_call_and_errors_are_json() {
     assert!(daemon.get("/ws?topics=step").error(400).contains("`steps`"));
     assert!(daemon.get("/api/image.png?of=all").error(400).contains("segment"));
     assert!(daemon.put("/api/recording", r#"{"on": true, "path": "x"}"#).error(400).contains("path"));
-    assert!(daemon.put("/api/recording", vec![b' '; 30_000_000]).error(413).contains("16384"));
+    assert!(daemon.put("/api/recording", vec![b' '; 30_000_000]).error(413).contains("16 KiB"));
 }

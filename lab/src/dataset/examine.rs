@@ -76,7 +76,8 @@ pub fn examine(
     progress: &dyn Progress,
 ) -> Result<Findings> {
     let rule = terms.trigger.segments;
-    if (rule.is_marked() || (rule.needs_edges() && !terms.trusting))
+    let trusts_edges = terms.trusting && input.stream.rhythm.is_some();
+    if (rule.is_marked() || (rule.needs_edges() && !trusts_edges))
         && let Some(marked) = marked::number(input, labels, terms.trigger, progress)?
     {
         let Marked { trigger, gates, repairs, frame_us, gate_us } = marked;
