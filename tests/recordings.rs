@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use clap::Parser;
-use goldeye::recipe_args::RecipeArgs;
 use goldeye_events::{AntiFlicker, Contrast, Downsampling, Edge, Recipe, Segments, Size, TriggerRule};
 use goldeye_lab::recording::Recording;
+use goldeye_options::RecipeArgs;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -11,12 +11,12 @@ use goldeye_lab::weights::{DEFAULT_MODEL, Weights};
 use goldeye_model::{Architecture, Card, Engine, MAX_STEPS, Model, Origin, Runner};
 use goldeye_numerics::simd_name;
 use goldeye_optics::Targets;
+use goldeye_options::{NetworkArgs, thread_count};
 use goldeye_train::data::{Recorded, Sample, Samples, Storage};
 use goldeye_train::{Settings, benchmark, tune_spike_rate};
 use rand::prelude::*;
 use serde_json::json;
 
-use super::train::options::NetworkArgs;
 use crate::progress::Meter;
 use crate::{stdout, threads};
 
@@ -54,7 +54,7 @@ pub struct Args {
     #[arg(long, default_value_t)]
     engine: Engine,
     /// [default: 1; with --train, all cores]
-    #[arg(long, value_name = "N", value_parser = threads::count())]
+    #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<u16>,
     /// Also time forward, loss, backward and update
     #[arg(long)]

@@ -10,10 +10,10 @@ use goldeye_lab::calibration::{CalibrationFile, VERSION};
 use goldeye_lab::dataset::{Labelled, Terms, describe, usual_region};
 use goldeye_lab::stimulus::Stimulus;
 use goldeye_lab::timing::Clock;
+use goldeye_options::TriggerArgs;
 use serde_json::json;
 
 use crate::progress::{self, Stderr, say};
-use crate::recipe_args::TriggerArgs;
 use crate::stdout;
 
 /// The share of the dot's motion that the map must explain.

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use goldeye_camera::{Camera, CameraError, TriggerInput};
 use goldeye_events::TriggerRule;
+use goldeye_options::TriggerArgs;
 
 use crate::camera_args::{self, CameraArgs};
 use crate::progress::{self, Line, say};
-use crate::recipe_args::TriggerArgs;
 use crate::recorder::{self, Plan, Progress, Recorder, Tap};
 
 const LOG_EVERY: Duration = Duration::from_secs(10);

@@ -10,10 +10,10 @@ use goldeye_lab::stimulus::{
     self, Batch, Device, GRID_SIDE, MAX_DISPLAY_SIDE, Manifest, Pattern, Screen, VERSION,
 };
 use goldeye_optics::{Geometry, Settings, TILE, TileFormat, Walk};
+use goldeye_options::TileArgs;
 use serde::de::DeserializeOwned;
 
 use crate::progress::{self, Stderr, say};
-use crate::tile_args::TileArgs;
 
 /// Three digits number a batch.
 const MAX_BATCHES: usize = 1000;

@@ -15,9 +15,8 @@ use goldeye_io::text;
 use goldeye_lab::recording::is_pipe;
 use goldeye_lab::weights;
 use goldeye_model::{Engine, MAX_THREADS};
+use goldeye_options::TriggerArgs;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::recipe_args::TriggerArgs;
 
 const VERSION: i64 = 1;
 const MAX_FILE_MIB: u64 = 1;

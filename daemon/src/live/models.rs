@@ -6,10 +6,10 @@ use goldeye_io::output::Output;
 use goldeye_lab::provenance::Provenance;
 use goldeye_lab::weights::Weights;
 use goldeye_model::{Engine, Runner};
+use goldeye_options::TriggerArgs;
 
 use super::link::Label;
 use super::store::{History, Slot, Store};
-use crate::recipe_args::TriggerArgs;
 
 pub struct Models {
     pub history: History,

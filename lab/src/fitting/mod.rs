@@ -2,6 +2,7 @@
 //!
 //! [`fit`] does it all. A caller that keeps checkpoints, or is one of several ranks, drives a [`Plan`] itself.
 
+mod memory;
 mod network;
 mod outcome;
 
@@ -10,6 +11,7 @@ use goldeye_model::{Card, Model, Origin, TILE};
 use goldeye_train::data::{Jittered, Samples, Storage};
 use goldeye_train::{Alone, Job, Monitor, Ranks, Settings, SettingsChanges, TrainError, Trained};
 
+pub use self::memory::check_memory;
 pub use self::network::NetworkOptions;
 pub use self::outcome::Fitted;
 use crate::changes::RecipeChanges;
@@ -68,6 +70,7 @@ impl Default for FitOptions<'_> {
 /// Trains on rayon's pool, with no checkpoint.
 pub fn fit(options: &FitOptions, progress: &dyn Progress) -> Result<Fitted> {
     let plan = Plan::new(options, progress)?;
+    plan.check_memory(&Alone)?;
     let mut monitor = ProgressMonitor::new(progress);
     let runs = (0..options.runs).map(|run| plan.train(run, None, &Alone, &mut monitor));
     plan.choose(runs.collect::<Result<_, _>>()?)
@@ -148,9 +151,10 @@ impl<'a> Plan<'a> {
         )
     }
 
-    /// Roughly the working memory that the gradients take on the CPU.
-    pub fn memory_bytes(&self, ranks: &dyn Ranks) -> Result<usize> {
-        Ok(self.job(&*self.samples, &self.settings, ranks).memory_bytes()?)
+    /// Refuses a run whose gradients do not fit this machine.
+    pub fn check_memory(&self, ranks: &dyn Ranks) -> Result<()> {
+        let needed = self.job(&*self.samples, &self.settings, ranks).memory_bytes()?;
+        check_memory(needed, self.settings.device, "--group, --threads, --steps or --grid")
     }
 
     /// Trains one of the runs, from the start or from the checkpoint that `monitor` was last given.

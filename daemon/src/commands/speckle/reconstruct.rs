@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use goldeye_options::thread_count;
 use goldeye_speckle::reconstruction::{Options, reconstruct};
 use goldeye_train::Device;
 
@@ -37,7 +38,7 @@ pub struct Args {
     #[arg(long, default_value = "cpu")]
     device: Device,
     /// Threads to work on [default: all cores]
-    #[arg(long, value_name = "N", value_parser = threads::count())]
+    #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<u16>,
 }
 

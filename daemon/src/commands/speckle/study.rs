@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::builder::PossibleValuesParser;
+use goldeye_lab::fitting::check_memory;
+use goldeye_options::thread_count;
 use goldeye_speckle::study::{Options, Run, usual_bench};
 use goldeye_speckle::{PRESETS, shifts};
 use goldeye_train::Device;
 
 use super::setup_args::SetupArgs;
-use crate::commands::train::run_files::check_memory;
 use crate::commands::train::terminal::Terminal;
 use crate::progress::{self, Stderr};
 use crate::{stdout, threads};
@@ -53,7 +54,7 @@ pub struct Args {
     #[arg(long, value_name = "FRACTION", default_value_t = 0.61)]
     sweep_ballistic: f64,
     /// Threads to work on [default: all cores]
-    #[arg(long, value_name = "N", value_parser = threads::count())]
+    #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<u16>,
     /// Start over, and replace what the folder holds of another study
     #[arg(long)]

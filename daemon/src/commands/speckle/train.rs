@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use goldeye_io::output;
+use goldeye_lab::fitting::check_memory;
+use goldeye_options::{OptimiserArgs, thread_count};
 use goldeye_speckle::{Card, CardOptions, Job, PRESETS, Pairs, size_text};
 use goldeye_train::data::Storage;
 use goldeye_train::{Ranks, Schedule, Settings};
 use serde_json::json;
 
 use super::pair_args::{self, PairArgs};
-use crate::commands::train::options::OptimiserArgs;
 use crate::commands::train::ranks;
-use crate::commands::train::run_files::{RunFiles, check_memory, command_line};
+use crate::commands::train::run_files::{RunFiles, command_line};
 use crate::commands::train::terminal::Terminal;
 use crate::progress::{self, say};
 use crate::{stdout, threads};
@@ -52,7 +53,7 @@ pub struct Args {
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     memory_mib: u32,
     /// Threads to work on [default: all cores]
-    #[arg(long, value_name = "N", value_parser = threads::count())]
+    #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<u16>,
     /// `small` learns in minutes on a CPU; `paper` is the paper's network and schedule at 256x256
     #[arg(long, default_value = PRESETS[0], value_parser = PossibleValuesParser::new(PRESETS), help_heading = "Network")]

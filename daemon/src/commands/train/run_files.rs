@@ -1,10 +1,10 @@
 //! What every kind of training does around its run: the checks before it, the checkpoint, and the weights file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use goldeye_io::{Claim, output};
-use goldeye_train::{Device, Ranks, TrainError};
+use goldeye_train::{Ranks, TrainError};
 
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -81,43 +81,7 @@ impl RunFiles {
     }
 }
 
-/// Refuses a run that the kernel would only kill. `options` names those that lower the need.
-pub fn check_memory(needed: usize, device: Device, options: &str) -> Result<()> {
-    let summary = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let kib = summary
-        .strip_prefix("MemTotal:")
-        .and_then(|rest| rest.split_whitespace().next()?.parse::<u64>().ok());
-    let installed = kib.map_or(u64::MAX, |kib| kib << 10);
-    ensure!(
-        device != Device::Cpu || (needed as u64) < installed,
-        "training would take about {} GiB, and this machine has {}; lower {options}",
-        needed >> 30,
-        installed >> 30
-    );
-    Ok(())
-}
-
-/// The command line without folders, which are nobody else's business, and without what cannot change the result.
+/// That of this process, for the weights file.
 pub fn command_line() -> String {
-    let mut given = std::env::args_os().skip(1);
-    let mut words = vec!["goldeye".to_owned()];
-    while let Some(word) = given.next() {
-        let word = word.to_string_lossy();
-        let (option, value) = word
-            .split_once('=')
-            .filter(|_| word.starts_with("--"))
-            .map_or((&*word, None), |(option, value)| (option, Some(value)));
-        match option {
-            "--resume" | "--force" | "--allow-poor" => {}
-            "--out" | "-o" | "--threads" | "--memory-mib" | "--medium" => {
-                drop(value.is_none().then(|| given.next()))
-            }
-            _ => words.extend([Some(option), value].into_iter().flatten().map(|text| {
-                Path::new(text)
-                    .file_name()
-                    .map_or(text.to_owned(), |name| name.to_string_lossy().into_owned())
-            })),
-        }
-    }
-    words.join(" ")
+    goldeye_options::command_line(std::env::args_os().skip(1))
 }

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
 use goldeye_events::{Bin, Counters, LineWatch, Pipeline, Rhythm, Segment, Sink};
-use goldeye_lab::recording::Recording;
+use goldeye_io::progress::{Interrupted, Progress, Unit};
 
-use crate::progress::{self, Meter};
+use crate::error::{During, LabError, Result};
+use crate::recording::Recording;
 
 /// Batches keep the wake-ups rare, and are small enough to stay in the cache.
 const BATCH_COUNTS: usize = 1 << 16;
@@ -40,20 +40,22 @@ struct Relay {
     is_heard: bool,
 }
 
-/// Gives `sink` what the pipeline would, and stops at the first error that `check` finds in it, or on a
-/// signal. Also gives the rhythm of the trigger line.
-pub fn run<S: Sink>(
+/// Gives `sink` what the pipeline would, and stops at the first error that `check` finds in it, or when
+/// `progress` says. Also gives the rhythm of the trigger line.
+pub fn run<S: Sink, E: From<LabError>>(
     mut recording: Recording,
     mut pipeline: Pipeline,
     sink: &mut S,
-    check: impl Fn(&mut S) -> Result<()>,
-) -> Result<(Counters, Option<Rhythm>)> {
+    progress: &dyn Progress,
+    check: impl Fn(&mut S) -> Result<(), E>,
+) -> Result<(Counters, Option<Rhythm>), E> {
     let (ready, batches) = mpsc::sync_channel(BATCHES_AHEAD);
     let (recycle, used) = mpsc::channel();
-    let meter = Meter::bytes(format!("reading {}", recording.name()), recording.expected_bytes());
+    let meter =
+        progress.task(&format!("reading {}", recording.name()), recording.expected_bytes(), Unit::Bytes);
     let uncounted = Arc::new(AtomicU64::new(0));
     let read = uncounted.clone();
-    let decode = move || {
+    let decode = move || -> Result<_> {
         let mut relay = Relay { batch: Batch::default(), ready, used, is_heard: true };
         let mut watch = (!recording.is_file()).then(|| LineWatch::new(recording.stream()));
         recording.for_each_block(|bytes| {
@@ -62,8 +64,7 @@ pub fn run<S: Sink>(
                 watch.feed(bytes);
             }
             read.fetch_add(bytes.len() as u64, Relaxed);
-            ensure!(relay.is_heard, "the results are no longer wanted");
-            Ok(())
+            if relay.is_heard { Ok(()) } else { Err(LabError::from(Interrupted)) }
         })?;
         pipeline.finish(&mut relay);
         relay.flush();
@@ -71,8 +72,10 @@ pub fn run<S: Sink>(
         let rhythm = watch.map_or(recording.stream().rhythm, |watch| watch.rhythm());
         Ok((Counters { defects: recording.with_truncation(counters.defects), ..counters }, rhythm))
     };
-    let decoder =
-        std::thread::Builder::new().name("decoder".into()).spawn(decode).context("cannot start a thread")?;
+    let decoder = std::thread::Builder::new()
+        .name("decoder".into())
+        .spawn(decode)
+        .during(|| "cannot start a thread".into())?;
     loop {
         match batches.recv_timeout(ATTEND_EVERY) {
             Ok(mut batch) => {
@@ -83,11 +86,11 @@ pub fn run<S: Sink>(
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
-        meter.advance(uncounted.swap(0, Relaxed))?;
+        meter.advance(uncounted.swap(0, Relaxed)).map_err(LabError::from)?;
     }
     // Ctrl-C also ends the program that feeds a pipe, which must not pass for the end of the recording.
-    progress::check()?;
-    decoder.join().map_err(|_| anyhow!("the decoder crashed"))?
+    meter.advance(0).map_err(LabError::from)?;
+    Ok(decoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
 }
 
 impl Batch {

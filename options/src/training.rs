@@ -1,10 +1,75 @@
-//! The options of `goldeye train` that shape the network and the optimisation.
+//! The options of `goldeye train`.
 
-use anyhow::Result;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
 use clap::builder::PossibleValuesParser;
-use goldeye_lab::fitting::NetworkOptions;
-use goldeye_model::PRESETS;
+use goldeye_lab::Result;
+use goldeye_lab::fitting::{FitOptions, NetworkOptions};
+use goldeye_model::{Model, PRESETS};
 use goldeye_train::{Device, Settings, SettingsChanges};
+
+use crate::data::DataArgs;
+use crate::recipe::RecipeArgs;
+
+/// All that decides what a model learns.
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct FitArgs {
+    /// Train from N initialisations (the paper uses 5), report their mean and spread, and keep the best
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=100))]
+    runs: u64,
+    /// How strongly simulated targets, and recorded samples without positions, are turned and stretched to make
+    /// more of them; 0 is not at all
+    #[arg(long, value_name = "STRENGTH", default_value_t = 1.0)]
+    jitter: f32,
+    /// The width of the target's tile on the sensor [default: as the data or the model says; otherwise 28 of every 64 pixels of the region, at least 28]
+    #[arg(long, value_name = "PIXELS")]
+    tile_pixels: Option<f32>,
+    /// Store the synapses as 16-bit floats, which halves the file
+    #[arg(long)]
+    half: bool,
+    /// Write the model even if it does not beat the mean image on the held-out targets
+    #[arg(long)]
+    allow_poor: bool,
+    /// A note on the scattering medium, kept in the weights file
+    #[arg(long, value_name = "TEXT")]
+    medium: Option<String>,
+    #[command(flatten)]
+    pub data: DataArgs,
+    #[command(flatten)]
+    network: NetworkArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    recipe: RecipeArgs,
+}
+
+impl FitArgs {
+    /// `command` is kept in the weights file, and samples that outgrow the memory in `folder`.
+    pub fn options<'a>(
+        &self,
+        parent: Option<&'a Model>,
+        command: String,
+        folder: PathBuf,
+    ) -> Result<FitOptions<'a>> {
+        Ok(FitOptions {
+            data: self.data.options(parent.map(Model::card))?,
+            recipe: self.recipe.changes(),
+            parent,
+            network: self.network.options(),
+            settings: self.settings.changes(),
+            runs: self.runs,
+            jitter: self.jitter,
+            tile_pixels: self.tile_pixels,
+            half: self.half,
+            allow_poor: self.allow_poor,
+            medium: self.medium.clone(),
+            command,
+            storage: self.data.storage(folder),
+        })
+    }
+}
 
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Network")]
@@ -138,4 +203,28 @@ impl SettingsArgs {
             ..self.optimiser.changes()
         }
     }
+}
+
+/// The command line without folders, which are nobody else's business, and without what cannot change the result.
+pub fn command_line(mut given: impl Iterator<Item = OsString>) -> String {
+    let mut words = vec!["goldeye".to_owned()];
+    while let Some(word) = given.next() {
+        let word = word.to_string_lossy();
+        let (option, value) = word
+            .split_once('=')
+            .filter(|_| word.starts_with("--"))
+            .map_or((&*word, None), |(option, value)| (option, Some(value)));
+        match option {
+            "--resume" | "--force" | "--allow-poor" => {}
+            "--out" | "-o" | "--threads" | "--memory-mib" | "--medium" => {
+                drop(value.is_none().then(|| given.next()))
+            }
+            _ => words.extend([Some(option), value].into_iter().flatten().map(|text| {
+                Path::new(text)
+                    .file_name()
+                    .map_or(text.to_owned(), |name| name.to_string_lossy().into_owned())
+            })),
+        }
+    }
+    words.join(" ")
 }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use goldeye_lab::Result;
 use goldeye_lab::dataset::{DataOptions, LabOptions, Variety, usual_bench};
 use goldeye_model::Card;
 use goldeye_train::data::Storage;
 
-use crate::bench_args::BenchArgs;
-use crate::threads;
-use crate::tile_args::TileArgs;
+use crate::bench::BenchArgs;
+use crate::thread_count;
+use crate::tile::TileArgs;
 
 /// Where the samples come from.
 #[derive(Debug, clap::Args)]
@@ -53,7 +53,7 @@ pub struct DataArgs {
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     pub memory_mib: u32,
     /// Threads to work on [default: all cores]
-    #[arg(long, value_name = "N", value_parser = threads::count())]
+    #[arg(long, value_name = "N", value_parser = thread_count())]
     pub threads: Option<u16>,
     #[command(flatten)]
     pub lab: LabArgs,

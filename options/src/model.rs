@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use goldeye_model::Engine;
 
-use crate::threads;
+use crate::thread_count;
 
 /// The options that choose a model and how it runs.
 #[derive(Debug, clap::Args)]
@@ -18,6 +18,6 @@ pub struct ModelArgs {
     #[arg(long, value_parser = PossibleValuesParser::new(["spike", "candle"]).try_map(|name| name.parse::<Engine>()))]
     pub engine: Option<Engine>,
     /// Threads that share each step; only the convolutional networks gain from more [default: 1]
-    #[arg(long, value_name = "N", value_parser = threads::count())]
+    #[arg(long, value_name = "N", value_parser = thread_count())]
     pub threads: Option<u16>,
 }

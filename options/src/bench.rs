@@ -1,8 +1,8 @@
 //! The options that describe the virtual bench, shared by `simulate`, `train` and `serve`.
 
-use anyhow::Result;
 use clap::{Arg, ArgMatches, Command, FromArgMatches, value_parser};
 use goldeye_events::{Region, Size};
+use goldeye_lab::Result;
 use goldeye_optics::{
     Geometry, PixelKind, Rig, Setting, Settings, StreamFormat, TriggerLine, TriggerPattern, Wiring,
 };
