@@ -8,7 +8,7 @@ use crate::lanes::{self, LANES};
 use crate::recipe::{Downsampling, Recipe, RecipeError};
 
 /// `x * cells / pixels` equals `x * ceil(2^22 * cells / pixels) >> 22` for every `x < pixels <= 2^11`,
-/// and the product fits 32 bits for up to 2^10 cells.
+/// and the product fits 32 bits for up to 2^10 cells. Where every pixel is a cell, no bits are needed.
 const SCALE_BITS: u32 = 22;
 
 /// A checked recipe with all the memory that it needs. Build it away from the hot thread.
@@ -126,13 +126,14 @@ impl Binner {
     #[inline(always)]
     fn count(&mut self) {
         let Recipe { region, grid, downsampling, .. } = self.recipe;
-        let scale = |cells: u16, pixels: u16| (u64::from(cells) << SCALE_BITS).div_ceil(pixels.into()) as u32;
+        let bits = if grid == region.size() { 0 } else { SCALE_BITS };
+        let scale = |cells: u16, pixels: u16| (u64::from(cells) << bits).div_ceil(pixels.into()) as u32;
         let scale_x = scale(grid.width, region.width);
         let scale_y = scale(grid.height, region.height);
         let indices = &mut self.selected.addresses[..self.selected.len];
         for packed in indices.iter_mut() {
-            let column = address::x(*packed).wrapping_mul(scale_x) >> SCALE_BITS;
-            let row = address::y(*packed).wrapping_mul(scale_y) >> SCALE_BITS;
+            let column = address::x(*packed).wrapping_mul(scale_x) >> bits;
+            let row = address::y(*packed).wrapping_mul(scale_y) >> bits;
             *packed = (row * u32::from(grid.width) + column) << 1 | address::polarity(*packed);
         }
         self.events += indices.len() as u64;

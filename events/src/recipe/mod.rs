@@ -13,6 +13,7 @@ use crate::calibration::Calibration;
 
 /// Prophesee's encodings have 11 bits for a coordinate.
 pub const MAX_SENSOR_SIDE: u16 = 2048;
+/// Unless every pixel is a cell.
 const MAX_GRID_SIDE: u16 = 1024;
 pub const MAX_HOT_PIXELS: usize = 65_536;
 const MINUTE_US: u32 = 60_000_000;
@@ -157,13 +158,14 @@ impl Recipe {
     /// Checks every field against its limits.
     pub fn validate(&self) -> Result<(), RecipeError> {
         let Self { sensor, region, grid, .. } = *self;
+        let max_grid_side = if grid == region.size() { MAX_SENSOR_SIDE } else { MAX_GRID_SIDE };
         for (name, side, max) in [
             ("the sensor's width", sensor.width, MAX_SENSOR_SIDE),
             ("the sensor's height", sensor.height, MAX_SENSOR_SIDE),
             ("the region's width", region.width, MAX_SENSOR_SIDE),
             ("the region's height", region.height, MAX_SENSOR_SIDE),
-            ("the grid's width", grid.width, MAX_GRID_SIDE),
-            ("the grid's height", grid.height, MAX_GRID_SIDE),
+            ("the grid's width", grid.width, max_grid_side),
+            ("the grid's height", grid.height, max_grid_side),
         ] {
             within(name, side, 1..=max.into())?;
         }

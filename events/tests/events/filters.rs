@@ -136,7 +136,9 @@ proptest! {
 
 #[test]
 fn cells_are_exact_at_the_largest_sizes() {
-    for (pixels, cells) in [(2048, 1024), (2047, 1024), (2047, 1023), (1025, 1024), (1024, 1024), (1280, 7)] {
+    for (pixels, cells) in
+        [(2048, 1024), (2047, 1024), (2047, 1023), (1025, 1024), (1024, 1024), (1280, 7), (2048, 2048)]
+    {
         let sensor = Size { width: pixels, height: 1 };
         let recipe = Recipe::new(sensor, Region::whole(sensor), Size { width: cells, height: 1 }, 1000);
         let events: Vec<Event> = (0..pixels).map(|x| Event { t_us: 5, x, y: 0, on: x % 3 == 0 }).collect();
