@@ -6,6 +6,7 @@
 
 pub mod activity;
 pub mod agreement;
+pub mod arrays;
 pub mod bench_report;
 pub mod blob;
 pub mod calibration;

@@ -218,8 +218,11 @@ impl Stepper for CandleStepper {
     }
 
     fn active(&mut self, module: usize, wanted: LayerInput, _: Shape) -> usize {
+        self.values(module, wanted).map_or(0, |values| values.iter().filter(|&&value| value != 0.0).count())
+    }
+
+    fn values(&self, module: usize, wanted: LayerInput) -> Option<Vec<f32>> {
         let Stepping { input, outputs, layers, .. } = &self.0[module];
-        let tensor = (outputs.len() == layers.len()).then(|| values(&feed(wanted, input, outputs)?));
-        tensor.and_then(Result::ok).map_or(0, |values| values.iter().filter(|&&value| value != 0.0).count())
+        (outputs.len() == layers.len()).then(|| values(&feed(wanted, input, outputs)?))?.ok()
     }
 }

@@ -320,6 +320,11 @@ impl Runner {
         Some(if self.seen { deblur.image(&self.sighting.window) } else { &BLACK[..self.image.len()] })
     }
 
+    /// The layers, as the last step left them.
+    pub fn stepper(&self) -> &dyn Stepper {
+        &*self.stepper
+    }
+
     /// Counts the spikes and operations of the last step.
     pub fn activity(&mut self) -> &Activity {
         let view = if self.graph.front_end_feeds() { 0 } else { self.view.multiply_accumulates() };

@@ -114,7 +114,7 @@ impl Job<'_> {
         Ok(move |model| Judged::new(model, &held_out, &mean_image))
     }
 
-    fn inherited_targets(&self) -> impl Iterator<Item = Fingerprint> {
+    pub(crate) fn inherited_targets(&self) -> impl Iterator<Item = Fingerprint> {
         self.parent.into_iter().flat_map(Model::training_targets).copied()
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A run is seeded and resumable, and gives the same bytes on any number of threads or ranks.
 
+mod adoption;
 pub mod backend;
 pub mod bench;
 mod benchmark;

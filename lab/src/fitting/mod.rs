@@ -2,6 +2,7 @@
 //!
 //! [`fit`] does it all. A caller that keeps checkpoints, or is one of several ranks, drives a [`Plan`] itself.
 
+mod exchange;
 mod memory;
 mod network;
 mod outcome;
@@ -11,6 +12,7 @@ use goldeye_model::{Card, Model, Origin, TILE};
 use goldeye_train::data::{Jittered, Samples, Storage};
 use goldeye_train::{Alone, Job, Monitor, Ranks, Settings, SettingsChanges, TrainError, Trained};
 
+pub use self::exchange::with_tensors;
 pub use self::memory::check_memory;
 pub use self::network::NetworkOptions;
 pub use self::outcome::Fitted;
@@ -89,6 +91,11 @@ impl<'a> Plan<'a> {
         let FitOptions { parent, jitter, runs, .. } = *options;
         require!(Options, (0.0..=4.0).contains(&jitter), "--jitter must be from 0 to 4, not {jitter}");
         require!(Options, runs > 0, "--runs must be 1 or more");
+        require!(
+            Options,
+            parent.is_none() || options.network == NetworkOptions::default(),
+            "a model that is fine-tuned keeps its network; leave out --preset and the widths"
+        );
         let inherited = parent.map(Model::card);
         let threads = rayon::current_num_threads().min(goldeye_model::MAX_THREADS);
         let defaults = |network| Settings::new(network, threads, options.storage.clone());

@@ -5,9 +5,9 @@ mod relay;
 use std::path::Path;
 
 use goldeye_camera::bias_file;
-use goldeye_events::{Counters, Pipeline, Rhythm, unlike_biases};
+use goldeye_events::{Bin, Counters, Damage, Pipeline, Rhythm, Segment, Sink, unlike_biases};
 use goldeye_io::note;
-use goldeye_io::progress::Progress;
+use goldeye_io::progress::{Progress, Unit};
 use goldeye_model::inference::{Inference, Observer, TOO_SHORT};
 use goldeye_model::{Card, Model, Runner};
 
@@ -84,6 +84,42 @@ impl<'a> Run<'a> {
     }
 }
 
+/// Steps through `counts` that are binned already, as segments of so many `steps`, back to back from time 0.
+pub fn on_counts<O: Observer>(
+    card: &Card,
+    runner: Runner,
+    observer: O,
+    counts: &[u32],
+    steps: usize,
+    progress: &dyn Progress,
+) -> Result<O> {
+    let segment_len = steps * card.bin_len();
+    require!(
+        Options,
+        steps > 0 && counts.len().is_multiple_of(segment_len),
+        "the counts are no whole segments of the model's grid"
+    );
+    let task = progress.task("stepping", Some((counts.len() / card.bin_len()) as u64), Unit::Items("steps"));
+    let mut inference = Inference::new(Some(runner), observer);
+    let mut t_us = 0;
+    for (index, bins) in (0..).zip(counts.chunks_exact(segment_len)) {
+        let damage = Damage::default();
+        let mut segment = Segment { index, start_us: t_us, end_us: t_us, steps: 0, events: 0, damage };
+        inference.open(index, t_us);
+        for counts in bins.chunks_exact(card.bin_len()) {
+            t_us += u64::from(card.recipe.bin_us);
+            let events = counts.iter().map(|&count| u64::from(count)).sum();
+            inference.bin(&Bin { segment: index, step: segment.steps, t_us, counts, events, damage });
+            inference.check()?;
+            segment.steps += 1;
+            segment.events += events;
+            task.advance(1)?;
+        }
+        inference.close(&Segment { end_us: t_us, ..segment });
+    }
+    Ok(inference.observer)
+}
+
 /// The biases in the file beside the recording that differ from the model's.
 fn biases_unlike(card: &Card, recording: &Path) -> Result<Vec<String>> {
     let beside = recording.with_extension("bias");
@@ -94,7 +130,7 @@ fn biases_unlike(card: &Card, recording: &Path) -> Result<Vec<String>> {
 }
 
 /// Refuses a line that calls for another rule. What the user has asked for is done all the same.
-fn check_line(
+pub(crate) fn check_line(
     name: &str,
     rhythm: Option<Rhythm>,
     card: &Card,

@@ -26,7 +26,7 @@ pub struct Sample {
 }
 
 /// A data set. The same arguments must always give the same sample, from any thread.
-pub trait Samples: Sync {
+pub trait Samples: Send + Sync {
     fn count(&self) -> usize;
 
     /// Whether other draws give other samples of the same target.
