@@ -46,7 +46,9 @@ class Segment:
     drifted: bool = False  # the medium or camera has changed, so the image may be wrong
     expected_iou: float | None = None  # of the image with its target, from this segment alone
     doubtful: bool = False  # the light does not bear the image out
-    unix_time_s: NDArray[np.float64] | None = None  # (steps,) t_us by the computer's clock, from a live source
+    unix_time_s: NDArray[np.float64] | None = (
+        None  # (steps,) t_us by the computer's clock, from a live source
+    )
     unix_time_error_s: NDArray[np.float64] | None = None  # (steps,) by how much that may be out
 
 

@@ -54,11 +54,8 @@ impl Recording {
         Ok(recording)
     }
 
-    pub(crate) fn open_with(
-        path: &Path,
-        triggers: Option<&Path>,
-        assumed_sensor: Option<Size>,
-    ) -> Result<Self> {
+    /// Opens it as a pipe is opened: with no look ahead, which decodes the start of a file twice to learn its trigger line.
+    pub fn open_with(path: &Path, triggers: Option<&Path>, assumed_sensor: Option<Size>) -> Result<Self> {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
         let open = || -> Result<Self> {
             let input = input(path)?;

@@ -49,7 +49,7 @@ def test_the_schema_is_valid_openapi(serve: Serve) -> None:
 
 
 def test_the_python_example_runs(serve: Serve) -> None:
-    [example] = blocks("docs/python.md", "python")
+    [example] = (block for block in blocks("docs/python.md", "python") if "goldeye_client" in block)
     output = run(sys.executable, "-c", example.replace(DEFAULT_URL, serve()), cwd=ROOT / "clients/python")
     assert output.endswith("(28, 28)\n")
 

@@ -2,7 +2,7 @@
 
 use goldeye_model::{Card, Model, require};
 
-use crate::data::Selection;
+use crate::data::{Samples, Selection};
 use crate::error::Result;
 use crate::job::Job;
 use crate::monitor::Monitor;

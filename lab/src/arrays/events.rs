@@ -1,6 +1,6 @@
 //! Events and edges as the records of NumPy's structured arrays.
 
-use goldeye_events::{Decoder, ExportFormat, Exporter};
+use goldeye_events::{Consumer, Decoder, ExportFormat, Exporter};
 use goldeye_io::progress::Progress;
 
 use super::Blocks;
@@ -35,6 +35,8 @@ impl EventReader {
         let mut edges = Vec::new();
         let header = self.blocks.recording.header();
         let mut exporter = Exporter::new(ExportFormat::Npy, header, None, &mut events, &mut edges);
+        // It writes its headers when the clock starts, which for a later chunk has long happened.
+        exporter.jump(None, 0);
         let block_bytes = usize::try_from(count / 8).unwrap_or(usize::MAX).max(LEAST_BLOCK_BYTES);
         self.blocks.feed(block_bytes, progress, |block| {
             self.decoder.feed(block, &mut exporter);

@@ -104,7 +104,8 @@ pub fn on_counts<O: Observer>(
     let mut t_us = 0;
     for (index, bins) in (0..).zip(counts.chunks_exact(segment_len)) {
         let damage = Damage::default();
-        let mut segment = Segment { index, start_us: t_us, end_us: t_us, steps: 0, events: 0, damage };
+        let mut segment =
+            Segment { index, start_us: t_us, end_us: t_us, steps: 0, events: 0, damage, marker: None };
         inference.open(index, t_us);
         for counts in bins.chunks_exact(card.bin_len()) {
             t_us += u64::from(card.recipe.bin_us);

@@ -13,7 +13,9 @@ from make_hdf5 import CD, EVENTS, Event
 
 HERE = Path(__file__).parent
 UNIX_US = 1_700_000_000_000_000
-STREAM = '<node name="{}"><attr key="typeIdentifier" type="string">{}</attr><node name="info">{}</node></node>'
+STREAM = (
+    '<node name="{}"><attr key="typeIdentifier" type="string">{}</attr><node name="info">{}</node></node>'
+)
 SIZE = '<attr key="sizeX" type="int">640</attr><attr key="sizeY" type="int">480</attr>'
 
 
@@ -71,7 +73,9 @@ def write_aedat4(name: str, compression: int, pack: Callable[[bytes], bytes]) ->
     streams = STREAM.format(0, "EVTS", SIZE) + STREAM.format(1, "IMUS", "") + STREAM.format(2, "TRIG", "")
     text = f'<dv version="2.0"><node name="outInfo">{streams}</node></dv>'.encode()
     end = 18 + 49 + len(text) + len(packets)
-    header = struct.pack("<I4s5H2xiiIq4xI", 20, b"IOHE", 10, 20, 4, 12, 8, 12, compression, 16, end, len(text))
+    header = struct.pack(
+        "<I4s5H2xiiIq4xI", 20, b"IOHE", 10, 20, 4, 12, 8, 12, compression, 16, end, len(text)
+    )
     start = b"#!AER-DAT4.0\r\n" + struct.pack("<I", 49 + len(text)) + header + text + b"\0"
     (HERE / name).write_bytes(start + packets)
 
