@@ -9,12 +9,12 @@ use image::{GrayImage, ImageBuffer, Luma};
 use rand::prelude::*;
 use serde_json::Value;
 
-use crate::common::fixtures::{Folder, recording};
+use crate::common::fixtures::{Folder, recording, table};
 use crate::common::{fails, succeeds};
 use crate::train::{command, json};
 
 const COUNT: usize = 60;
-const TINY: &str = "--side 8 --widths 16,16 --batch 8 --learning-rate 0.01";
+const TINY: &str = "--preset small --side 8 --widths 16,16 --batch 8 --learning-rate 0.01";
 
 /// A frame of 20 x 16 and an object of 12 x 12. Each lit quarter adds its own random field to the light.
 fn pair(index: usize) -> (Vec<u8>, Vec<u8>) {
@@ -98,6 +98,35 @@ fn a_model_from_pictures_beats_the_mean_image_on_arrays_and_pictures_alike() {
         "speckle train {arrays} {arrays} --model {model} --epochs 1 --learning-rate 1e-5 --out {tuned}"
     ));
     assert!(tuned["validation"]["pcc"].as_f64() > Some(0.9), "{tuned}");
+}
+
+#[test]
+fn the_default_takes_an_array_for_each_frame_and_idx_objects_and_marks_a_dark_frame() {
+    let folder = Folder::default();
+    let [camera, model, out] = ["camera", "m.safetensors", "out"].map(|name| folder.path(name));
+    fs::create_dir(&camera).unwrap();
+    let save = |number: usize, frame: Vec<u8>| {
+        folder.write(&format!("camera/{number}.npy"), [npy::header(npy::BYTE, 1, [16, 20]), frame].concat())
+    };
+    (5..COUNT).for_each(|index| drop(save(index + 1, pair(index).0)));
+    let sizes = [0x803, 100, 12, 12].map(u32::to_be_bytes).concat();
+    let objects =
+        folder.write("objects.idx", [sizes, (0..100).flat_map(|index| pair(index).1).collect()].concat());
+    let train =
+        format!("speckle train {camera} --objects {objects} --epochs 3 --known-targets --out {model}");
+    assert!(fails(&mut command(&train)).contains("--numbered-from"));
+    assert!(fails(&mut command(&format!("{train} --numbered-from 7"))).contains("6.npy has no object"));
+    let held_out = &json(&format!("{train} --numbered-from 1"))["validation"];
+    assert!(
+        held_out["pcc"].as_f64() > Some(0.95) && held_out["linear"]["pcc"].as_f64() > Some(0.95),
+        "{held_out}"
+    );
+
+    save(99, vec![3; 320]);
+    let text = succeeds(&mut command(&format!("speckle reconstruct {camera} --model {model} --out {out}")));
+    assert!(text.contains("1 of 56 frames are doubtful"), "{text}");
+    let marked = table(format!("{out}/doubts.csv")).into_iter().filter(|row| row["doubtful"] == "true");
+    assert!(marked.map(|row| row["frame"].clone()).eq(["55"]));
 }
 
 #[test]

@@ -34,7 +34,8 @@ pub fn size_text([height, width]: [usize; 2]) -> String {
 
 /// The one stack in `folder` that has this name.
 fn find(folder: &Path, name: &str) -> Result<Option<PathBuf>> {
-    let names = ["", ".npy", ".tif", ".tiff"].map(|extension| folder.join(format!("{name}{extension}")));
+    let names = ["", ".npy", ".tif", ".tiff", ".mat", ".idx"]
+        .map(|extension| folder.join(format!("{name}{extension}")));
     let mut found = names.into_iter().filter(|path| path.exists());
     match (found.next(), found.next()) {
         (Some(one), Some(other)) => {
@@ -51,8 +52,8 @@ fn find(folder: &Path, name: &str) -> Result<Option<PathBuf>> {
 
 impl Images {
     /// Each of `sets` is a stack of frames, or a folder with `speckles` and perhaps `objects` in it. `objects` names
-    /// those of each set, or is empty.
-    pub fn open(sets: &[PathBuf], objects: &[PathBuf]) -> Result<Self> {
+    /// those of each set, or is empty. With `numbered_from`, the file of that number shows the first object, and so on.
+    pub fn open(sets: &[PathBuf], objects: &[PathBuf], numbered_from: Option<usize>) -> Result<Self> {
         ensure!(Options, !sets.is_empty(), "name some frames");
         ensure!(
             Options,
@@ -66,8 +67,12 @@ impl Images {
             let path =
                 objects.get(index).map_or_else(|| find(set, "objects"), |path| Ok(Some(path.clone())))?;
             let stack = path.as_deref().map(Stack::open).transpose()?;
+            let partners = |objects: &Stack| match numbered_from {
+                Some(first) => partners_by_number(&frames, objects, first),
+                None => partners(&frames, objects),
+            };
             let objects =
-                stack.map(|stack| partners(&frames, &stack).map(|partners| (stack, partners))).transpose()?;
+                stack.map(|stack| partners(&stack).map(|partners| (stack, partners))).transpose()?;
             let is_simulated = description::path_beside(frames.path()).is_some();
             let notes = if is_simulated { Note::of_each(frames.path(), frames.count())? } else { None };
             Ok(Part { frames, objects, is_simulated, notes })
@@ -133,14 +138,44 @@ fn partners(frames: &Stack, objects: &Stack) -> Result<Vec<usize>> {
     ensure!(
         Mismatch,
         longer.count() == count,
-        "{} has {} frames and {} has {} objects, so {} has no partner",
+        "{} has {} frames and {} has {} objects, so {} has no partner{}",
         frames.path().display(),
         frames.count(),
         objects.path().display(),
         objects.count(),
-        longer.name(count)
+        longer.name(count),
+        if frames.files().is_some() {
+            "; if the frames' numbers count the objects, pass --numbered-from"
+        } else {
+            ""
+        }
     );
     Ok((0..count).collect())
+}
+
+fn partners_by_number(frames: &Stack, objects: &Stack, first: usize) -> Result<Vec<usize>> {
+    let Some(files) = frames.files() else {
+        refuse!(
+            Options,
+            "{} is not a folder of numbered frames; leave out --numbered-from",
+            frames.path().display()
+        )
+    };
+    let partner = |file: &PathBuf| match keys(file)[2]
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(first))
+    {
+        Some(index) if index < objects.count() => Ok(index),
+        _ => refuse!(
+            Mismatch,
+            "{} has no object: those of {} go with the numbers {first} to {}",
+            file.display(),
+            objects.path().display(),
+            first.saturating_add(objects.count() - 1)
+        ),
+    };
+    files.iter().map(partner).collect()
 }
 
 /// Takes the rule that leaves the fewest files unpaired, and fails unless that is none.

@@ -1,10 +1,12 @@
 //! Training a speckle model.
 
+use std::collections::BTreeSet;
+
 use goldeye_model::net::Graph;
 use goldeye_model::require;
 use goldeye_model::weights::Description;
 use goldeye_numerics::score::Scorer;
-use goldeye_train::backend::{CpuBackend, Statistics};
+use goldeye_train::backend::CpuBackend;
 use goldeye_train::{
     DataParallel, HoldOut, Monitor, Ranks, Result, Settings, Stage, State, TrainError, TrainingLoop, terms,
     workers,
@@ -13,8 +15,10 @@ use rand::prelude::*;
 use serde_json::{Value, json};
 
 use crate::card::{Card, Model};
+use crate::linear::{Inverse, Regression, Tuning};
 use crate::pairs::Pairs;
-use crate::reconstructor::UNetObjective;
+use crate::reconstructor::{Imager, UNetObjective};
+use crate::refining::Drafts;
 use crate::scores::{FrameScores, Scores, is_gain};
 
 /// The term of a checkpoint whose run holds out whole objects.
@@ -38,7 +42,7 @@ pub struct Job<'a> {
 #[derive(Clone, Debug)]
 pub struct Trained {
     pub model: Model,
-    /// The baseline is the mean of the training objects.
+    /// The baselines are the linear inverse alone, and the mean of the training objects.
     pub scores: Scores,
     /// False if the model or its parent has also learnt from one of the held-out objects.
     pub is_test: bool,
@@ -59,9 +63,16 @@ impl Job<'_> {
     /// Returns the weights that did best on the held-out pairs, or the parent's if they are no better. Work runs on rayon's pool.
     pub fn train(&self, monitor: &mut dyn Monitor) -> Result<Trained> {
         let Self { card, pairs, settings, .. } = self;
-        let graph = card.describe()?;
+        card.check()?;
         settings.check()?;
-        require!(card.takes_the_samples_of(&pairs.card), "the pairs were gathered for another network");
+        require!(
+            card.takes_the_samples_of(&pairs.card) && card.linear == pairs.card.linear,
+            "the pairs were gathered for another network"
+        );
+        require!(card.linear.is_some() || !card.refines(), "this preset needs `Card::with_linear`");
+        // The optimiser and the checkpoints hold only the network.
+        let card = &Card { linear: None, ..card.clone() };
+        let graph = card.describe()?;
         let more = [
             ("schedule", json!(settings.schedule)),
             ("network", json!(card.network)),
@@ -83,6 +94,15 @@ impl Job<'_> {
         };
 
         let split = self.hold_out(state.place.terms.contains_key(BY_OBJECT))?;
+        let mut inverse = None;
+        let mut drafts = None;
+        if let Some(linear) = self.card.linear {
+            let regression = Regression::new(pairs, linear, &split.training, monitor)?;
+            let tuning = regression.tune(&split.held_out)?;
+            let (fitted, _) = inverse.insert((regression.inverse(tuning), tuning));
+            let draft = || Drafts::new(pairs, &split, (&regression, tuning), fitted, settings, monitor);
+            drafts = card.refines().then(draft).transpose()?;
+        }
         let order = [&split.held_out[..], &split.training].concat();
         let held_out = split.held_out.len();
         let training = TrainingLoop {
@@ -95,8 +115,13 @@ impl Job<'_> {
         let mut parallel = DataParallel::new(&graph, settings, self.ranks, || {
             UNetObjective::new(card, &graph, settings.device)
         })?;
-        training.run(&mut parallel, &mut state, &|number, _| pairs.get(order[number]), monitor)?;
-        self.judge(state.finish()?.0, &split)
+        let example = |number: usize, epoch| match &drafts {
+            None => pairs.get(order[number]),
+            Some(drafts) if number < held_out => drafts.get(order[number]),
+            Some(drafts) => drafts.varied(order[number], epoch),
+        };
+        training.run(&mut parallel, &mut state, &example, monitor)?;
+        self.judge(state.finish()?.0, inverse, &split, monitor)
     }
 
     fn hold_out(&self, by_object: bool) -> Result<HoldOut> {
@@ -119,40 +144,49 @@ impl Job<'_> {
         Ok(HoldOut { training, held_out: order })
     }
 
-    fn judge(&self, mut model: Model, split: &HoldOut) -> Result<Trained> {
+    /// Joins the trained `network` and the linear inverse into a model.
+    fn judge(
+        &self,
+        network: Model,
+        inverse: Option<(Inverse, Tuning)>,
+        split: &HoldOut,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Trained> {
         let pairs = self.pairs;
+        let card = Card { linear: self.card.linear, ..network.card };
         let mean_image = pairs.mean_image(&split.training)?;
-        let mut objective = UNetObjective::new(&model.card, &model.graph, self.settings.device)?;
-        let mut scorer = Scorer::new(model.card.image());
-        let mut scores_of = |weights: &[f32]| -> Result<Vec<FrameScores>> {
+        let mut imager = Imager::new(&card, &network.graph, self.settings.device)?;
+        let mut scorer = Scorer::new(card.image());
+        let mut scores_of = |weights: &[f32], inverse: Option<&Inverse>| -> Result<Vec<FrameScores>> {
             let score = |&index: &usize| {
-                let (input, object) = pairs.get(index)?;
-                let image = objective.images(weights, input, Statistics::Running)?.swap_remove(0);
-                let [model, mean_image] = [&image, &mean_image].map(|guess| scorer.of(guess, &object));
-                Ok(FrameScores { object: pairs.originals[index], model, mean_image })
+                let [frame, object, for_linear] = pairs.parts(index)?;
+                let made = imager.reconstruct(weights, inverse, vec![[frame, for_linear]])?.swap_remove(0);
+                Ok(FrameScores::new(&mut scorer, &made, &mean_image, &object, pairs.originals[index]))
             };
             split.held_out.iter().map(score).collect()
         };
 
-        let mut frames = scores_of(&model.weights)?;
+        let (mut inverse, tuning) = inverse.unzip();
+        let mut weights = network.weights;
+        let mut frames = scores_of(&weights, inverse.as_ref())?;
         let mut keeps_parent = false;
         if let Some(parent) = self.parent {
-            let before = scores_of(&parent.weights)?;
+            let parents = parent.card.linear.map(|linear| Inverse::of(linear, &parent.weights));
+            let before = scores_of(&parent.weights, parents.as_ref().or(inverse.as_ref()))?;
             keeps_parent = !is_gain(
                 before.iter().zip(&frames).map(|(old, new)| (old.object, old.model.mse - new.model.mse)),
             );
             if keeps_parent {
-                model = Model::new(model.card, parent.weights.clone())?;
+                weights = parent.weights[..weights.len()].into();
+                inverse = parents.or(inverse);
                 frames = before;
             }
         }
+        let shown = |&index: &usize| [pairs.objects[index], pairs.originals[index]];
         let inherited = self.parent.into_iter().flat_map(Model::training_targets).copied();
-        let learnt = split
-            .training
-            .iter()
-            .filter(|_| !keeps_parent)
-            .flat_map(|&index| [pairs.objects[index], pairs.originals[index]]);
-        let model = model.with_training_targets(inherited.chain(learnt))?;
+        let mut learnt: BTreeSet<_> =
+            inherited.chain(split.training.iter().filter(|_| !keeps_parent).flat_map(shown)).collect();
+        let is_test = frames.iter().all(|frame| !learnt.contains(&frame.object));
 
         let scores = Scores::of(&frames);
         // The mean of a single object is that object, which nothing beats.
@@ -165,19 +199,40 @@ impl Job<'_> {
                 scores.mse.model, scores.mse.mean_image
             )));
         }
-        let is_test = frames.iter().all(|frame| !model.training_targets().contains(&frame.object));
-        Ok(Trained { model, scores, is_test, keeps_parent })
+        // A regression gains much by a tenth more pairs. The scores remain those without them.
+        if let Some((linear, tuning)) = card.linear.zip(tuning).filter(|_| card.refines() && !keeps_parent) {
+            let all: Vec<usize> = (0..pairs.count()).collect();
+            inverse = Some(Regression::new(pairs, linear, &all, monitor)?.inverse(tuning));
+            learnt.extend(split.held_out.iter().flat_map(shown));
+        }
+        inverse.inspect(|inverse| inverse.append_to(&mut weights));
+        Ok(Trained {
+            model: Model::new(card, weights)?.with_training_targets(learnt)?,
+            scores,
+            is_test,
+            keeps_parent,
+        })
     }
 
     fn start(&self, graph: &Graph) -> Result<Vec<f32>> {
         if let Some(parent) = self.parent {
             require!(parent.card().network == self.card.network, "fine-tuning keeps the model's network");
-            return Ok(parent.weights.clone());
+            require!(
+                parent.card().linear.is_none_or(|linear| Some(linear) == self.card.linear),
+                "fine-tuning keeps the sizes of the model's linear inverse"
+            );
+            return Ok(parent.weights[..graph.layout.len()].into());
+        }
+        let mut weights = graph.layout.initial(self.settings.seed);
+        let readout = &graph.modules[0].readouts()[0];
+        if self.card.refines() {
+            // The image starts as the linear estimate.
+            readout.sources.iter().for_each(|source| weights[source.weights.clone()].fill(0.0));
+            return Ok(weights);
         }
         // The image starts at the objects' mean brightness. From grey, the bias alone would take thousands of steps.
-        let mut weights = graph.layout.initial(self.settings.seed);
         let brightness = self.pairs.brightness.clamp(0.01, 0.99);
-        weights[graph.modules[0].readouts()[0].bias.start] = (brightness / (1.0 - brightness)).ln();
+        weights[readout.bias.start] = (brightness / (1.0 - brightness)).ln();
         Ok(weights)
     }
 }
@@ -186,11 +241,16 @@ impl Trained {
     /// The scores with their count, intervals and baselines, and then a line for each thing that qualifies them.
     pub fn text(&self) -> String {
         let Scores { frames, pcc, mse, beats_mean_image, .. } = self.scores;
+        let linear = pcc
+            .linear
+            .zip(mse.linear)
+            .map(|(pcc, mse)| format!("the linear inverse has {pcc:.3} and {mse:.4}; "));
         let scores = format!(
-            "{} objects in {frames} pairs. PCC {} and MSE {:.4}; the mean image has {:.3} and {:.4}.",
+            "{} objects in {frames} pairs. PCC {} and MSE {:.4}; {}the mean image has {:.3} and {:.4}.",
             self.scores.objects(),
             pcc.model,
             mse.model,
+            linear.unwrap_or_default(),
             pcc.mean_image,
             mse.mean_image
         );

@@ -1,8 +1,8 @@
 //! Imaging through a diffuser with an ordinary camera.
 //!
 //! [`waves`] is the optics. [`simulation`] writes frames of it, and [`measurement`] finds a diffuser's grain and
-//! ballistic fraction in any frames. A [`Job`] trains a U-Net from one frame to the object, [`reconstruction`] applies
-//! and scores it, and a [`study`] asks how far the diffuser may then move.
+//! ballistic fraction in any frames. A [`Job`] learns a linear inverse and a U-Net from one frame to the object,
+//! [`reconstruction`] applies and scores them, and a [`study`] asks how far the diffuser may then move.
 //!
 //! The layers, the training loop, the checkpoints and the weights file are those of the spiking networks. Sizes are
 //! `[height, width]`, and images are row by row.
@@ -13,11 +13,13 @@ mod description;
 mod error;
 mod images;
 mod job;
+mod linear;
 pub mod measurement;
 mod order;
 mod pairs;
 pub mod reconstruction;
 mod reconstructor;
+mod refining;
 mod resize;
 mod scores;
 pub mod shifts;
@@ -31,7 +33,8 @@ pub use self::card::{Card, CardOptions, Model, PRESETS};
 pub use self::error::{Result, SpeckleError};
 pub use self::images::{Images, size_text};
 pub use self::job::{Job, Trained};
+pub use self::linear::Linear;
 pub use self::pairs::{Pair, Pairs};
-pub use self::reconstructor::Reconstructor;
+pub use self::reconstructor::{Reconstruction, Reconstructor};
 pub use self::scores::{Score, Scores};
 pub use goldeye_model::net::UNet;

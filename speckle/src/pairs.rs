@@ -63,7 +63,7 @@ fn mean(image: &[f32]) -> f64 {
 /// A data set, ready for one card.
 pub struct Pairs {
     pub(crate) card: Card,
-    /// The network's input, then the object.
+    /// The frame for the network, the object, and the frame for the linear inverse.
     records: Spool<f32>,
     /// What each pair shows, and the same with each distorted copy as its original.
     pub(crate) objects: Vec<Fingerprint>,
@@ -98,7 +98,9 @@ impl Pairs {
     ) -> Result<Self> {
         let input_len = card.describe()?.input.len();
         settings.check()?;
-        let resizers = |_| (Resizer::of_frames(card), Resizer::new(card.object, card.image()));
+        let resizers = |_| {
+            (Resizer::of_frames(card), Resizer::for_linear(card), Resizer::new(card.object, card.image()))
+        };
         let mut threads: Vec<_> = (0..settings.threads).map(resizers).collect();
         let mut records = Spool::new(&settings.storage);
         let mut levels = Levels::default();
@@ -115,13 +117,22 @@ impl Pairs {
             if monitor.wants_stop() {
                 return Err(TrainError::Interrupted);
             }
-            let made = threads.par_iter_mut().enumerate().map(|(thread, (frames, objects))| {
+            let made = threads.par_iter_mut().enumerate().map(|(thread, (frames, linear, objects))| {
                 let make = |index| {
                     let (frame, object) = read(index)?;
-                    let record = [frames.standardised(&frame)?, objects.of(&object)?].concat();
+                    let mut record = [frames.standardised(&frame)?, objects.of(&object)?].concat();
                     let scaled = &record[input_len..];
                     let brightness = Brightness { frame: mean(&frame), object: mean(scaled) };
-                    Ok((digest(0, &record), Levels::of(&object), fingerprint(scaled), brightness, record))
+                    let shown = fingerprint(scaled);
+                    let digest = digest(0, &record);
+                    record.extend(
+                        linear
+                            .as_mut()
+                            .map(|linear| linear.standardised(&frame))
+                            .transpose()?
+                            .unwrap_or_default(),
+                    );
+                    Ok((digest, Levels::of(&object), shown, brightness, record))
                 };
                 (first + thread * CHUNK..count).take(CHUNK).map(make).collect::<Vec<Result<_>>>()
             });
@@ -162,11 +173,22 @@ impl Pairs {
         Ok(mean)
     }
 
-    /// The network's input, and the object in 0..1.
+    /// The frame at the network's size, and the object in 0..1.
     pub(crate) fn get(&self, index: usize) -> Result<Pair> {
-        let mut input = self.records.get(index)?;
-        let mut object = input.split_off(self.card.network.side.pow(2));
+        self.parts(index).map(|[frame, object, _]| (frame, object))
+    }
+
+    /// The same with the frame as the linear inverse sees it.
+    pub(crate) fn get_for_linear(&self, index: usize) -> Result<Pair> {
+        self.parts(index).map(|[_, object, frame]| (frame, object))
+    }
+
+    /// The frame for the network, the object, and the frame for the linear inverse.
+    pub(crate) fn parts(&self, index: usize) -> Result<[Vec<f32>; 3]> {
+        let mut frame = self.records.get(index)?;
+        let mut object = frame.split_off(self.card.network.side.pow(2));
+        let for_linear = object.split_off(self.card.image().iter().product());
         self.levels.apply(&mut object);
-        Ok((input, object))
+        Ok([frame, object, for_linear])
     }
 }

@@ -1,23 +1,29 @@
-//! The U-Net from inputs to images, and its loss.
+//! From frames to images: the linear inverse, the U-Net, and its loss.
 
 use goldeye_model::net::Graph;
+use goldeye_model::require;
 use goldeye_numerics::score::pcc;
-use goldeye_numerics::sum_by;
+use goldeye_numerics::{add_scaled, sum_by};
 use goldeye_train::backend::{Backend, Statistics};
 use goldeye_train::{Device, GradientRequest, Objective, Result, Stage, Sums, Validation, probabilities};
 use rayon::prelude::*;
 
 use crate::card::{Card, Model};
+use crate::linear::Inverse;
 use crate::pairs::Pair;
 use crate::resize::Resizer;
 
 /// A thread reconstructs about this many pixels at once, so that small frames share the filters' transforms.
 const GROUP_PIXELS: usize = 1 << 15;
 
+/// An estimate `e` adds `GAIN * (e - 1/2)` to the logits, so that a network that refines it starts from about `e` itself.
+const GAIN: f32 = 6.0;
+
 /// The network, then the scaling of its logits to the image's size, then the sigmoid. One instance is one thread's.
 pub(crate) struct UNetObjective {
     backend: Box<dyn Backend>,
     pixels: usize,
+    refines: bool,
     view: Resizer,
     adjoint: Resizer,
 }
@@ -28,6 +34,7 @@ impl UNetObjective {
         Ok(Self {
             backend: device.backends(&graph.modules)?.swap_remove(0),
             pixels: graph.input.len(),
+            refines: card.refines(),
             adjoint: view.transposed(card.image()),
             view,
         })
@@ -39,7 +46,11 @@ impl UNetObjective {
         inputs: Vec<f32>,
         statistics: Statistics,
     ) -> Result<Vec<Vec<f32>>> {
-        let readouts = self.backend.forward(weights, inputs, 1, statistics)?;
+        let start: Vec<f32> = inputs.iter().filter(|_| self.refines).map(|estimate| estimate - 0.5).collect();
+        let mut readouts = self.backend.forward(weights, inputs, 1, statistics)?;
+        if self.refines {
+            add_scaled(&mut readouts[0], &start, GAIN);
+        }
         readouts[0]
             .chunks_exact(self.pixels)
             .map(|logits| Ok(probabilities(&self.view.of(logits)?)))
@@ -84,18 +95,84 @@ impl Objective for UNetObjective {
     }
 }
 
+/// What a model makes of a frame.
+pub struct Reconstruction {
+    /// In 0..1, of the size `Card::image`.
+    pub image: Vec<f32>,
+    /// The linear inverse's own image, if the model has one.
+    pub linear: Option<Vec<f32>>,
+    /// How unlike the training frames it is, if the model can tell. Above 1 it is doubtful.
+    pub doubt: Option<f32>,
+}
+
+/// One thread's part of a model at work.
+pub(crate) struct Imager {
+    network: UNetObjective,
+    for_network: Resizer,
+    for_linear: Option<Resizer>,
+    from_linear: Resizer,
+}
+
+impl Imager {
+    pub fn new(card: &Card, graph: &Graph, device: Device) -> Result<Self> {
+        require!(
+            card.linear.is_some() || !card.refines(),
+            "this is a checkpoint, which has no linear inverse; finish its run with --resume"
+        );
+        Ok(Self {
+            network: UNetObjective::new(card, graph, device)?,
+            for_network: Resizer::of_frames(card),
+            for_linear: Resizer::for_linear(card),
+            from_linear: Resizer::new([card.linear.map_or(1, |linear| linear.side); 2], card.image()),
+        })
+    }
+
+    /// The frame as the network sees it, and as the linear inverse does. Either is empty if it is not needed.
+    fn views(&mut self, frame: &[f32]) -> Result<[Vec<f32>; 2]> {
+        let for_network = Some(&mut self.for_network).filter(|_| !self.network.refines);
+        let view =
+            |resizer: Option<&mut Resizer>| resizer.map_or(Ok(vec![]), |resizer| resizer.standardised(frame));
+        Ok([view(for_network)?, view(self.for_linear.as_mut())?])
+    }
+
+    pub fn reconstruct(
+        &mut self,
+        weights: &[f32],
+        inverse: Option<&Inverse>,
+        views: Vec<[Vec<f32>; 2]>,
+    ) -> Result<Vec<Reconstruction>> {
+        let (frames, for_linear): (Vec<_>, Vec<_>) = views.into_iter().map(<(_, _)>::from).unzip();
+        let estimates = inverse.map_or(vec![], |inverse| inverse.estimates(&for_linear));
+        let inputs = match self.network.refines {
+            true => estimates.iter().flat_map(|estimate| &estimate.object).copied().collect(),
+            false => frames.concat(),
+        };
+        let images = self.network.images(weights, inputs, Statistics::Running)?;
+        let mut estimates = estimates.into_iter();
+        let whole = |image| {
+            let estimate = estimates.next();
+            let linear =
+                estimate.as_ref().map(|estimate| self.from_linear.of(&estimate.object)).transpose()?;
+            let linear = linear.map(|image| image.into_iter().map(|pixel| pixel.clamp(0.0, 1.0)).collect());
+            Ok(Reconstruction { image, linear, doubt: estimate.map(|estimate| estimate.doubt) })
+        };
+        images.into_iter().map(whole).collect()
+    }
+}
+
 /// A model at work, on rayon's pool.
 pub struct Reconstructor<'a> {
     model: &'a Model,
-    threads: Vec<(Resizer, UNetObjective)>,
+    inverse: Option<Inverse>,
+    threads: Vec<Imager>,
 }
 
 impl<'a> Reconstructor<'a> {
     pub fn new(model: &'a Model, device: Device, threads: usize) -> Result<Self> {
-        let Model { card, graph, .. } = model;
-        let thread = |_| Ok((Resizer::of_frames(card), UNetObjective::new(card, graph, device)?));
+        let Model { card, graph, weights, .. } = model;
         let threads = if device == Device::Cpu { threads.max(1) } else { 1 };
-        Ok(Self { model, threads: (0..threads).map(thread).collect::<Result<_>>()? })
+        let threads = (0..threads).map(|_| Imager::new(card, graph, device)).collect::<Result<_>>()?;
+        Ok(Self { model, inverse: card.linear.map(|linear| Inverse::of(linear, weights)), threads })
     }
 
     fn group(&self) -> usize {
@@ -107,8 +184,8 @@ impl<'a> Reconstructor<'a> {
         self.group() * self.threads.len()
     }
 
-    /// From frames of the card's size, at any scale, to images in 0..1 of the size `Card::image`.
-    pub fn run(&mut self, frames: &[Vec<f32>]) -> Result<Vec<Vec<f32>>> {
+    /// From frames of the card's size, at any scale.
+    pub fn run(&mut self, frames: &[Vec<f32>]) -> Result<Vec<Reconstruction>> {
         self.run_with(0..frames.len(), &|index| Ok(frames[index].clone()))
     }
 
@@ -117,17 +194,16 @@ impl<'a> Reconstructor<'a> {
         &mut self,
         indices: std::ops::Range<usize>,
         read: &(dyn Fn(usize) -> Result<Vec<f32>> + Sync),
-    ) -> Result<Vec<Vec<f32>>> {
+    ) -> Result<Vec<Reconstruction>> {
         let indices = indices.collect::<Vec<_>>();
         let group = self.group();
         let weights = &self.model.weights;
         let shares = indices.par_chunks(indices.len().div_ceil(self.threads.len()).max(1));
-        let work = self.threads.par_iter_mut().zip(shares).map(|((resizer, reconstructor), share)| {
+        let work = self.threads.par_iter_mut().zip(shares).map(|(imager, share)| {
             let mut images = vec![];
             for group in share.chunks(group) {
-                let inputs = group.iter().map(|&index| resizer.standardised(&read(index)?));
-                let inputs = inputs.collect::<Result<Vec<_>>>()?.concat();
-                images.extend(reconstructor.images(weights, inputs, Statistics::Running)?);
+                let views = group.iter().map(|&index| imager.views(&read(index)?)).collect::<Result<_>>()?;
+                images.extend(imager.reconstruct(weights, self.inverse.as_ref(), views)?);
             }
             Ok(images)
         });

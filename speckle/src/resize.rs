@@ -23,7 +23,12 @@ impl Resizer {
 
     /// From a frame to the network's square.
     pub(crate) fn of_frames(card: &Card) -> Self {
-        Self::cropping(card.frame, card.crop.map_or(card.frame, |crop| [crop; 2]), [card.network.side; 2])
+        Self::cropping(card.frame, card.window(), [card.network.side; 2])
+    }
+
+    /// From a frame to what the linear inverse sees, if there is one.
+    pub(crate) fn for_linear(card: &Card) -> Option<Self> {
+        Some(Self::cropping(card.frame, card.window(), card.linear?.seen))
     }
 
     /// The adjoint of a map to the size `to`, which carries a gradient back.

@@ -13,6 +13,7 @@ use goldeye_train::{
 use rand::prelude::*;
 
 use super::*;
+use crate::linear::Regression;
 use crate::reconstructor::UNetObjective;
 use crate::resize::Resizer;
 
@@ -21,11 +22,19 @@ const OBJECT: [usize; 2] = [10, 12];
 
 /// Each of six blocks is lit or dark, and adds its own random field to the light.
 fn pair(index: usize) -> Pair {
+    pair_behind(1, index)
+}
+
+fn pair_behind(diffuser: u64, index: usize) -> Pair {
     let lit = |block: usize| ((index % 63 + 1) >> block & 1) as f32;
-    let mut rng = StdRng::seed_from_u64(1);
+    let mut rng = StdRng::seed_from_u64(diffuser);
     let mut part = || (0..6).map(|block| lit(block) * rng.random_range(-1.0..1.0)).sum::<f32>();
     let frame = (0..16 * 24).map(|_| part().powi(2) + part().powi(2)).collect();
     (frame, (0..120).map(|pixel| 255.0 * lit(pixel / 60 * 3 + pixel % 12 / 4)).collect())
+}
+
+fn is_close(a: &[f32], b: &[f32], tolerance: f32) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| (a - b).abs() < tolerance)
 }
 
 fn card() -> Card {
@@ -49,13 +58,14 @@ fn it_learns_and_neither_exposure_nor_device_changes_the_images() {
     let model = Model::from_bytes(&model.to_bytes()).unwrap();
     let (frames, objects): (Vec<_>, Vec<_>) = (0..62).map(pair).unzip();
     let images = Reconstructor::new(&model, Device::Cpu, 3).unwrap().run(&frames).unwrap();
-    let score = images.iter().zip(&objects).map(|(image, object)| pcc(image, object)).sum::<f64>() / 62.0;
+    let score =
+        images.iter().zip(&objects).map(|(made, object)| pcc(&made.image, object)).sum::<f64>() / 62.0;
     assert!(score > 0.9, "{score}");
 
     let brighter: Vec<Vec<f32>> =
         frames.iter().map(|frame| frame.iter().map(|pixel| 900.0 * pixel + 64.0).collect()).collect();
     let others = Reconstructor::new(&model, Device::Candle, 1).unwrap().run(&brighter).unwrap();
-    assert!(images.concat().iter().zip(others.concat()).all(|(a, b)| (a - b).abs() < 1e-3));
+    assert!(images.iter().zip(others).all(|(a, b)| is_close(&a.image, &b.image, 1e-3)));
 }
 
 #[test]
@@ -109,6 +119,79 @@ fn the_score_is_of_new_objects_and_neither_shuffled_pairs_nor_a_bad_fine_tuning_
 
     let tuned = run(&Settings { learning_rate: 0.5, ..settings(1) }, Some(&trained.model), &pair).unwrap();
     assert!(tuned.keeps_parent && tuned.is_test && tuned.model.weights == trained.model.weights);
+}
+
+/// The pair with a camera's noise.
+fn noisy(diffuser: u64, index: usize) -> Pair {
+    let (frame, object) = pair_behind(diffuser, index);
+    let mut rng = StdRng::seed_from_u64(index as u64);
+    (frame.iter().map(|pixel| pixel + rng.random_range(0.0..1.5)).collect(), object)
+}
+
+fn refined(pairs: usize) -> Card {
+    Card { network: UNet { side: 12, widths: vec![16, 16] }, ..Card::new("refined", FRAME, OBJECT).unwrap() }
+        .with_linear(pairs)
+}
+
+#[test]
+fn cross_estimates_equal_those_of_a_regression_without_the_group() {
+    // Fewer pairs than a frame has pixels, and more.
+    for count in [126, 504] {
+        let card = refined(count);
+        let linear = card.linear.unwrap();
+        let script = &mut Script::default();
+        let pairs = Pairs::gather(&card, &settings(1), count, &|index| Ok(noisy(1, index)), script).unwrap();
+        let all: Vec<usize> = (0..count).collect();
+        let (left_out, others): (Vec<usize>, Vec<usize>) = all.iter().partition(|&index| index % 63 == 20);
+        let regression = Regression::new(&pairs, linear, &all, script).unwrap();
+        let without = Regression::new(&pairs, linear, &others, script).unwrap();
+        let tuning = without.tune(&left_out).unwrap();
+        let mut compared = 0;
+        let compare = |index, estimate: Vec<f32>| {
+            if left_out.contains(&index) {
+                let expected =
+                    without.inverse(tuning).estimates(&[pairs.get_for_linear(index)?.0]).remove(0).object;
+                // The ridge is a share of the mean variance, which the group changes a little.
+                assert!(is_close(&estimate, &expected, 0.005), "{estimate:?} {expected:?}");
+                compared += 1;
+            }
+            Ok(())
+        };
+        regression.cross_estimates(tuning, |index| index % 63, script, compare).unwrap();
+        assert_eq!(compared, count / 63);
+    }
+}
+
+#[test]
+fn refining_beats_the_linear_inverse_resumes_and_doubts_other_light() {
+    let card = refined(126);
+    let settings = &Settings { epochs: 15, ..card.settings(1, storage()) };
+    let pairs =
+        &Pairs::gather(&card, settings, 126, &|index| Ok(noisy(1, index)), &mut Script::default()).unwrap();
+    let run = |resume: Option<&[u8]>, script: &mut Script| {
+        Job { card: card.clone(), parent: None, resume, pairs, settings, ranks: &Alone, allow_poor: false }
+            .train(script)
+    };
+    let Trained { model, scores, is_test, .. } = run(None, &mut Script::default()).unwrap();
+    assert!(is_test && scores.mse.model.mean < 0.8 * scores.mse.linear.unwrap(), "{scores:?}");
+    assert!(scores.mse.linear < Some(0.25 * scores.mse.mean_image), "{scores:?}");
+    assert_eq!(model.training_targets().len(), 63, "the linear inverse has learnt the held-out ones too");
+
+    let mut broken = Script { patience: Some(20), ..Script::default() };
+    assert!(matches!(run(None, &mut broken), Err(TrainError::Interrupted)));
+    let checkpoint = broken.checkpoint.unwrap();
+    assert_eq!(run(Some(&checkpoint), &mut Script::default()).unwrap().model.id(), model.id());
+    assert!(Reconstructor::new(&Model::from_bytes(&checkpoint).unwrap(), Device::Cpu, 1).is_err());
+
+    let model = Model::from_bytes(&model.to_bytes()).unwrap();
+    let doubtful = |frames: Vec<Vec<f32>>| {
+        let made = Reconstructor::new(&model, Device::Cpu, 2).unwrap().run(&frames).unwrap();
+        made.iter().filter(|made| made.doubt.unwrap() > 1.0).count()
+    };
+    let behind = |diffuser| (1000..1040).map(|index| noisy(diffuser, index).0).collect();
+    assert_eq!([doubtful(behind(1)), doubtful(behind(2))], [0, 40]);
+    let dark = noise(16 * 24, &mut StdRng::seed_from_u64(4));
+    assert_eq!(doubtful(vec![dark, vec![0.0; 16 * 24], vec![255.0; 16 * 24]]), 3);
 }
 
 #[test]

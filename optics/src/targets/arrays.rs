@@ -67,7 +67,10 @@ impl Layout {
 
 pub(super) fn read(mut file: impl Read, tiling: Tiling) -> Result<Targets, Fault> {
     match take(&mut file, 4)?[..] {
-        [0, 0, 8, dimensions] => idx(file, dimensions, tiling),
+        [0, 0, 8, dimensions] => {
+            let (layout, values) = idx(file, dimensions)?;
+            layout.targets(&values, f32::from, tiling)
+        }
         [0, 0, kind @ 9..=14, _] => Err(Fault::ValueType(format!("{kind:#04x}"))),
         ref start @ [0x93, b'N', b'U', b'M'] => npy(start.chain(file), tiling),
         [] => Err(Fault::Empty),
@@ -76,7 +79,7 @@ pub(super) fn read(mut file: impl Read, tiling: Tiling) -> Result<Targets, Fault
 }
 
 /// After its first four bytes, IDX has each size as a big-endian u32, and then the values by rows.
-fn idx(mut file: impl Read, dimensions: u8, tiling: Tiling) -> Result<Targets, Fault> {
+pub fn idx(mut file: impl Read, dimensions: u8) -> Result<(Layout, Vec<u8>), Fault> {
     let sizes = take(&mut file, 4 * u64::from(dimensions))?;
     let shape: Vec<u64> = sizes.as_chunks().0.iter().map(|&size| u32::from_be_bytes(size).into()).collect();
     if shape.len() < dimensions.into() {
@@ -86,7 +89,8 @@ fn idx(mut file: impl Read, dimensions: u8, tiling: Tiling) -> Result<Targets, F
         |axis: usize| shape[axis + 1..].iter().fold(1u32, |all, &size| all.saturating_mul(size as u32));
     let strides: Vec<u64> = (0..shape.len()).map(|axis| stride(axis).into()).collect();
     let layout = Layout::new(&shape, &strides)?;
-    layout.targets(&layout.read_data(&mut file, 1)?, f32::from, tiling)
+    let values = layout.read_data(&mut file, 1)?;
+    Ok((layout, values))
 }
 
 /// Calls `convert(arguments, grey)`, where `grey` turns a value of this `.npy` type into an `f32`.

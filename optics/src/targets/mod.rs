@@ -65,8 +65,12 @@ pub(crate) enum Fault {
     Picture(#[from] image::ImageError),
     #[error(transparent)]
     Pages(#[from] tiff::TiffError),
-    #[error("it is not an .npy file or a picture; pass one of those, or a folder of pictures")]
+    #[error("it is not a picture, or an .npy, .mat or IDX file; pass one of those, or a folder of them")]
     NotImages,
+    #[error("{0}")]
+    Matlab(String),
+    #[error("it holds {0} images; each file of a folder must hold one")]
+    Several(usize),
     #[error("it is in Fortran order and over 2 GiB; save numpy.ascontiguousarray of it")]
     Interleaved,
     #[error(

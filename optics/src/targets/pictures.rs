@@ -22,11 +22,16 @@ pub(super) fn load(folder: &Path, tiling: Tiling) -> Result<Targets, TargetError
 /// The pictures by name. One in a format that is not read stays listed, so that it is refused and
 /// does not shift the index of the others.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+    list_of(folder, |path| ImageFormat::from_path(path).is_ok())
+}
+
+/// The files of a kind, by name.
+pub fn list_of(folder: &Path, is_of_kind: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>, Fault> {
     let mut paths = Vec::new();
     for entry in folder.read_dir()? {
         let entry = entry?;
         let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        if !hidden && ImageFormat::from_path(entry.path()).is_ok() {
+        if !hidden && is_of_kind(&entry.path()) {
             paths.push(entry.path());
         }
     }

@@ -65,9 +65,45 @@ fn a_faulty_image_is_named() {
         (npy("<f4", "False", "2, 5, 6", &values), "image 1 of"),
         (npy("<f4", "False", "3, 5, 6", &values), "shorter than its header"),
         (npy("<c8", "False", "1, 5, 6", &values), "of type <c8"),
-        (b"1,2,3".to_vec(), "not an .npy file"),
+        (b"1,2,3".to_vec(), "not a picture, or an .npy"),
     ] {
         fs::write(at("stack.npy"), bytes).unwrap();
         assert!(read(&at("stack.npy")).unwrap_err().contains(words), "{words}");
+    }
+}
+
+#[test]
+fn matlab_and_idx_files_and_folders_of_arrays_give_the_same_stack() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let levels: Vec<u8> = (0..COUNT * 30).map(|at| level(at / 30, at % 30)).collect();
+    let expected: Vec<f32> = levels.iter().map(|&level| level.into()).collect();
+    fs::write(at("idx"), [[0x803, 11, 5, 6].map(u32::to_be_bytes).concat(), levels.clone()].concat())
+        .unwrap();
+    fs::create_dir(at("each")).unwrap();
+    for (number, image) in levels.chunks(30).enumerate() {
+        fs::write(at(&format!("each/{number}.npy")), npy("|u1", "False", "5, 6", image)).unwrap();
+    }
+    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/optics/data");
+    let matlab = ["plain.mat", "packed.mat:frames", "hdf5.mat"].map(|name| data.join(name));
+    for path in matlab.into_iter().chain([at("idx"), at("each")]) {
+        assert_eq!(read(&path).map(|images| images.concat()), Ok(expected.clone()), "{path:?}");
+    }
+    assert_eq!(read(&data.join("packed.mat:first")).unwrap().concat(), expected[..30]);
+    assert!(read(&data.join("packed.mat")).unwrap_err().contains(r#"["frames", "first"]"#));
+    fs::copy(data.join("plain.mat"), at("each/11.mat")).unwrap();
+    assert!(read(&at("each")).unwrap_err().contains("11.mat: it holds 11 images"));
+
+    // No damage may end in a panic.
+    for name in ["plain.mat", "packed.mat"] {
+        let bytes = fs::read(data.join(name)).unwrap();
+        for place in 120..bytes.len().min(320) {
+            let mut damaged = bytes.clone();
+            damaged[place] ^= 0x5A;
+            fs::write(at("damaged.mat"), damaged).unwrap();
+            let _ = Stack::open(&at("damaged.mat")).map(|stack| stack.read(stack.count() - 1));
+        }
+        fs::write(at("cut.mat"), &bytes[..bytes.len() - 20]).unwrap();
+        assert!(read(&at("cut.mat")).unwrap_err().contains("shorter"));
     }
 }

@@ -16,6 +16,7 @@ use crate::error::{During, Result, ensure};
 
 const IMAGES: &str = "images.npy";
 const SCORES: &str = "scores.csv";
+const DOUBTS: &str = "doubts.csv";
 const PICTURES: &str = "images";
 
 pub struct Files {
@@ -33,7 +34,7 @@ pub struct Files {
 impl Files {
     /// For `count` images of `size`.
     pub fn create(folder: PathBuf, options: &Options, count: usize, size: [usize; 2]) -> Result<Self> {
-        output::check_folder(&folder, [IMAGES, SCORES, PAGE], options.overwrite)?;
+        output::check_folder(&folder, [IMAGES, SCORES, DOUBTS, PAGE], options.overwrite)?;
         ensure!(
             Options,
             !options.png || options.overwrite || !folder.join(PICTURES).exists(),
@@ -68,6 +69,11 @@ impl Files {
             files.push((SCORES.into(), summary.csv()?));
         } else if self.force {
             output::remove(&self.folder.join(SCORES))?;
+        }
+        if summary.doubtful_frames().is_some() {
+            files.push((DOUBTS.into(), summary.doubts_csv()?));
+        } else if self.force {
+            output::remove(&self.folder.join(DOUBTS))?;
         }
         self.stack.commit()?;
         if let Some(pictures) = &self.pictures {

@@ -16,7 +16,7 @@ use self::truth::Truth;
 use crate::card::Model;
 use crate::error::{Result, ensure};
 use crate::images::{Images, size_text};
-use crate::reconstructor::Reconstructor;
+use crate::reconstructor::{Reconstruction, Reconstructor};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -54,7 +54,7 @@ pub fn reconstruct<'a>(
     let mut reconstructor = Reconstructor::new(model, options.device, rayon::current_num_threads())?;
     let truth = Truth::survey(images, model.card().image(), progress)?;
 
-    let mut summary = Summary { model, images, scores: vec![], shown: vec![] };
+    let mut summary = Summary { model, images, scores: vec![], doubts: vec![], shown: vec![] };
     let chunk = reconstructor.appetite();
     let task = progress.task("reconstructing", Some(count as u64), Unit::Items("frames"));
     for first in (0..count).step_by(chunk) {
@@ -62,7 +62,8 @@ pub fn reconstruct<'a>(
         if let Some(truth) = &truth {
             summary.scores.extend(truth.scores(first, &made)?);
         }
-        for (index, image) in (first..).zip(made) {
+        for (index, Reconstruction { image, doubt, .. }) in (first..).zip(made) {
+            summary.doubts.extend(doubt);
             files.iter_mut().try_for_each(|files| files.add(index, &image))?;
             // The report's examples are spread over the whole set.
             if index * SHOWN % count < SHOWN {

@@ -22,6 +22,8 @@ pub struct Summary<'a> {
     pub(super) images: &'a Images,
     /// One for each frame, or none.
     pub(super) scores: Vec<FrameScores>,
+    /// One for each frame, or none if the model cannot tell.
+    pub(super) doubts: Vec<f32>,
     /// Some reconstructions, with their frames' indices.
     pub(super) shown: Vec<(usize, Vec<f32>)>,
 }
@@ -33,6 +35,30 @@ fn cells(Likeness { pcc, ssim, mse, iou }: Likeness) -> [String; 4] {
 impl Summary<'_> {
     fn has_learnt(&self, frame: &FrameScores) -> bool {
         self.model.training_targets().contains(&frame.object)
+    }
+
+    /// None if the model cannot tell.
+    pub fn is_doubtful(&self, frame: usize) -> Option<bool> {
+        self.doubts.get(frame).map(|&doubt| doubt > 1.0)
+    }
+
+    /// How many frames are unlike those that the model was trained on. None if it cannot tell.
+    pub fn doubtful_frames(&self) -> Option<usize> {
+        (0..self.images.count()).map(|frame| self.is_doubtful(frame).map(usize::from)).sum()
+    }
+
+    fn warning(&self) -> Option<String> {
+        match self.doubtful_frames() {
+            None => Some(
+                "The model has no linear inverse, so it marks no frame as doubtful; train it again.".into(),
+            ),
+            Some(0) => None,
+            Some(count) => Some(format!(
+                "{count} of {} frames are doubtful: they are unlike the training frames, as after a change of the \
+                 diffuser or in the dark, so their images may be wrong however sharp they look.",
+                self.images.count()
+            )),
+        }
     }
 
     /// How many frames show an object that the model was trained on.
@@ -85,9 +111,11 @@ impl Summary<'_> {
             })
         };
         row("model".into(), with_margins(overall));
+        overall.linear().inspect(|&linear| row("linear inverse".into(), cells(linear)));
         row("mean image".into(), cells(overall.likeness(|score| score.mean_image)));
         for (shift, scores) in self.by_shift() {
             row(format!("model at {shift} um"), with_margins(scores));
+            scores.linear().inspect(|&linear| row(format!("linear at {shift} um"), cells(linear)));
         }
         Some(table)
     }
@@ -124,7 +152,7 @@ impl Summary<'_> {
             size_text(self.model.card().image()),
             self.table().map(|table| table.text()).unwrap_or_default()
         );
-        self.notes().iter().fold(text, |text, note| text + note + "\n")
+        self.notes().iter().chain(&self.warning()).fold(text, |text, note| text + note + "\n")
     }
 
     pub fn json(&self) -> Value {
@@ -133,36 +161,52 @@ impl Summary<'_> {
             json["shift_um"] = shift_um.into();
             json
         };
-        let mut json =
-            self.overall().map_or(json!({ "model": null, "mean_image": null }), |scores| scores.json());
+        let mut json = self
+            .overall()
+            .map_or(json!({ "model": null, "linear": null, "mean_image": null }), |scores| scores.json());
         json["id"] = self.model.id().into();
         json["frames"] = self.images.count().into();
         json["simulated"] = self.images.are_simulated().into();
         json["test"] = self.is_test().into();
         json["learnt_frames"] = self.learnt_frames().into();
+        json["doubtful_frames"] = self.doubtful_frames().into();
         json["shifts"] = self.by_shift().into_iter().map(at_shift).collect();
         json
     }
 
     pub(super) fn csv(&self) -> Result<Vec<u8>> {
         let mut file = csv::Writer::from_writer(vec![]);
-        let scores = ["", "mean_image_"]
-            .map(|guess| ["pcc", "ssim", "mse", "iou"].map(|name| format!("{guess}{name}")));
+        let names = |guess| ["pcc", "ssim", "mse", "iou"].map(|name| format!("{guess}{name}"));
+        let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
+        let scores = [names(""), names("mean_image_")].concat();
         file.write_record(
-            ["frame".into(), "source".into()]
-                .iter()
-                .chain(scores.as_flattened())
-                .chain([&"learnt".to_owned()]),
+            [
+                words(&["frame", "source"]),
+                scores,
+                words(&["learnt"]),
+                names("linear_").into(),
+                words(&["doubtful"]),
+            ]
+            .concat(),
         )?;
         for (index, scores) in self.scores.iter().enumerate() {
+            let mut record = vec![index.to_string(), sheet::inert(&self.images.name(index))];
+            record.extend([scores.model, scores.mean_image].map(cells).concat());
+            record.push(self.has_learnt(scores).to_string());
+            record.extend(scores.linear.map(cells).unwrap_or_default());
+            record.push(self.is_doubtful(index).map(|doubtful| doubtful.to_string()).unwrap_or_default());
+            file.write_record(record)?;
+        }
+        Ok(file.into_inner().map_err(|error| error.into_error())?)
+    }
+
+    pub(super) fn doubts_csv(&self) -> Result<Vec<u8>> {
+        let mut file = csv::Writer::from_writer(vec![]);
+        file.write_record(["frame", "source", "doubt", "doubtful"])?;
+        for (index, doubt) in self.doubts.iter().enumerate() {
+            let doubtful = self.is_doubtful(index) == Some(true);
             let source = sheet::inert(&self.images.name(index));
-            let cells = [scores.model, scores.mean_image].map(cells).into_iter().flatten();
-            file.write_record(
-                [index.to_string(), source]
-                    .into_iter()
-                    .chain(cells)
-                    .chain([self.has_learnt(scores).to_string()]),
-            )?;
+            file.write_record([index.to_string(), source, format!("{doubt:.3}"), doubtful.to_string()])?;
         }
         Ok(file.into_inner().map_err(|error| error.into_error())?)
     }
@@ -176,9 +220,13 @@ impl Summary<'_> {
             ("Model", format!("{}, {} parameters", self.model.id(), self.model.parameters())),
             ("Trained by", card.origin.command.clone()),
         ]);
+        if let Some(warning) = self.warning() {
+            page.paragraph(&warning);
+        }
         if let Some(table) = self.table() {
             page.table(&table).paragraph(&self.notes().join(" ")).paragraph(
-                "The mean image is that of these objects: what a guess scores without the frames.",
+                "The linear inverse is ridge regression on the model's own training pairs. The mean image is that of \
+                 these objects: what a guess scores without the frames.",
             );
         }
         let [height, width] = card.image();
@@ -190,6 +238,7 @@ impl Summary<'_> {
             frames
                 .push(Raster::heat(&thumbnail.of(&self.images.frame(*index)?)?, card.frame[1].min(2 * CELL)));
             let caption = self.scores.get(*index).map(|scores| format!("PCC {:.2}", scores.model.pcc));
+            let caption = (self.is_doubtful(*index) == Some(true)).then(|| "doubtful".to_owned()).or(caption);
             made.push(Cell::new(Raster::grey(image, width)).caption(&caption.unwrap_or_default()));
             objects.extend(
                 truth

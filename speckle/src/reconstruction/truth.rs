@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use crate::error::Result;
 use crate::images::Images;
 use crate::pairs::{Levels, fingerprint};
+use crate::reconstructor::Reconstruction;
 use crate::resize::Resizer;
 use crate::scores::FrameScores;
 
@@ -68,15 +69,14 @@ impl<'a> Truth<'a> {
     }
 
     /// Of the reconstructions of the frames from `first` on.
-    pub fn scores(&self, first: usize, made: &[Vec<f32>]) -> Result<Vec<FrameScores>> {
+    pub fn scores(&self, first: usize, made: &[Reconstruction]) -> Result<Vec<FrameScores>> {
         let tools = || (self.resizer(), Scorer::new(self.sizes[1]));
         let each =
             made.par_iter().enumerate().with_min_len(made.len().div_ceil(rayon::current_num_threads()));
-        each.map_init(tools, |(resizer, scorer), (offset, image)| {
+        each.map_init(tools, |(resizer, scorer), (offset, made)| {
             let object = self.scaled(resizer, first + offset)?;
-            let [model, mean_image] = [image, &self.mean].map(|guess| scorer.of(guess, &object));
             let original = resizer.of(&self.images.object(self.images.original(first + offset))?)?;
-            Ok(FrameScores { object: fingerprint(&original), model, mean_image })
+            Ok(FrameScores::new(scorer, made, &self.mean, &object, fingerprint(&original)))
         })
         .collect()
     }

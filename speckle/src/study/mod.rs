@@ -16,7 +16,7 @@ use goldeye_train::{Alone, Monitor, Settings, digest};
 
 pub use self::plan::{Plan, Scores, Study, Test, Trial};
 use self::trial::{Split, Trainer};
-use crate::card::{Card, PRESETS};
+use crate::card::Card;
 use crate::error::{During, Result, ensure, refuse};
 use crate::shifts;
 use crate::waves::{Place, Setup};
@@ -51,6 +51,9 @@ pub struct Options {
     /// Starts over, and replaces what the folder holds of another study.
     pub overwrite: bool,
 }
+
+/// The study is of the paper's question, so its U-Nets take the frames themselves.
+pub const PRESETS: [&str; 2] = ["small", "paper"];
 
 /// The paper's bench, with the window that suits a preset.
 pub fn usual_bench(preset: &str) -> Setup {

@@ -87,6 +87,9 @@ pub struct Scores {
     pub pcc_error: f64,
     pub ssim: f64,
     pub mse: f64,
+    /// Of ridge regression on the same pairs. A trial from before there was one has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linear_pcc: Option<f64>,
     /// The first test target as it was reconstructed, from 0 to 255.
     pub example: Vec<u8>,
 }

@@ -15,17 +15,22 @@ pub fn name(bench: &Setup) -> String {
 }
 
 pub fn files(study: &Study) -> [(String, String); 2] {
+    let has_linear =
+        study.trials.iter().flat_map(|trial| &trial.scores).any(|scores| scores.linear_pcc.is_some());
     let mut scores =
-        String::from("test,ballistic,camera_cm,shift_um,pcc,pcc_error,ssim,mse,mean_image_pcc,simulated\n");
+        String::from("test,ballistic,camera_cm,shift_um,pcc,pcc_error,ssim,mse,mean_image_pcc,simulated");
+    scores += if has_linear { ",linear_pcc\n" } else { "\n" };
     for trial in &study.trials {
         let test = trial.test.numeral();
         let Setup { ballistic, camera_cm, .. } = trial.bench;
-        for (shift, Scores { pcc, pcc_error, ssim, mse, .. }) in
+        for (shift, Scores { pcc, pcc_error, ssim, mse, linear_pcc, .. }) in
             study.plan.shifts_um.iter().zip(&trial.scores)
         {
+            let linear =
+                linear_pcc.map_or(if has_linear { "," } else { "" }.into(), |pcc| format!(",{pcc:.4}"));
             let _ = writeln!(
                 scores,
-                "{test},{ballistic},{camera_cm},{shift},{pcc:.4},{pcc_error:.4},{ssim:.4},{mse:.5},{:.4},true",
+                "{test},{ballistic},{camera_cm},{shift},{pcc:.4},{pcc_error:.4},{ssim:.4},{mse:.5},{:.4},true{linear}",
                 study.mean_image_pcc
             );
         }
@@ -39,7 +44,7 @@ pub fn files(study: &Study) -> [(String, String); 2] {
     [(FILES[0].into(), scores), (FILES[1].into(), curves)]
 }
 
-/// The PCC of each network at each shift.
+/// The PCC of each network at each shift, and below it that of the linear inverse.
 pub fn scores(study: &Study) -> Table {
     let shifts = study.plan.shifts_um.iter().map(|shift| format!("{shift} µm"));
     let mut table = Table::new(["PCC".to_owned()].into_iter().chain(shifts));
@@ -48,6 +53,10 @@ pub fn scores(study: &Study) -> Table {
             let cells =
                 trial.scores.iter().map(|scores| format!("{:.3}\n±{:.3}", scores.pcc, scores.pcc_error));
             table.row([format!("{test}, {}", name(&trial.bench))].into_iter().chain(cells));
+            let linear = trial.scores.iter().map(|scores| scores.linear_pcc.map(|pcc| format!("{pcc:.3}")));
+            if let Some(cells) = linear.collect::<Option<Vec<_>>>() {
+                table.row(["its linear baseline".to_owned()].into_iter().chain(cells));
+            }
         }
     }
     table

@@ -74,7 +74,7 @@ impl Trainer {
                 target.to_f32(),
             ))
         };
-        let card = self.card.clone();
+        let card = self.card.clone().with_linear(count);
         let settings = &self.settings;
         let pairs = &Pairs::gather(&card, settings, count, &pair, monitor)?;
         Ok(Job { card, parent: None, resume, pairs, settings, ranks: &Alone, allow_poor: true }
@@ -94,6 +94,7 @@ impl Trainer {
         let at_shift = |&shift_um: &f64| {
             let simulator = Simulator::new(bench, Place::new(bench, 0, shift_um))?;
             let mut all = Vec::new();
+            let mut linear = Vec::new();
             let mut example = None;
             for targets in targets.chunks(network.appetite()) {
                 let frames: Vec<_> = targets
@@ -102,17 +103,24 @@ impl Trainer {
                     .collect();
                 let images = network.run(&frames)?;
                 all.extend(
-                    images.iter().zip(targets).map(|(image, target)| scorer.of(image, &target.to_f32())),
+                    images.iter().zip(targets).map(|(made, target)| scorer.of(&made.image, &target.to_f32())),
+                );
+                linear.extend(
+                    images
+                        .iter()
+                        .zip(targets)
+                        .filter_map(|(made, target)| Some(pcc(made.linear.as_ref()?, &target.to_f32()))),
                 );
                 example.get_or_insert_with(|| {
-                    images[0].iter().map(|grey| (grey * 255.0).round() as u8).collect()
+                    images[0].image.iter().map(|grey| (grey * 255.0).round() as u8).collect()
                 });
                 task.advance(targets.len() as u64)?;
             }
             let Likeness { pcc, ssim, mse, .. } = Likeness::mean(&all);
             let spread = all.iter().map(|one| one.pcc).collect::<Moments>().standard_deviation();
             let pcc_error = spread.unwrap_or(0.0) / (all.len() as f64).sqrt();
-            Ok(Scores { pcc, pcc_error, ssim, mse, example: example.unwrap_or_default() })
+            let linear_pcc = (!linear.is_empty()).then(|| linear.iter().sum::<f64>() / linear.len() as f64);
+            Ok(Scores { pcc, pcc_error, ssim, mse, linear_pcc, example: example.unwrap_or_default() })
         };
         self.plan.shifts_um.iter().map(at_shift).collect()
     }

@@ -94,6 +94,13 @@ fn speckle_model(model: &goldeye_speckle::Model) -> Description {
         ("Format", vec![format_of("speckle model", &card.origin)]),
         ("Id", vec![model.id().into()]),
         ("Network", vec![format!("{}; {} parameters", card.preset, model.parameters())]),
+        (
+            "Linear",
+            card.linear
+                .iter()
+                .map(|linear| format!("from {} to {}", size(linear.seen), size([linear.side; 2])))
+                .collect(),
+        ),
         ("Frames", [size(card.frame)].into_iter().chain(crop).collect()),
         ("Objects", vec![size(card.object)]),
     ];

@@ -10,7 +10,7 @@ use goldeye_speckle::{Images, Model};
 #[command(about = None, long_about = None)]
 pub struct PairArgs {
     /// A folder with `speckles` and `objects` in it, as `speckle simulate` writes, or the frames themselves. Images
-    /// come as a folder of PNG, TIFF or BMP files, a TIFF file of many pages, or an .npy file
+    /// come as a folder of PNG, TIFF, BMP, .npy or .mat files, or as one TIFF, .npy, .mat or IDX file
     #[arg(value_name = "DATA", required_unless_present = "speckles", conflicts_with = "speckles")]
     data: Vec<PathBuf>,
     /// The frames, in place of DATA
@@ -20,11 +20,18 @@ pub struct PairArgs {
     /// arrays pair by order
     #[arg(long, visible_alias = "truth", value_name = "PATH")]
     objects: Vec<PathBuf>,
+    /// Pair by the number in each frame's name: frame N shows the first object, N+1 the second, and so on
+    #[arg(long, value_name = "N")]
+    numbered_from: Option<usize>,
 }
 
 impl PairArgs {
     pub fn open(&self) -> Result<Images> {
-        Ok(Images::open(if self.data.is_empty() { &self.speckles } else { &self.data }, &self.objects)?)
+        Ok(Images::open(
+            if self.data.is_empty() { &self.speckles } else { &self.data },
+            &self.objects,
+            self.numbered_from,
+        )?)
     }
 }
 

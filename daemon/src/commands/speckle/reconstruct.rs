@@ -13,8 +13,8 @@ use crate::{stdout, threads};
 
 /// Turns frames of speckle into images, and scores them if their objects are given.
 ///
-/// The folder gets images.npy, report.html and, with the objects, scores.csv. Each score stands beside that of the
-/// objects' mean image, which a model has to beat.
+/// The folder gets images.npy, report.html, doubts.csv and, with the objects, scores.csv. Each score stands beside those
+/// of the linear inverse and of the objects' mean image. A frame that is unlike the training frames is marked doubtful.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

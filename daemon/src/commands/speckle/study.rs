@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow};
 use clap::builder::PossibleValuesParser;
 use goldeye_lab::fitting::check_memory;
 use goldeye_options::thread_count;
+use goldeye_speckle::shifts;
+use goldeye_speckle::study::PRESETS;
 use goldeye_speckle::study::{Options, Run, usual_bench};
-use goldeye_speckle::{PRESETS, shifts};
 use goldeye_train::Device;
 
 use super::setup_args::SetupArgs;

@@ -1,4 +1,4 @@
-//! `goldeye speckle train`: from frames and their objects to a U-Net's weights file.
+//! `goldeye speckle train`: from frames and their objects to a weights file.
 
 use std::path::PathBuf;
 
@@ -19,17 +19,17 @@ use crate::commands::train::terminal::Terminal;
 use crate::progress::{self, say};
 use crate::{stdout, threads};
 
-/// Trains a U-Net to turn a frame of speckle into the object behind the diffuser.
+/// Trains a linear inverse and a U-Net to turn a frame of speckle into the object behind the diffuser.
 #[derive(Debug, clap::Args)]
 #[command(
     mut_arg("seed", |arg| arg.help("Fixes the initial weights and the order of the pairs")),
-    mut_arg("epochs", |arg| arg.help("Passes over the pairs [default: for small 10, or up to 100 for few pairs; for paper 50]")),
-    mut_arg("batch", |arg| arg.help("Pairs for each update, over all threads [default: 32 for small, 8 for paper]")),
+    mut_arg("epochs", |arg| arg.help("Passes over the pairs [default: 10, or up to 100 for few pairs; for paper 50]")),
+    mut_arg("batch", |arg| arg.help("Pairs for each update, over all threads [default: 16; 32 for small, 8 for paper]")),
     mut_arg("group", |arg| arg.help(
-        "Pairs that one thread normalises together; it divides the batch [default: up to 16 for small, 4 for paper]"
+        "Pairs that one thread normalises together; it divides the batch [default: up to 8; 16 for small, 4 for paper]"
     )),
-    mut_arg("learning_rate", |arg| arg.help("AdamW's highest rate [default: 0.004 for small, 0.0002 for paper]")),
-    mut_arg("weight_decay", |arg| arg.help("[default: 0.3 for small, 0 for paper]")),
+    mut_arg("learning_rate", |arg| arg.help("AdamW's highest rate [default: 0.006; 0.004 for small, 0.0002 for paper]")),
+    mut_arg("weight_decay", |arg| arg.help("[default: 0.1; 0.3 for small, 0 for paper]")),
     mut_arg("validation", |arg| arg.help("Hold out whole objects, until they have N pairs [default: a tenth of the objects, from 20 to 500]"))
 )]
 pub struct Args {
@@ -55,14 +55,15 @@ pub struct Args {
     /// Threads to work on [default: all cores]
     #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<u16>,
-    /// `small` learns in minutes on a CPU; `paper` is the paper's network and schedule at 256x256
-    #[arg(long, default_value = PRESETS[0], value_parser = PossibleValuesParser::new(PRESETS), help_heading = "Network")]
-    preset: String,
-    /// The side of the square to which frames are scaled [default: 32 for small, 256 for paper]
+    /// In `refined` a U-Net improves the linear inverse's estimate. In `small` it takes the frame itself; `paper` is the
+    /// paper's network and schedule at 256x256 [default: refined, or small for a side above 64]
+    #[arg(long, value_parser = PossibleValuesParser::new(PRESETS), help_heading = "Network")]
+    preset: Option<String>,
+    /// The side of the U-Net's square [default: the objects' up to 40, else 32; 32 for small, 256 for paper]
     #[arg(long, visible_alias = "size", value_name = "PIXELS", help_heading = "Network")]
     side: Option<usize>,
-    /// Each level's channels, down to the bridge; multiples of 16 are the fastest [default: 16,32,64,128, and 256
-    /// for paper]
+    /// Each level's channels, down to the bridge; multiples of 16 are the fastest [default: 16,32,64; and 128
+    /// for small, and 256 for paper]
     #[arg(long, value_name = "N,N,..", value_delimiter = ',', help_heading = "Network")]
     widths: Vec<usize>,
     /// Use only the central square of each frame, with this side [default: the whole frame]
@@ -71,7 +72,7 @@ pub struct Args {
     #[command(flatten)]
     optimiser: OptimiserArgs,
     /// `cosine` warms up and decays to 0. `plateau` divides the rate by 10 after 5 flat epochs, and stops after 10
-    /// [default: cosine for small, plateau for paper]
+    /// [default: cosine; plateau for paper]
     #[arg(long, value_parser = PossibleValuesParser::new(["cosine", "plateau"]).try_map(|name| name.parse::<Schedule>()))]
     schedule: Option<Schedule>,
 }
@@ -85,7 +86,7 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
     let parent = args.model.as_deref().map(pair_args::model).transpose()?;
     let images = args.pairs.open()?;
     let options = CardOptions {
-        preset: Some(args.preset.clone()),
+        preset: args.preset.clone(),
         side: args.side,
         widths: Some(args.widths.clone()).filter(|widths| !widths.is_empty()),
         crop: args.crop,
@@ -109,7 +110,9 @@ fn train(args: &Args, ranks: &dyn Ranks) -> Result<()> {
             images.count(),
             if images.are_simulated() { "simulated " } else { "" },
             size_text(card.frame),
-            size_text([card.network.side; 2]),
+            size_text(
+                card.linear.filter(|_| card.refines()).map_or([card.network.side; 2], |linear| linear.seen)
+            ),
             size_text(card.object),
         );
     }

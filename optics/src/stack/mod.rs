@@ -1,16 +1,20 @@
 //! Stacks of grey images of one size, read one at a time so that a stack may be larger than memory.
 
+mod matlab;
+
 use std::fs::File;
-use std::io::{self, BufReader, Seek};
+use std::io::{BufReader, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use flate2::read::MultiGzDecoder;
 use image::ImageFormat;
 use npyz::{DType, Deserialize, NpyHeader, TypeRead};
 use tiff::decoder::{Decoder, DecodingResult};
 
-use crate::targets::arrays::{Layout, by_value_type};
+use self::matlab::Variable;
+use crate::targets::arrays::{self, Layout, by_value_type};
 use crate::targets::{Fault, MAX_BYTES, MAX_SIDE, MAX_TARGETS, pictures};
 
 /// An image, or a stack of them, that could not be read.
@@ -21,7 +25,8 @@ pub struct StackError {
     fault: Fault,
 }
 
-/// A folder of pictures, one picture, the pages of a TIFF file, or an `.npy` array. It holds at least one image.
+/// A folder of pictures or arrays, one picture, the pages of a TIFF file, or an array in an `.npy`, `.mat` or IDX file.
+/// It holds at least one image.
 pub struct Stack {
     path: PathBuf,
     count: usize,
@@ -31,6 +36,7 @@ pub struct Stack {
 
 enum Store {
     Pictures(Vec<PathBuf>),
+    Arrays(Vec<PathBuf>),
     Pages(Box<Mutex<Decoder<BufReader<File>>>>),
     Array(Array),
 }
@@ -63,7 +69,7 @@ impl Stack {
 
     /// The file of each image, if each has its own.
     pub fn files(&self) -> Option<&[PathBuf]> {
-        if let Store::Pictures(paths) = &self.store { Some(paths) } else { None }
+        if let Store::Pictures(paths) | Store::Arrays(paths) = &self.store { Some(paths) } else { None }
     }
 
     /// What a message calls an image.
@@ -95,9 +101,13 @@ impl Store {
     fn open(path: &Path) -> Result<(Self, usize), Fault> {
         let (store, count) = match ImageFormat::from_path(path) {
             _ if path.is_dir() => {
-                let paths = pictures::list(path)?;
-                let count = paths.len();
-                (Self::Pictures(paths), count)
+                let pictures = pictures::list(path)?;
+                let arrays =
+                    pictures::list_of(path, |path| has_extension(path, "npy") || has_extension(path, "mat"))?;
+                match pictures.len() {
+                    count if count >= arrays.len() => (Self::Pictures(pictures), count),
+                    _ => (Self::Arrays(arrays.clone()), arrays.len()),
+                }
             }
             Ok(ImageFormat::Tiff) => Self::open_tiff(path)?,
             Ok(_) => (Self::Pictures(vec![path.into()]), 1),
@@ -133,8 +143,16 @@ impl Store {
             }
             Self::Pages(decoder) => page(&mut decoder.lock().unwrap_or_else(PoisonError::into_inner), index),
             Self::Array(array) => array.read(index),
+            Self::Arrays(paths) => match Array::open(&paths[index])? {
+                array if array.layout.shape[0] == 1 => array.read(0),
+                array => Err(Fault::Several(array.layout.shape[0])),
+            },
         }
     }
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 fn share(level: u16) -> f32 {
@@ -160,44 +178,82 @@ fn page(decoder: &mut Decoder<BufReader<File>>, index: usize) -> Result<Image, F
 }
 
 struct Array {
-    file: File,
-    /// Where the values begin.
-    start: u64,
     kind: DType,
     layout: Layout,
-    /// All the values, if they are in Fortran's order: each image is then spread over the whole file.
-    whole: Option<Vec<u8>>,
+    values: Values,
+}
+
+enum Values {
+    /// From this place in a file on, image by image.
+    InFile(File, u64),
+    /// If the file is compressed, or each image is spread over all of it.
+    Whole(Vec<u8>),
 }
 
 impl Array {
     fn open(path: &Path) -> Result<Self, Fault> {
-        let mut file = File::open(path)?;
-        let mut magic = [0; 6];
-        if file.read_exact_at(&mut magic, 0).is_err() || magic != *b"\x93NUMPY" {
-            return Err(Fault::NotImages);
+        let named = path.to_str().filter(|_| !path.exists()).and_then(|path| path.rsplit_once(':'));
+        if let Some((file, name)) = named.filter(|(file, _)| has_extension(Path::new(file), "mat")) {
+            return Self::of_matlab(Variable::read(Path::new(file), Some(name))?);
         }
-        let header = NpyHeader::from_reader(&mut file).map_err(Fault::Header)?;
-        let layout = Layout::new(header.shape(), header.strides())?;
-        let kind = header.dtype();
-        let start = file.stream_position()?;
-        let [count, height, width] = layout.shape;
-        let length = ((count * height * width) as u64).saturating_mul(kind.num_bytes().unwrap_or(0) as u64);
-        if file.metadata()?.len() - start < length {
-            return Err(Fault::Cut);
+        let file = File::open(path)?;
+        let mut start = [0; 6];
+        file.read_exact_at(&mut start, 0).map_err(|_| Fault::NotImages)?;
+        match &start[..] {
+            b"\x93NUMPY" => Self::of_npy(file),
+            matlab::SIGNATURE => Self::of_matlab(Variable::read(path, None)?),
+            [0x1F, 0x8B, ..] => Self::of_idx(MultiGzDecoder::new(file)),
+            _ => Self::of_idx(file),
         }
-        let mut array = Self { file, start, kind, layout, whole: None };
-        if count > 1 && array.layout.strides[0] != height * width {
-            if length > MAX_BYTES {
-                return Err(Fault::Interleaved);
-            }
-            array.whole = Some(array.bytes(0, length as usize)?);
-        }
-        Ok(array)
     }
 
-    fn bytes(&self, offset: usize, len: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; len];
-        self.file.read_exact_at(&mut bytes, self.start + offset as u64).map(|()| bytes)
+    fn whole(kind: &str, layout: Layout, bytes: Vec<u8>) -> Result<Self, Fault> {
+        let kind = DType::Plain(kind.parse().map_err(|_| Fault::ValueType(format!("{kind:?}")))?);
+        let array = Self { kind, layout, values: Values::Whole(vec![]) };
+        if (bytes.len() as u64) < array.length() {
+            Err(Fault::Cut)
+        } else {
+            Ok(Self { values: Values::Whole(bytes), ..array })
+        }
+    }
+
+    /// Of all the values, in bytes.
+    fn length(&self) -> u64 {
+        let [count, height, width] = self.layout.shape;
+        ((count * height * width) as u64).saturating_mul(self.kind.num_bytes().unwrap_or(0) as u64)
+    }
+
+    fn of_matlab(variable: Variable) -> Result<Self, Fault> {
+        Self::whole(&variable.kind, variable.layout()?, variable.bytes)
+    }
+
+    fn of_idx(mut file: impl Read) -> Result<Self, Fault> {
+        let mut start = [0; 4];
+        let (Ok(()), [0, 0, 8, dimensions]) = (file.read_exact(&mut start), start) else {
+            return Err(Fault::NotImages);
+        };
+        let (layout, bytes) = arrays::idx(file, dimensions)?;
+        Self::whole("|u1", layout, bytes)
+    }
+
+    fn of_npy(mut file: File) -> Result<Self, Fault> {
+        let header = NpyHeader::from_reader(&mut file).map_err(Fault::Header)?;
+        let layout = Layout::new(header.shape(), header.strides())?;
+        let [count, height, width] = layout.shape;
+        let array = Self { kind: header.dtype(), layout, values: Values::Whole(vec![]) };
+        let start = file.stream_position()?;
+        if file.metadata()?.len() - start < array.length() {
+            return Err(Fault::Cut);
+        }
+        if count <= 1 || array.layout.strides[0] == height * width {
+            return Ok(Self { values: Values::InFile(file, start), ..array });
+        }
+        if array.length() > MAX_BYTES {
+            return Err(Fault::Interleaved);
+        }
+        let mut bytes = vec![0; array.length() as usize];
+        file.read_exact(&mut bytes)?;
+        Ok(Self { values: Values::Whole(bytes), ..array })
     }
 
     fn read(&self, index: usize) -> Result<Image, Fault> {
@@ -209,9 +265,14 @@ impl Array {
             let reader = T::reader(&array.kind).map_err(|_| Fault::ValueType(array.kind.descr()))?;
             let [_, height, width] = array.layout.shape;
             let [a, b, c] = array.layout.strides.map(|stride| stride * size_of::<T>());
-            let bytes = match &array.whole {
-                Some(whole) => &whole[index * a..],
-                None => &array.bytes(index * a, height * width * size_of::<T>())?,
+            let mut own;
+            let bytes = match &array.values {
+                Values::Whole(whole) => &whole[index * a..],
+                Values::InFile(file, start) => {
+                    own = vec![0; height * width * size_of::<T>()];
+                    file.read_exact_at(&mut own, start + (index * a) as u64)?;
+                    &own
+                }
             };
             let mut pixels = vec![0.0; height * width];
             for (y, row) in pixels.chunks_exact_mut(width).enumerate() {
