@@ -1,4 +1,4 @@
-"""Writes the HDF5 files of columns and the AEDAT4 files beside it. Needs h5py, hdf5plugin, lz4 and zstandard."""
+"""Writes the HDF5 columns and AEDAT4 files beside it. Needs h5py, hdf5plugin, lz4 and zstandard."""
 
 import struct
 from collections.abc import Callable, Sequence
