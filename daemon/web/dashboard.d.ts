@@ -21,9 +21,10 @@ interface Clocked {
   clock: number;
 }
 
+type ImageKind = "image" | "result" | "measured" | "truth";
+
 /** A text message, or a binary one that has been decoded. */
-type StreamMessage =
-  Message | ({ type: "image" | "result" | "truth" } & Tile) | ({ type: "events" } & EventFrame);
+type StreamMessage = Message | ({ type: ImageKind } & Tile) | ({ type: "events" } & EventFrame);
 
 /** All that the page has heard of one segment. */
 interface HeardSegment extends Partial<Clocked> {
@@ -33,6 +34,8 @@ interface HeardSegment extends Partial<Clocked> {
   images: Tile[];
   /** The last image that showed a target, once the segment has closed. */
   result?: Tile;
+  /** The linear estimate, with no learnt prior. Not every model gives one. */
+  measured?: Tile;
   truth?: Tile;
   /** Set once the segment has closed. */
   summary?: Segment;

@@ -8,6 +8,7 @@ import { UNKNOWN, fixed, si } from "./format.js";
 /** @type {[string, (summary: Segment) => number | null | undefined, (value: number) => string][]} */
 const SEGMENT_FIGURES = [
   ["energy", ({ energy_j }) => energy_j, (value) => si(value, "J")],
+  ["expected-iou", ({ expected_iou }) => expected_iou, (value) => fixed(value, 2)],
   ["iou", ({ score }) => score?.iou, (value) => fixed(value, 2)],
   ["track-error", ({ score }) => score?.track_mm, (value) => `${fixed(value, 2)} mm`],
   ["ssim", ({ score }) => score?.scene_ssim, (value) => fixed(value, 3)],
@@ -47,7 +48,8 @@ export function renderFigures({ mode, history, segment }, status) {
       own || (values.length ? `mean of the last ${values.length}` : ""),
     );
   }
+  byId("expected-iou").classList.toggle("bad", isHeld && summaries[0]?.doubtful === true);
   const { drift, drifted } = (isHeld ? summaries[0] : status) ?? { drift: null, drifted: false };
-  show("drift", fixed(drift, 2), `${own || "now"}; alarm at 1`);
+  show("drift", fixed(drift, 2), own || "now; alarm at 1");
   byId("drift").classList.toggle("bad", drifted);
 }

@@ -78,6 +78,7 @@ export class History {
         if (message.number <= (this.edges.at(-1)?.number ?? -1)) return;
         return pushBounded(this.edges, { ...message, clock: this.#tick("edge", message.t_us) }, MAX_EDGES);
       case "truth":
+      case "measured":
       case "result":
         this.#segment(message.segment)[message.type] ??= message;
         return;

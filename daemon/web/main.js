@@ -6,7 +6,6 @@ import { startActions } from "./actions.js";
 import { setToken, token } from "./api.js";
 import { renderControls, startControls } from "./controls.js";
 import { byId, find, setText } from "./dom.js";
-import { DriftView } from "./drift.js";
 import { renderFigures } from "./figures.js";
 import { History } from "./history.js";
 import { Playback } from "./playback.js";
@@ -16,6 +15,7 @@ import { SetupView } from "./setup.js";
 import { renderFreshness, renderStatus } from "./status.js";
 import { Stream } from "./stream.js";
 import { Timeline } from "./timeline.js";
+import { TrustView } from "./trust.js";
 
 /** Events arrive 25 times a second; drawing more often would only take CPU from the daemon. */
 const FRAME_MS = 35;
@@ -25,7 +25,7 @@ const SLOWEST_FRAME_MS = 500;
 const THEME_KEY = "goldeye-theme";
 const VIEWS = ["live", "setup"];
 /** @type {Topic[]} Every view hears all of these, so that a visit to another one leaves no hole. */
-const RESULTS = ["status", "edges", "segments", "steps", "images"];
+const RESULTS = ["status", "edges", "segments", "steps", "images", "measured_images"];
 /** @type {Topic[]} A hidden tab does without these, which cost the daemon some work. */
 const PICTURES = ["events", "step_images", "setup"];
 
@@ -33,7 +33,7 @@ let past = new History();
 const playback = new Playback(past);
 const timeline = new Timeline("trigger", { x: "chart-x", y: "chart-y" });
 const segments = new Segments(playback);
-const drift = new DriftView();
+const trust = new TrustView();
 const setup = new SetupView();
 const stream = new Stream(receive);
 const modes = [...byId("modes").querySelectorAll("input")];
@@ -57,7 +57,7 @@ function receive(message) {
   renderStatus(past.status);
   renderControls(past.status);
   setup.renderControls(past.status);
-  if (view === "live" && !document.hidden) drift.render(past, past.status);
+  if (view === "live" && !document.hidden) trust.render(past, past.status);
 }
 
 /** @param {number} now */

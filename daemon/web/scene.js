@@ -148,7 +148,11 @@ export function renderScene(moment) {
   );
   // Until it closes, a segment has no verdict of its own.
   const { drifted = false, damaged = false } = step ? { ...history.status, ...step, ...segment.summary } : {};
-  setBadges("scene-marks", { drifted, damaged, unvalidated: step?.unvalidated ?? false });
+  // In real time a short segment is over for too brief a moment to show its own.
+  const rests =
+    mode !== "live" || history.status?.source.state !== "running" || ageUs(history, segment) > GLANCE_US;
+  const doubtful = rests && segment?.summary?.doubtful === true;
+  setBadges("scene-marks", { doubtful, drifted, damaged, unvalidated: step?.unvalidated ?? false });
   if (!model) return;
 
   const [left, top, across, down] = place(model.region, squareAround(model.region, MARGIN), width);

@@ -21,18 +21,21 @@ function describe(segment) {
   else parts.push(summary.model ? `${summary.steps} steps` : "no model", `${si(summary.events)} events`);
   if (summary?.score) parts.push(`IoU ${fixed(summary.score.iou, 2)}`);
   if (summary?.model && !summary.present) parts.push("no target");
+  if (summary?.expected_iou != null) parts.push(`expected IoU ${fixed(summary.expected_iou, 2)}`);
+  if (summary?.doubtful) parts.push("doubtful");
   if (summary?.drift != null) parts.push(`drift ${fixed(summary.drift, 2)}`);
   if (summary?.damaged) parts.push(`damaged: ${summary.damage.join(", ")}`);
   return parts.join(" · ");
 }
 
 /** The one word or number on a segment's card. @param {Segment} summary */
-function judge({ damaged, drifted, model, events, present, score }) {
+function judge({ damaged, doubtful, drifted, model, events, present, score, expected_iou }) {
   if (damaged) return "damaged";
+  if (doubtful) return "doubtful";
   if (drifted) return "drifted";
   if (!model) return si(events, "ev");
   if (!present) return "empty";
-  return score ? fixed(score.iou, 2) : "";
+  return score ? fixed(score.iou, 2) : expected_iou === null ? "" : `≈ ${fixed(expected_iou, 2)}`;
 }
 
 /**
@@ -53,10 +56,18 @@ function renderComparison(segment) {
   const summary = segment?.summary;
   const image = segment && (segment.result ?? imageAt(segment, restingIndex(segment)));
   paintTile(find("result", HTMLCanvasElement), image);
+  paintTile(find("measured", HTMLCanvasElement), segment?.measured);
   paintTile(find("truth", HTMLCanvasElement), segment?.truth, true);
   setText("comparison-note", segment ? `segment ${segment.number}` : "");
+  const expected = summary?.expected_iou;
+  setText("result-caption", expected == null ? "network" : `network · IoU ≈ ${fixed(expected, 2)}`);
+  setText(
+    "measured-caption",
+    summary?.present && !segment?.measured ? "this model measures none" : "measured",
+  );
   setText("truth-caption", summary?.score ? `truth · IoU ${fixed(summary.score.iou, 2)}` : "truth");
-  setBadges("comparison-marks", { drifted: summary?.drifted ?? false, damaged: summary?.damaged ?? false });
+  const { doubtful = false, drifted = false, damaged = false } = summary ?? {};
+  setBadges("comparison-marks", { doubtful, drifted, damaged });
 }
 
 export class Segments {
@@ -114,13 +125,13 @@ export class Segments {
   #renderRecent(moment) {
     const recent = moment.history.closed.slice(-RECENT_SEGMENTS);
     const current = watched(moment);
+    const knowsTruth = moment.history.status?.source.kind === "bench";
+    setText(
+      "recent-note",
+      knowsTruth ? "network, truth and IoU" : "network, measured image and expected IoU",
+    );
     const cards = children(byId("recent"), RECENT_SEGMENTS, () => {
-      const pictures = make(
-        "span",
-        { className: "pair" },
-        make("canvas"),
-        make("canvas", { className: "truth" }),
-      );
+      const pictures = make("span", { className: "pair" }, make("canvas"), make("canvas"));
       const card = make("button", { type: "button" }, pictures, make("span", {}, make("span"), make("b")));
       card.addEventListener("click", () => this.#playback.showSegment(Number(card.dataset.segment)));
       return card;
@@ -130,7 +141,7 @@ export class Segments {
       const summary = segment?.summary;
       const [name, verdict] = /** @type {HTMLElement[]} */ ([...captionIn(card).children]);
       paintTile(canvasIn(card), segment?.result);
-      paintTile(canvasIn(card, 1), segment?.truth, true);
+      paintTile(canvasIn(card, 1), knowsTruth ? segment?.truth : segment?.measured, knowsTruth);
       setText(name, segment ? `#${segment.number}` : "");
       setText(verdict, summary ? judge(summary) : "");
       card.dataset.segment = String(segment?.number ?? "");
@@ -138,6 +149,7 @@ export class Segments {
       card.toggleAttribute("disabled", !segment);
       card.classList.toggle("current", segment !== undefined && segment === current);
       card.classList.toggle("empty", summary?.present === false && summary.model !== null);
+      card.classList.toggle("doubtful", summary?.doubtful ?? false);
       card.classList.toggle("drifted", summary?.drifted ?? false);
       card.classList.toggle("damaged", summary?.damaged ?? false);
     });

@@ -95,6 +95,7 @@ export function renderStatus(status) {
     ["Lag", si(status.lag_ms / 1000, "s")],
     ["Thread load", `${fixed(100 * rates.load, 0)}%`],
     ["Segments", count(status.totals.segments)],
+    ["Doubtful images", count(status.totals.doubtful_segments)],
     ["Running for", duration(status.uptime_s)],
   ]);
 
@@ -107,10 +108,14 @@ export function renderStatus(status) {
  * @param {Model} model
  * @param {Status["activity"]} activity
  */
-function describeModel({ parameters, engine, simulated, medium }, { accumulates, multiply_accumulates }) {
+function describeModel(
+  { parameters, engine, simulated, medium, tile_size, grey_levels },
+  { accumulates, multiply_accumulates },
+) {
   return (
     `${si(parameters)} parameters on the ${engine} engine: ${si(accumulates)} accumulates and ` +
     `${si(multiply_accumulates)} multiply-accumulates a step. ` +
+    `Images of ${tile_size} × ${tile_size}${grey_levels > 2 ? ` in ${grey_levels} greys` : ""}. ` +
     `Trained on ${simulated ? "simulated" : "recorded"} data.${medium ? ` Medium: ${medium}.` : ""}`
   );
 }

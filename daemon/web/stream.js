@@ -3,6 +3,8 @@
 import { Refusal, Unauthorized, call, token } from "./api.js";
 
 const HEADER_BYTES = 32;
+/** @type {Record<number, ImageKind | undefined>} */
+const IMAGE_KINDS = { 1: "result", 2: "image", 3: "truth", 5: "measured" };
 const RETRY_MS = 1000;
 /** Status comes four times a second, so a link this quiet is dead even if the socket is open. */
 const SILENCE_MS = 4000;
@@ -21,14 +23,16 @@ function decodeBinary(buffer) {
     const pixels = new Uint16Array(buffer, HEADER_BYTES);
     return { type: "events", ...size, t_us, span_us: header.getUint32(28, true), pixels };
   }
-  if (kind > 4) return undefined;
-  return {
-    type: kind === 3 ? "truth" : kind === 1 ? "result" : "image",
-    ...size,
-    segment: Number(header.getBigUint64(8, true)),
-    step: header.getUint32(24, true),
-    values: new Float32Array(buffer, HEADER_BYTES),
-  };
+  const type = IMAGE_KINDS[kind];
+  return (
+    type && {
+      type,
+      ...size,
+      segment: Number(header.getBigUint64(8, true)),
+      step: header.getUint32(24, true),
+      values: new Float32Array(buffer, HEADER_BYTES),
+    }
+  );
 }
 
 /**

@@ -33,8 +33,50 @@ test("a changed medium raises the drift warning, with its remedy and history", a
   await shows(page, "#drift-badge", "Drift");
   await shows(page, "#warnings li", "record and train again");
   await shows(page, "#drift.bad", /^\d+\.\d\d$/);
-  await shows(page, "#recent .drifted", "drifted");
+  await shows(page, "#recent .drifted", /drifted|doubtful/);
   await glows(page, "#drift-chart canvas");
+});
+
+test("each segment shows its own expected IoU and doubt, beside its measured image", async (t) => {
+  // Shapes are not what the built-in model for digits has learnt.
+  const recording = simulate(t, "shapes.raw", ["--count", "12", "--targets", "shapes"]);
+  const page = await open(t, browser, (await serve(t, ["--source", recording, "--speed", "inf"])).url);
+  await page.locator("#recent button:enabled").nth(11).waitFor();
+  await shows(page, "#doubtful-note", /^[1-9]\d* of \d+ doubtful/);
+  await glows(page, "#expected-chart canvas");
+  const card = page.locator("#recent .doubtful").first();
+  const [, expected] = /expected IoU (0\.\d\d)/.exec(await card.getAttribute("title"));
+  await card.click();
+  await shows(page, "#expected-iou.bad", expected);
+  await shows(page, "#result-caption", expected);
+  for (const marks of ["#scene-marks", "#comparison-marks"]) await shows(page, marks, "doubtful");
+  await glows(page, "#measured");
+});
+
+test("a tile of 64 pixels is drawn whole, in its greys", async (t) => {
+  const page = await open(t, browser, (await serve(t, ["--source", "-"])).url);
+  const header = Buffer.alloc(32);
+  header.writeUInt16LE(64, 4);
+  header.writeUInt16LE(64, 6);
+  const ramp = Buffer.from(Float32Array.from({ length: 64 * 64 }, (_, at) => (at % 64) / 63).buffer);
+  // No built-in model has such a tile, so one segment is added to the daemon's stream.
+  await page.routeWebSocket(/\/ws/, (socket) => {
+    socket.connectToServer();
+    for (const kind of [1, 5]) socket.send(Buffer.concat([Buffer.of(kind), header.subarray(1), ramp]));
+    socket.send(JSON.stringify({ type: "segment", segment: 0, start_us: 0, end_us: 1, expected_iou: 0.5 }));
+  });
+  await page.reload();
+  for (const selector of ["#measured", "#result", "#recent canvas"]) {
+    await glows(page, selector);
+    const shades = await page
+      .locator(selector)
+      .first()
+      .evaluate((canvas) => {
+        const lastRow = canvas.getContext("2d").getImageData(0, 63, canvas.width, 1).data;
+        return new Set(new Uint32Array(lastRow.buffer)).size;
+      });
+    assert.equal(shades, 64, selector);
+  }
 });
 
 test("a segment with no target shows no image and no track", async (t) => {

@@ -30,7 +30,7 @@ test("Firefox shows the bench, holds a segment, sets a region, rolls back and re
   const daemon = await serve(t);
   await page.goto(daemon.url);
   await shows("#state", "Live");
-  for (const canvas of ["#events", "#scene", "#result", "#chart-x canvas"]) await glows(canvas);
+  for (const canvas of ["#events", "#scene", "#result", "#measured", "#chart-x canvas"]) await glows(canvas);
   await page.click("[value=paused]");
   await shows("#replay", "View paused");
   await page.click("#recent button:enabled");

@@ -21,7 +21,7 @@ import {
 const browser = await launchBrowser();
 after(() => browser.close());
 
-const PICTURES = "#events, #scene, #result, #strip canvas";
+const PICTURES = "#events, #scene, #result, #measured, #strip canvas";
 
 /** @param {Page} page */
 async function pause(page) {

@@ -1,14 +1,25 @@
-// The running model's drift score, segment by segment.
+// The running model's expected IoU and drift score, segment by segment.
 
 /** @import { History } from "./history.js" */
 
 import { axis, broken, chart, line } from "./charts.js";
-import { setText } from "./dom.js";
+import { colour, setText } from "./dom.js";
+import { count } from "./format.js";
 
 const ALARM = 1;
 
-export class DriftView {
-  #plot = chart("drift-chart", {
+export class TrustView {
+  #expected = chart("expected-chart", {
+    padding: [6, 14, 6, 0],
+    scales: { x: { time: false }, y: { range: [0, 1] } },
+    axes: [{ show: false }, axis({ size: 34, space: 18 })],
+    series: [
+      {},
+      line("accent", { width: 1.25 }),
+      line("bad", { paths: () => null, points: { show: true, size: 5, fill: () => colour("bad") } }),
+    ],
+  });
+  #drift = chart("drift-chart", {
     padding: [8, 14, 0, 0],
     scales: { x: { time: false }, y: { range: (_, __, high) => [0, Math.max(2 * ALARM, Math.ceil(high))] } },
     axes: [
@@ -36,7 +47,18 @@ export class DriftView {
       ({ segment }) => segment,
       (before, next) => next.segment === before.segment + 1,
     );
-    this.#plot.setData([xs, rows.map(() => ALARM), rows.map((row) => row?.drift ?? null)]);
+    this.#expected.setData([
+      xs,
+      rows.map((row) => row?.expected_iou ?? null),
+      rows.map((row) => (row?.doubtful ? row.expected_iou : null)),
+    ]);
+    const judged = own.filter((summary) => summary.expected_iou !== null);
+    const doubtful = judged.filter((summary) => summary.doubtful).length;
+    setText(
+      "doubtful-note",
+      judged.length ? `${count(doubtful)} of ${count(judged.length)} doubtful` : "no estimate yet",
+    );
+    this.#drift.setData([xs, rows.map(() => ALARM), rows.map((row) => row?.drift ?? null)]);
   }
 }
 
