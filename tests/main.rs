@@ -19,6 +19,7 @@ mod speckle_optics;
 mod speckle_training;
 mod stream;
 mod swap;
+mod teach;
 mod tiles;
 mod train;
 mod trust;

@@ -14,4 +14,5 @@ mod recording_args;
 mod service;
 mod stdout;
 mod sync;
+mod teach;
 mod threads;

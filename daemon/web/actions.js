@@ -6,11 +6,11 @@ import { byId, setText } from "./dom.js";
 
 const OUTCOME_MS = 6000;
 
-/** @type {(status: Status) => void} */
-let showStatus = () => {};
+/** @type {(status: Status) => Promise<void>} */
+let showStatus = async () => {};
 let outcomeTimer = 0;
 
-/** @param {(status: Status) => void} onStatus */
+/** @param {(status: Status) => Promise<void>} onStatus */
 export function startActions(onStatus) {
   showStatus = onStatus;
   byId("dismiss").addEventListener("click", () => setText("outcome-text", ""));
@@ -32,7 +32,7 @@ export async function attempt(control, action) {
     (answer) => answer.json(),
     () => undefined,
   );
-  if (status) showStatus(status);
+  if (status) await showStatus(status);
   control.ariaBusy = null;
 
   const outcome = byId("outcome");

@@ -55,12 +55,14 @@ export async function put(path, body) {
 }
 
 /**
- * Saves what the daemon sends as a file. A plain link could not carry the token.
+ * Saves what the daemon sends as a file. A link streams it to the disk, but cannot carry a token.
  * @param {string} path
  * @param {string} name
  */
 export async function save(path, name) {
-  const href = URL.createObjectURL(await (await call(path)).blob());
+  const answer = await call(path);
+  const href = token() ? URL.createObjectURL(await answer.blob()) : path;
+  if (!answer.bodyUsed) await answer.body?.cancel();
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   return `Saving ${name}.`;

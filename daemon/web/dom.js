@@ -66,6 +66,15 @@ export function setRows(id, rows) {
 }
 
 /**
+ * Fills a list with items of text.
+ * @param {string} id
+ * @param {string[]} texts
+ */
+export function setItems(id, texts) {
+  children(byId(id), texts.length, () => make("li")).forEach((item, at) => setText(item, texts[at]));
+}
+
+/**
  * Shows a badge for each word that holds.
  * @param {string} id
  * @param {Record<string, boolean>} words

@@ -41,6 +41,11 @@ export function duration(seconds) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
+/** Minutes and seconds, as "2:05". @param {number} seconds */
+export function clock(seconds) {
+  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+}
+
 /** @param {Region} region */
 export function describeRegion({ x, y, width, height }) {
   return `${width} × ${height} px at (${x}, ${y})`;

@@ -8,6 +8,8 @@ const MAX_EDGES = 4096;
 const MAX_FRAMES = 150;
 const MAX_FRAME_BYTES = 32e6;
 const MAX_SUMMED_FRAMES = 25;
+/** The events of a marker's last flash have died down this many frames before its target. */
+const DARK_FRAMES = 3;
 const MAX_SUMMARIES = 3600;
 const MAX_MODELS = 32;
 const MAX_RATES = 64;
@@ -63,6 +65,18 @@ export class History {
   modelOf({ steps, summary }) {
     const id = steps[0]?.model ?? summary?.model;
     return this.#models.find((model) => model.id === id);
+  }
+
+  /**
+   * The length of a segment's steps. Between markers they follow the screen, and not the model.
+   * @param {HeardSegment} segment
+   */
+  binUsOf(segment) {
+    const first = segment.steps[0];
+    const last = segment.steps[segment.steps.length - 1];
+    return first === last
+      ? this.modelOf(segment)?.bin_us
+      : (last.t_us - first.t_us) / (last.step - first.step);
   }
 
   /** @param {StreamMessage} message */
@@ -121,7 +135,7 @@ export class History {
   /**
    * The frames from a segment's first bin up to one of its steps. Their sum is the blob.
    * There are none if the sum would mislead: a frame is missing, or one reaches into a neighbouring segment's
-   * burst of events.
+   * burst of events, or a marker's.
    * @param {HeardSegment} segment
    * @param {number} index Of the step.
    * @param {number} bin_us
@@ -132,6 +146,9 @@ export class History {
     if (!first) return [];
     const before = this.segments.findLast((it) => it.clock === clock && it.number < segment.number)?.summary;
     if (before && first.t_us - first.span_us < before.end_us + bin_us) return [];
+    const isMarked = (summary ?? before)?.marker !== undefined || (this.status?.display.shown ?? 0) > 0;
+    const reachUs = steps[0].t_us - bin_us - (first.t_us - first.span_us);
+    if (isMarked && reachUs > DARK_FRAMES * bin_us) return [];
     if (summary && first.t_us > summary.end_us) return [];
     const untilUs = Math.max(first.t_us, steps[index].t_us);
     const frames = this.frames.filter(

@@ -14,6 +14,7 @@ import { RECENT_SEGMENTS, Segments } from "./segments.js";
 import { SetupView } from "./setup.js";
 import { renderFreshness, renderStatus } from "./status.js";
 import { Stream } from "./stream.js";
+import { TeachView } from "./teach.js";
 import { Timeline } from "./timeline.js";
 import { TrustView } from "./trust.js";
 
@@ -23,7 +24,7 @@ const FRAME_MS = 35;
 const DRAWING_SHARE = 0.4;
 const SLOWEST_FRAME_MS = 500;
 const THEME_KEY = "goldeye-theme";
-const VIEWS = ["live", "setup"];
+const VIEWS = ["live", "setup", "teach"];
 /** @type {Topic[]} Every view hears all of these, so that a visit to another one leaves no hole. */
 const RESULTS = ["status", "edges", "segments", "steps", "images", "measured_images"];
 /** @type {Topic[]} A hidden tab does without these, which cost the daemon some work. */
@@ -35,6 +36,7 @@ const timeline = new Timeline("trigger", { x: "chart-x", y: "chart-y" });
 const segments = new Segments(playback);
 const trust = new TrustView();
 const setup = new SetupView();
+const teach = new TeachView();
 const stream = new Stream(receive);
 const modes = [...byId("modes").querySelectorAll("input")];
 
@@ -77,6 +79,7 @@ function draw(now) {
   if (!status || !(changed || moment.mode === "slow")) return;
   changed = false;
   if (view === "setup") return setup.render(past, status);
+  if (view === "teach") return teach.render(past, status);
 
   for (const input of modes) input.checked = input.value === moment.mode;
   byId("replay").hidden = moment.mode === "live";
@@ -131,7 +134,10 @@ addEventListener("hashchange", () => {
 });
 document.addEventListener("visibilitychange", subscribe);
 
-startActions((status) => receive({ type: "status", ...status }));
+startActions(async (status) => {
+  receive({ type: "status", ...status });
+  if (view === "teach") await teach.refresh();
+});
 startControls();
 applyTheme();
 route();

@@ -12,6 +12,17 @@ biases_unlike_model: Array<string>,
 /** The hardware region. Null is the whole sensor. */
 region: Region | null, };
 
+/** Means over targets that the lesson did not learn from. */
+type CheckScores = {
+/** A hash of the weights. */
+model: string, targets: number, iou: number,
+/** The ends of its 95% interval. */
+iou_interval: [number, number] | null,
+/** The IoU of always answering with the mean of these targets. */
+mean_image_iou: number, tile_ssim: number,
+/** The mean distance from the true position. */
+track_pixels: number | null, warnings: Array<string>, };
+
 /** A reason not to trust a segment. */
 type Damage = "shed" | "lost" | "skipped" | "reset" | "clock" | "trigger" | "cut";
 
@@ -52,6 +63,9 @@ number: number, t_us: number,
 /** The id in the camera's stream. The main input is usually 0. */
 channel: number, rising: boolean, };
 
+/** One of the first check targets. Each image is a square of values from 0 to 255, row by row. */
+type Example = { truth: Array<number>, taught: Array<number>, running: Array<number> | null, };
+
 type Figure = "nothing" | "dot" | "target";
 
 /** Events in the region under study, by their time since the last opening edge, summed over the last few whole cycles
@@ -65,6 +79,48 @@ type HotPixel = { x: number, y: number, events_per_s: number, };
 type Layer = { name: string,
 /** The share of its neurons that fire in a step. */
 rate: number, };
+
+/** One way from targets to a model. */
+type Lesson = { number: number, started_unix_s: number,
+/** The time that it has worked, up to its present stage. */
+took_s: number, plan: LessonPlan,
+/** It was shown on the virtual bench. */
+simulated: boolean,
+/** What it is doing, or was doing when it stopped. */
+stage: LessonStage,
+/** Why it stopped before it was ready. */
+stopped: string | null,
+/** Whether it has stopped, and has kept enough to go on. */
+can_resume: boolean,
+/** What was found on the way, as the commands print it. */
+notes: Array<string>,
+/** The new model on the check targets, once it is ready. */
+taught: CheckScores | null,
+/** The model that ran at that time, on the same. Null if none ran, or if a note says why it has no scores. */
+running: CheckScores | null, files: Array<LessonFile>, };
+
+type LessonFile = { part: LessonPart,
+/** What to save it as. */
+name: string, bytes: number, };
+
+type LessonParent = "transmission" | "general" | "running";
+
+type LessonPart = "recording" | "dataset" | "parent" | "model" | "report" | "running_report";
+
+/** The body of `POST /api/teach/lessons`. Every field has a default, but `field_mm` for a camera. */
+type LessonPlan = { targets: TargetSet,
+/** How many targets to learn from. A fifth as many others, and at least 20, are shown to check the model on. */
+count: number,
+/** The model to start from. By default `transmission` for digits, and otherwise `general`. */
+parent: LessonParent | null,
+/** The side of the display page's square, where it meets the medium. The virtual bench knows its own. */
+field_mm: number | null,
+/** A note on the medium, which is kept in the weights file. */
+medium: string | null,
+/** Fixes the choice of targets, and their paths. */
+seed: number, };
+
+type LessonStage = "showing" | "binning" | "fitting" | "scoring" | "ready";
 
 /** Since the daemon started. */
 type Losses = {
@@ -280,6 +336,8 @@ lag_ms: number, losses: Losses, activity: Activity,
 camera: Camera | null, recording: Recording, display: Display,
 /** The region that `setup` messages describe. Null until the stream has started. */
 setup_region: Region | null,
+/** Null unless a lesson is at work. */
+teaching: Teaching | null,
 /** Open websockets. */
 clients: number,
 /** Sentences for the operator, each with its remedy. */
@@ -310,6 +368,10 @@ model: string,
 /** Where the target really is. Only the virtual bench knows. */
 truth?: Point | null, };
 
+type StoredRecording = { number: number, name: string,
+/** With the settings beside it. */
+bytes: number, };
+
 /** The answer to a swap or a rollback, sent once the model is running. */
 type Swap = {
 /** The running model's hash. */
@@ -321,6 +383,24 @@ first_segment: number,
 /** Whether it will still be the model when the same command starts again. */
 persisted: boolean, };
 
+type TargetSet = "digits" | "shapes" | "uploaded";
+
+/** The answer to `GET /api/teach`: all that is stored. */
+type Teach = {
+/** The newest first. */
+lessons: Array<Lesson>, uploaded: Upload | null,
+/** Those of `PUT /api/recording`, the newest first. They do not count towards `used_bytes`. */
+recordings: Array<StoredRecording>,
+/** Where the lessons and the uploaded targets are, on the daemon's machine. */
+folder: string, used_bytes: number, max_bytes: number, };
+
+/** How far the lesson at work is. */
+type Teaching = { lesson: number, stage: LessonStage,
+/** The part of the stage in hand, and how much of it is done. */
+task: string, done: number, total: number | null, elapsed_s: number,
+/** An estimate, for the whole lesson. */
+left_s: number, };
+
 /** Over the last 10 to 20 seconds in which steps ran. All zero before the first step. */
 type Timing = { p50_ms: number, p99_ms: number, max_ms: number, };
 
@@ -329,3 +409,8 @@ type Topic = "steps" | "segments" | "images" | "measured_images" | "step_images"
 
 /** Since the daemon started. */
 type Totals = { events: number, bytes: number, edges: number, steps: number, segments: number, drifted_segments: number, doubtful_segments: number, swaps: number, resets: number, };
+
+/** The targets that were last uploaded. */
+type Upload = { name: string,
+/** Those that differ, and are not blank. */
+targets: number, };

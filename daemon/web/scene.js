@@ -57,15 +57,15 @@ function place(area, view, side) {
 function chooseFrames({ mode, history, segment, index }) {
   const latest = history.frames.at(-1);
   const step = segment?.steps[index];
-  const model = segment && history.modelOf(segment);
+  const binUs = segment && history.binUsOf(segment);
   // Once the edges stop coming, the last blob must give way to what the camera sees now.
   const isCurrent = mode !== "live" || ageUs(history, segment) < GLANCE_US;
-  if (summed.checked && model && step && isCurrent) {
-    let frames = history.framesSinceEdge(segment, index, model.bin_us);
+  if (summed.checked && binUs && step && isCurrent) {
+    let frames = history.framesSinceEdge(segment, index, binUs);
     // A segment's first steps arrive before its first frame.
     const before = history.closed.at(-1);
-    if (mode === "live" && before && (latest?.t_us ?? 0) <= segment.steps[0].t_us - model.bin_us) {
-      frames = history.framesSinceEdge(before, before.steps.length - 1, model.bin_us);
+    if (mode === "live" && before && (latest?.t_us ?? 0) <= segment.steps[0].t_us - binUs) {
+      frames = history.framesSinceEdge(before, before.steps.length - 1, binUs);
     }
     if (frames.length) return [frames, "summed since the edge"];
   }

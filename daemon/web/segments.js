@@ -19,12 +19,19 @@ function describe(segment) {
   const parts = [`segment ${segment.number}`];
   if (!summary) parts.push("not over yet");
   else parts.push(summary.model ? `${summary.steps} steps` : "no model", `${si(summary.events)} events`);
-  if (summary?.score) parts.push(`IoU ${fixed(summary.score.iou, 2)}`);
+  if (summary?.damaged) parts.push(`damaged: ${summary.damage.join(", ")}`);
   if (summary?.model && !summary.present) parts.push("no target");
+  if (summary?.drift != null) parts.push(`drift ${fixed(summary.drift, 2)}`);
+  return parts.join(" · ");
+}
+
+/** With the scores that a segment on show has under its pictures. @param {HeardSegment} segment */
+function describeFully(segment) {
+  const { summary } = segment;
+  const parts = [describe(segment)];
+  if (summary?.score) parts.push(`IoU ${fixed(summary.score.iou, 2)}`);
   if (summary?.expected_iou != null) parts.push(`expected IoU ${fixed(summary.expected_iou, 2)}`);
   if (summary?.doubtful) parts.push("doubtful");
-  if (summary?.drift != null) parts.push(`drift ${fixed(summary.drift, 2)}`);
-  if (summary?.damaged) parts.push(`damaged: ${summary.damage.join(", ")}`);
   return parts.join(" · ");
 }
 
@@ -60,7 +67,7 @@ function renderComparison(segment) {
   paintTile(find("truth", HTMLCanvasElement), segment?.truth, true);
   setText("comparison-note", segment ? `segment ${segment.number}` : "");
   const expected = summary?.expected_iou;
-  setText("result-caption", expected == null ? "network" : `network · IoU ≈ ${fixed(expected, 2)}`);
+  setText("result-caption", expected == null ? "network" : `network · IoU\u00a0≈\u00a0${fixed(expected, 2)}`);
   setText(
     "measured-caption",
     summary?.present && !segment?.measured ? "this model measures none" : "measured",
@@ -93,6 +100,7 @@ export class Segments {
    */
   #renderStrip(moment, segment) {
     const model = segment && moment.history.modelOf(segment);
+    const binUs = segment && moment.history.binUsOf(segment);
     const steps = segment?.steps ?? [];
     const shown = moment.mode === "live" ? steps.length - 1 : moment.index;
     const total = Math.max(steps.length, segment?.summary ? 0 : (model?.steps ?? STRIP_TILES));
@@ -108,7 +116,7 @@ export class Segments {
       // Images that a slow page missed stay blank, unless a neighbour lies within the same tile.
       const image = segment && imageAt(segment, index);
       paintTile(canvasIn(tile), image && image.step > step - stride ? image : undefined);
-      setText(captionIn(tile), model && step != null ? si(((step + 1) * model.bin_us) / 1e6, "s") : "");
+      setText(captionIn(tile), binUs && step != null ? si(((step + 1) * binUs) / 1e6, "s") : "");
       tile.dataset.index = String(index);
       tile.classList.toggle("later", index - stride >= shown);
       tile.classList.toggle("current", moment.mode !== "live" && index >= shown && index - stride < shown);
@@ -145,7 +153,7 @@ export class Segments {
       setText(name, segment ? `#${segment.number}` : "");
       setText(verdict, summary ? judge(summary) : "");
       card.dataset.segment = String(segment?.number ?? "");
-      card.title = card.ariaLabel = describe(segment) || "no segment yet";
+      card.title = card.ariaLabel = segment ? describeFully(segment) : "no segment yet";
       card.toggleAttribute("disabled", !segment);
       card.classList.toggle("current", segment !== undefined && segment === current);
       card.classList.toggle("empty", summary?.present === false && summary.model !== null);

@@ -6,7 +6,7 @@ import { onUse } from "./actions.js";
 import { put } from "./api.js";
 import { axis, broken, chart, line } from "./charts.js";
 import { byId, colour, find, setRows, setText } from "./dom.js";
-import { count, describeRegion, si } from "./format.js";
+import { UNKNOWN, count, describeRegion, si } from "./format.js";
 import { paintEvents, surface } from "./paint.js";
 import { RegionEditor, placeBox } from "./region.js";
 import { Timeline } from "./timeline.js";
@@ -42,6 +42,21 @@ function polarityChart(id, label, x, paths) {
     series: [{}, series("off"), series("on")],
   });
   return (xs, on, off) => plot.setData([xs, off.map((value) => value && -value), on]);
+}
+
+/** @param {DisplayTiming | undefined} timing */
+function renderTiming(timing) {
+  const ms = (/** @type {number | null | undefined} */ us) =>
+    us == null ? UNKNOWN : `${Number((us / 1000).toFixed(2))} ms`;
+  setText("timing-delay", ms(timing?.delay_us));
+  setText("timing-frame", ms(timing?.frame_us));
+  setText(
+    "timing-line",
+    timing?.period_us
+      ? `${si((timing.width_us ?? NaN) / 1e6, "s")} of ${si(timing.period_us / 1e6, "s")}`
+      : UNKNOWN,
+  );
+  setText("timing-pattern", `${timing?.trigger ?? UNKNOWN}${timing?.inverted ? ", inverted" : ""}`);
 }
 
 export class SetupView {
@@ -105,6 +120,7 @@ export class SetupView {
       this.#drawn = inputs;
       this.#renderRates(history);
       this.#renderHistogram(history.setup);
+      renderTiming(history.setup?.timing);
     }
 
     const { pen, width, height } = surface(find("sensor", HTMLCanvasElement));

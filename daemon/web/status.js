@@ -2,7 +2,7 @@
 
 /** @import { Stream } from "./stream.js" */
 
-import { byId, children, make, setRows, setText } from "./dom.js";
+import { byId, children, make, setItems, setRows, setText } from "./dom.js";
 import { count, describeRegion, duration, fixed, shortId, si } from "./format.js";
 
 const STALE_S = 2;
@@ -68,6 +68,7 @@ export function renderStatus(status) {
   byId("simulated").hidden = !source.simulated;
   byId("unvalidated").hidden = !status.unvalidated;
   byId("recording-badge").hidden = !status.recording.on;
+  byId("teaching-badge").hidden = !status.teaching;
   byId("biases-badge").hidden = !status.camera?.biases_unlike_model.length;
   byId("drift-badge").hidden = !status.drifted;
   const limit = status.camera?.region;
@@ -79,9 +80,7 @@ export function renderStatus(status) {
     source.sensor ? `${source.name} · ${source.sensor.width} × ${source.sensor.height}` : source.name,
   );
   const warnings = status.warnings.filter((warning) => warning !== source.error);
-  children(byId("warnings"), warnings.length, () => make("li")).forEach((item, at) =>
-    setText(item, warnings[at]),
-  );
+  setItems("warnings", warnings);
 
   const rows = setRows(
     "losses",

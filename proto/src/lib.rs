@@ -8,6 +8,7 @@ mod control;
 mod display;
 mod message;
 mod status;
+mod teach;
 #[cfg(test)]
 mod typescript;
 
@@ -15,6 +16,7 @@ pub use control::*;
 pub use display::*;
 pub use message::*;
 pub use status::*;
+pub use teach::*;
 
 /// The version of the messages and bodies in this crate. Added fields do not change it.
 pub const PROTOCOL: u32 = 1;

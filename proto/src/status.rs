@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Camera, Recording};
+use crate::{Camera, Recording, Teaching};
 
 /// Everything about the running daemon.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -54,6 +54,9 @@ pub struct Status {
     /// The region that `setup` messages describe. Null until the stream has started.
     #[serde(default)]
     pub setup_region: Option<Region>,
+    /// Null unless a lesson is at work.
+    #[serde(default)]
+    pub teaching: Option<Teaching>,
     /// Open websockets.
     pub clients: usize,
     /// Sentences for the operator, each with its remedy.

@@ -36,6 +36,8 @@ fn the_dashboards_types_are_current() {
     let mut declarations = Declarations { config, by_name: BTreeMap::new() };
     declarations.visit::<Message>();
     declarations.visit::<Swap>();
+    declarations.visit::<crate::Teach>();
+    declarations.visit::<crate::Example>();
     declarations.visit::<PlayerReport>();
     declarations.visit::<PlayerOrder>();
     let mut text = format!("// Generated from proto/ by `{UPDATE}`.\n");

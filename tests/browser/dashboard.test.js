@@ -232,3 +232,20 @@ test("a daemon with a token asks for it", async (t) => {
   await shows(linked, "#state", "Live");
   assert.equal(linked.url(), url);
 });
+
+test("a slow display gives a steady chart and its timing as numbers, and only hot pixels are ringed", async (t) => {
+  const slow = ["--frames", "10", "--gap-frames", "10", "--frame-us", "100000", "--lead-us", "30000"];
+  const page = await open(t, browser, `${(await serve(t, [...slow, "--hot-pixel-count", "5"])).url}#setup`);
+  await shows(page, "#timing-frame", /^(100|100\.\d+|99\.\d+) ms/);
+  await shows(page, "#timing-pattern", "gate");
+  for (let look = 0; look < 8; look++) {
+    const [note, delay, hot] = await page
+      .locator("#histogram-note, #timing-delay, #hot-note")
+      .allTextContents();
+    assert.match(note, /mean of \d+/);
+    assert.ok(Math.abs(parseFloat(delay) - 30) < 5, delay);
+    assert.equal(hot, "5 ringed");
+    await glows(page, "#histogram canvas");
+    await page.waitForTimeout(500);
+  }
+});

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { launchBrowser, open, serve, shows } from "./harness.js";
+import { flawedClock, launchBrowser, open, serve, shows } from "./harness.js";
 
 /** @import { TestContext } from "node:test" */
 
@@ -12,20 +12,15 @@ after(() => browser.close());
 const UNWIRED = ["--rig", "lab", "--bench-trigger", "none", "--segments", "marker"];
 
 /**
- * Runs in the page, and gives it a screen whose clock drifts by a thousandth, and which drops a refresh now and then.
- * `screenLog` gets the time of each refresh, and the lit area and its centre in the canvas after it.
- * @param {{ hz: number, dropEvery: number }} screen
+ * Runs in the page. `screenLog` gets the time of each refresh, and the lit area and its centre in the canvas after it.
  */
-function flawedScreen({ hz, dropEvery }) {
+function logScreen() {
   const request = window.requestAnimationFrame.bind(window);
   /** @type {{ now: number, lit: number, x: number, y: number, patch: boolean }[]} */
   const screenLog = [];
-  let now = 1000;
   Object.assign(window, { screenLog });
   window.requestAnimationFrame = (callback) =>
-    request(() => {
-      const refreshes = screenLog.length % dropEvery === dropEvery - 1 ? 2 : 1;
-      now += (refreshes * 1000 * (1 + 0.001 * Math.sin(now / 3000))) / hz;
+    request((now) => {
       callback(now);
       const canvas = /** @type {HTMLCanvasElement} */ (document.getElementById("square"));
       const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.width);
@@ -41,14 +36,15 @@ function flawedScreen({ hz, dropEvery }) {
 }
 
 /**
- * Opens the page on such a screen, and starts it. Gives all that it and the daemon say to each other.
+ * Opens the page on a flawed screen, and starts it. Gives all that it and the daemon say to each other.
  * @param {TestContext} t
  * @param {string} url
  * @param {{ hz: number, dropEvery: number }} screen
  */
 async function play(t, url, screen) {
   const page = await open(t, browser, `${url}display`, { viewport: { width: 320, height: 256 } });
-  await page.addInitScript(flawedScreen, screen);
+  await page.addInitScript(flawedClock, screen);
+  await page.addInitScript(logScreen);
   await page.reload();
   const showings = new Map();
   const played = new Map();

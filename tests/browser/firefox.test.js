@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { launch } from "puppeteer-core";
 import { PATIENCE_MS, isAmber, serve, swapIn, which } from "./harness.js";
 
-test("Firefox shows the bench, holds a segment, sets a region, rolls back and records", async (t) => {
+test("Firefox shows the bench, holds a segment, sets a region, rolls back, records and starts a lesson", async (t) => {
   const executablePath = process.env.FIREFOX ?? which("firefox-esr");
   const defaultViewport = { width: 1280, height: 900 };
   const browser = await launch({ browser: "firefox", executablePath, defaultViewport, timeout: PATIENCE_MS });
@@ -54,5 +54,14 @@ test("Firefox shows the bench, holds a segment, sets a region, rolls back and re
   assert.equal((await daemon.status()).totals.swaps, 2);
   await page.type("#record-segments", "2\n");
   await shows("#recording-note", "2 segments");
+
+  await page.click("#to-teach");
+  await shows("#stored", "recording-00001.raw");
+  await shows("#teach:enabled", "");
+  await page.click("#teach");
+  await shows("#lesson-task", "[1-9][0-9]* of 120 targets");
+  await glows("#lesson-events");
+  await page.click("#cancel");
+  await shows("#lesson-stop", "cancelled");
   assert.deepEqual(faults, []);
 });

@@ -184,3 +184,28 @@ export function isAmber(selector) {
 export function glows(page, selector) {
   return page.waitForFunction(isAmber, selector, { polling: 200 });
 }
+
+/**
+ * In a page: gives it a screen whose clock drifts by a thousandth, and which drops a refresh now and then.
+ * @param {{ hz: number, dropEvery: number }} screen
+ */
+export function flawedClock({ hz, dropEvery }) {
+  const request = window.requestAnimationFrame.bind(window);
+  let now = 1000;
+  let count = 0;
+  window.requestAnimationFrame = (callback) =>
+    request(() => {
+      const refreshes = ++count % dropEvery ? 1 : 2;
+      now += (refreshes * 1000 * (1 + 0.001 * Math.sin(now / 3000))) / hz;
+      callback(now);
+    });
+}
+
+/**
+ * Waits for such a status.
+ * @param {{ status: () => Promise<Status> }} daemon
+ * @param {(status: Status) => boolean} holds
+ */
+export async function until(daemon, holds) {
+  while (!holds(await daemon.status())) await new Promise((done) => setTimeout(done, 100));
+}

@@ -14,6 +14,7 @@ import {
   shows,
   simulate,
   swapIn,
+  until,
 } from "./harness.js";
 
 /** @import { Page } from "playwright-core" */
@@ -50,11 +51,6 @@ async function hide(page, hidden) {
     document.dispatchEvent(new Event("visibilitychange"));
   }, hidden);
   await reconnected;
-}
-
-/** @param {{ status: () => Promise<Status> }} daemon @param {(status: Status) => boolean} holds */
-async function until(daemon, holds) {
-  while (!holds(await daemon.status())) await new Promise((done) => setTimeout(done, 50));
 }
 
 /**

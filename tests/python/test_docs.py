@@ -41,7 +41,16 @@ def test_every_curl_line_succeeds(serve: Serve, other_weights: Callable[[str], P
         )
 
     shown = set(re.findall(rf"{DEFAULT_URL}([\w/.]*)", "\n".join(lines)))
-    assert shown >= client.call("GET", "/api/openapi.json")["paths"].keys() - {"/", "/ws"}
+    paths = client.call("GET", "/api/openapi.json")["paths"]
+    assert shown >= {path for path in paths if not path.startswith("/api/teach")} - {"/", "/ws"}
+
+
+def test_the_lesson_by_curl_succeeds(serve: Serve, tmp_path: Path) -> None:
+    url = serve("--rig", "lab")
+    (tmp_path / ".curlrc").write_text("fail-with-body\nnoproxy = *\n")
+    [script] = blocks("docs/teach.md", "sh")
+    run("bash", "-e", "-c", script.replace(DEFAULT_URL, url), cwd=tmp_path, CURL_HOME=str(tmp_path))
+    assert (tmp_path / "lesson-00001-model.safetensors").stat().st_size > 1_000_000
 
 
 def test_the_schema_is_valid_openapi(serve: Serve) -> None:

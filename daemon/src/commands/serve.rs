@@ -26,6 +26,7 @@ use crate::live::store::{History, Slot, Store};
 use crate::live::{self, Live};
 use crate::recorder::survive_file_size_limit;
 use crate::service::{self, Manager, StopSignals};
+use crate::teach::Teacher;
 use crate::threads;
 
 /// Runs the daemon: events in, tracks and images out, with a dashboard and an HTTP API.
@@ -212,13 +213,18 @@ pub fn run(args: Args) -> Result<()> {
         Live::start(plan, models, Duration::from_millis(config.source.max_lag_ms.into()), recorder, results)?;
 
     tracing::info!("listening on http://{} with {}", listener.local_addr()?, describe(&live.status()));
+    let teacher =
+        Teacher::new(live.clone(), config.lessons_dir(), u64::from(config.teach.max_mb) * 1_000_000);
     let guard = Guard { token, allowed_hosts: config.http.allowed_hosts };
-    let server = runtime
-        .spawn(http::accept(listener, http::router(live.clone(), guard, config.http.max_clients.into())));
+    let server = runtime.spawn(http::accept(
+        listener,
+        http::router(live.clone(), teacher.clone(), guard, config.http.max_clients.into()),
+    ));
     let mut manager = Manager::ready();
     let outcome = runtime.block_on(supervise(&live, &mut manager, signals));
     manager.stopping();
     server.abort();
+    teacher.close();
     live.stop();
     // A swap may still be waiting for a segment that will never close.
     runtime.shutdown_timeout(Duration::from_secs(1));

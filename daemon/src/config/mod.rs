@@ -36,6 +36,7 @@ pub struct Config {
     pub http: HttpConfig,
     pub recording: RecordingConfig,
     pub results: ResultsConfig,
+    pub teach: TeachConfig,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -77,6 +78,13 @@ pub struct RecordingConfig {
 #[serde(default, deny_unknown_fields)]
 pub struct ResultsConfig {
     pub log: bool,
+    pub dir: Option<PathBuf>,
+    pub max_mb: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TeachConfig {
     pub dir: Option<PathBuf>,
     pub max_mb: u32,
 }
@@ -135,6 +143,12 @@ impl Default for ResultsConfig {
     }
 }
 
+impl Default for TeachConfig {
+    fn default() -> Self {
+        Self { dir: None, max_mb: 20_000 }
+    }
+}
+
 impl Config {
     /// Reads a file. Its relative paths start from its own folder.
     pub fn read(path: &Path) -> Result<Self> {
@@ -143,7 +157,7 @@ impl Config {
     }
 
     fn resolved(mut self, path: &Path) -> Result<Self> {
-        let Self { state_dir, source, camera, model, http, recording, results, .. } = &mut self;
+        let Self { state_dir, source, camera, model, http, recording, results, teach, .. } = &mut self;
         let input = match &mut source.input {
             Input::Recording(file) if *file != Path::new("-") => Some(file),
             _ => None,
@@ -156,6 +170,7 @@ impl Config {
             &mut http.token_file,
             &mut recording.dir,
             &mut results.dir,
+            &mut teach.dir,
         ]
         .map(Option::as_mut);
         for file in files.into_iter().chain([input, is_file.then_some(&mut model.weights)]).flatten() {
@@ -209,6 +224,7 @@ impl Config {
             ensure!(is_name, "http.allowed_hosts has {host:?}; give a bare name, with no scheme or port");
         }
         ensure!(self.results.max_mb > 0, "results.max_mb must be at least 1");
+        ensure!(self.teach.max_mb > 0, "teach.max_mb must be at least 1");
         Ok(())
     }
 
@@ -220,6 +236,10 @@ impl Config {
 
     pub fn recordings_dir(&self) -> PathBuf {
         self.recording.dir.clone().unwrap_or_else(|| self.state_dir().unwrap_or_default().join("recordings"))
+    }
+
+    pub fn lessons_dir(&self) -> PathBuf {
+        self.teach.dir.clone().unwrap_or_else(|| self.state_dir().unwrap_or_default().join("lessons"))
     }
 
     /// Where results are logged, if they are.

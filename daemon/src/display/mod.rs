@@ -21,7 +21,7 @@ use goldeye_proto::{self as proto, Played, PlayerOrder, PlayerReport};
 use self::cue::{Cue, Setting};
 pub use self::cue::{Layout, Performance};
 pub use self::ledger::{Evidence, Ledger};
-pub use self::plan::{MAX_TARGETS, ShowPlan, ShowResult};
+pub use self::plan::{BATCH, MAX_TARGETS, ShowPlan, ShowResult, shown_in};
 use crate::sync::lock;
 
 /// A page that has not called for this long has gone.
@@ -109,7 +109,6 @@ impl Display {
     }
 
     /// Chooses what plays, round and round, whenever no show is on.
-    #[expect(dead_code, reason = "no endpoint starts a show yet")]
     pub fn play(&self, targets: Vec<Target>) {
         if !targets.is_empty() {
             let mut state = lock(&self.state);

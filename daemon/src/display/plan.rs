@@ -1,12 +1,14 @@
 //! What a show is to hold, and the files that it leaves.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use goldeye_lab::dataset::{DataOptions, LabOptions};
 use goldeye_optics::{Target, TileFormat};
 
 /// A quarter of the markers is left for targets that are shown again.
 pub const MAX_TARGETS: usize = 3000;
+/// The name of a show's recording and labels.
+pub const BATCH: &str = "batch-000";
 
 pub struct ShowPlan {
     /// Each is shown until it has been shown whole. The labels index this list.
@@ -20,22 +22,14 @@ pub struct ShowPlan {
     pub folder: PathBuf,
 }
 
-#[cfg_attr(not(test), expect(dead_code, reason = "no endpoint starts a show yet"))]
 pub struct ShowResult {
-    pub recording: PathBuf,
-    /// As from `goldeye stimulus`, without the pictures.
-    pub stimulus: PathBuf,
-    pub targets: usize,
     /// Showings that were spoiled, and have no label.
     pub repeats: usize,
     pub frame_us: u32,
 }
 
-impl ShowResult {
-    /// As `RECORDING --stimulus FOLDER` on the command line.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no endpoint starts a show yet"))]
-    pub fn data(&self) -> DataOptions {
-        let lab = LabOptions { stimulus: Some(self.stimulus.clone()), ..LabOptions::default() };
-        DataOptions { recordings: vec![self.recording.clone()], lab, ..DataOptions::default() }
-    }
+/// What a show has left in its folder: a recording, and a stimulus without the pictures.
+pub fn shown_in(folder: &Path) -> DataOptions {
+    let lab = LabOptions { stimulus: Some(folder.into()), ..LabOptions::default() };
+    DataOptions { recordings: vec![folder.join(BATCH).with_extension("raw")], lab, ..DataOptions::default() }
 }

@@ -20,14 +20,14 @@ use utoipa::{IntoParams, ToSchema};
 use super::app::App;
 use super::body::{read_body, read_json};
 use super::error::{ApiError, ApiResult};
-use crate::live::{Live, Refusal};
+use crate::live::Refusal;
 
 /// Runs a call that waits for a thread or a disk. It completes even if the caller hangs up.
-async fn blocking<T: Send + 'static>(
-    live: Arc<Live>,
-    call: impl FnOnce(&Live) -> Result<T, Refusal> + Send + 'static,
+pub async fn blocking<S: Send + Sync + 'static, T: Send + 'static>(
+    service: Arc<S>,
+    call: impl FnOnce(&Arc<S>) -> Result<T, Refusal> + Send + 'static,
 ) -> ApiResult<Json<T>> {
-    let outcome = tokio::task::spawn_blocking(move || call(&live)).await;
+    let outcome = tokio::task::spawn_blocking(move || call(&service)).await;
     Ok(Json(outcome.map_err(|error| Refusal::Failed(error.to_string()))??))
 }
 
@@ -54,7 +54,7 @@ pub async fn health(State(app): State<App>) -> ApiResult<Json<Health>> {
     (status = 200, description = "The state is cleared", body = Reset),
 ))]
 pub async fn reset(State(app): State<App>) -> ApiResult<Json<Reset>> {
-    blocking(app.live, Live::reset).await
+    blocking(app.live, |live| live.reset()).await
 }
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, ToSchema)]
@@ -161,7 +161,7 @@ pub async fn put_weights(State(app): State<App>, body: Body) -> ApiResult<Json<S
     (status = 409, description = "There is nothing to go back to", body = Error),
 ))]
 pub async fn rollback(State(app): State<App>) -> ApiResult<Json<Swap>> {
-    blocking(app.live, Live::rollback).await
+    blocking(app.live, |live| live.rollback()).await
 }
 
 /// The camera's biases and hardware region

@@ -10,6 +10,7 @@ mod error;
 mod guard;
 mod metrics;
 mod socket;
+mod teach;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub use self::connections::accept;
 use self::error::ApiError;
 pub use self::guard::Guard;
 use crate::live::Live;
+use crate::teach::Teacher;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -44,17 +46,21 @@ struct Document;
     (status = 200, description = "An OpenAPI 3.1 document", body = Object),
 ))]
 async fn openapi() -> Json<utoipa::openapi::OpenApi> {
-    let mut document = Document::openapi();
+    let mut document = Document::openapi().merge_from(teach::Document::openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     Json(document)
 }
 
 /// Every route, behind the guard. The dashboard's own files hold no data, and so need no token.
-pub fn router(live: Arc<Live>, guard: Guard, max_clients: usize) -> Router {
+pub fn router(live: Arc<Live>, teacher: Arc<Teacher>, guard: Guard, max_clients: usize) -> Router {
     let guard = Arc::new(guard);
-    let app =
-        App { live, sockets: Arc::new(Semaphore::new(max_clients)), upload: Arc::new(Semaphore::new(1)) };
+    let app = App {
+        live,
+        teacher,
+        sockets: Arc::new(Semaphore::new(max_clients)),
+        upload: Arc::new(Semaphore::new(1)),
+    };
     let see_schema = |status, what| ApiError(status, format!("{what}; /api/openapi.json lists the calls"));
     Router::new()
         .route("/ws", get(socket::stream))
@@ -70,6 +76,7 @@ pub fn router(live: Arc<Live>, guard: Guard, max_clients: usize) -> Router {
         .route("/api/openapi.json", get(openapi))
         .route("/healthz", get(api::health))
         .route("/metrics", get(metrics::metrics))
+        .merge(teach::routes())
         .layer(from_fn_with_state(guard.clone(), guard::token))
         .merge(assets::routes())
         .fallback(async move || see_schema(StatusCode::NOT_FOUND, "there is no such path".into()))

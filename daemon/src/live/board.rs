@@ -1,6 +1,7 @@
 //! The latest of everything that the status and the API show.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use goldeye_camera::CameraInfo;
 use goldeye_events::{Region, Rhythm, Size, TriggerRule};
@@ -54,6 +55,8 @@ pub struct Board {
     pub latency: Timer,
     pub step_time: Timer,
     pub trends: Trends,
+    /// With the time at which it was so.
+    pub teaching: Option<(proto::Teaching, Instant)>,
     /// The warnings that have been logged, and still hold.
     pub logged: Vec<String>,
 }
@@ -82,6 +85,7 @@ impl Board {
             latency: Timer::default(),
             step_time: Timer::default(),
             trends: Trends::default(),
+            teaching: None,
             logged: Vec::new(),
         }
     }
@@ -108,6 +112,14 @@ impl Board {
         let recipe = self.weights().map(|weights| &weights.model.card().recipe);
         let own = recipe.filter(|recipe| recipe.sensor == sensor).map(|recipe| recipe.region);
         Some(self.studied.or(own).unwrap_or(Region::whole(sensor)))
+    }
+
+    /// Its clocks run on between a lesson's reports.
+    pub fn teaching(&self) -> Option<proto::Teaching> {
+        let (teaching, at) = self.teaching.clone()?;
+        let since_s = at.elapsed().as_secs_f64();
+        let left_s = (teaching.left_s - since_s).max(0.0);
+        Some(proto::Teaching { elapsed_s: teaching.elapsed_s + since_s, left_s, ..teaching })
     }
 
     pub fn drifted(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What the pipeline's threads share, and the calls that HTTP makes on it.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
@@ -131,6 +132,15 @@ impl Live {
         let board = lock(&self.board);
         let is_live = matches!(self.wall_clock, WallClock::Arrival);
         Conditions { camera: board.camera.clone(), trigger: board.trigger, is_live }
+    }
+
+    pub fn recordings_folder(&self) -> &Path {
+        &self.recorder.folder
+    }
+
+    /// Tells the status how far a lesson is.
+    pub fn set_teaching(&self, teaching: Option<goldeye_proto::Teaching>) {
+        lock(&self.board).teaching = teaching.map(|teaching| (teaching, Instant::now()));
     }
 
     /// Chooses the region of the set-up view.

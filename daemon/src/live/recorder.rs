@@ -13,7 +13,7 @@ use crate::recorder::{self, Plan, Recorder, Tap};
 use crate::sync::lock;
 
 pub struct LiveRecorder {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// Held while a file is made or closed, and before `input` if both are.
     state: Mutex<State>,
     /// Never held during I/O, so that the capture thread can take it.
@@ -51,6 +51,16 @@ struct Input {
     word_bytes: usize,
     /// Bytes are held back until their word is whole, so that a file starts and ends on one.
     partial: Vec<u8>,
+}
+
+pub fn name_of(number: u64) -> String {
+    format!("recording-{number:05}.raw")
+}
+
+/// The number of each recording in a folder, once for each of its files.
+pub fn numbers_in(folder: &Path) -> std::io::Result<Vec<u32>> {
+    let number = |name: &str| name.strip_prefix("recording-")?.split('.').next()?.parse().ok();
+    Ok(folder.read_dir()?.filter_map(|entry| number(entry.ok()?.file_name().to_str()?)).collect())
 }
 
 impl LiveRecorder {
@@ -131,7 +141,7 @@ impl LiveRecorder {
         input.tap = None;
         input.limit = change.segments;
         drop(input);
-        self.start_file(&mut state, conditions).map_err(|error| Refusal::Failed(format!("{error:#}")))
+        self.start_file(&mut state, conditions).map_err(Refusal::from)
     }
 
     /// Records the present stream in a file of its own, until the recorder is dropped or the stream ends.
@@ -150,7 +160,7 @@ impl LiveRecorder {
             max_segments: None,
             overwrite: false,
         };
-        let recorder = Recorder::start(path, &plan).map_err(|error| Refusal::Failed(format!("{error:#}")))?;
+        let recorder = Recorder::start(path, &plan)?;
         lock(&self.input).aside = Some(recorder.tap().clone());
         Ok(recorder)
     }
@@ -180,10 +190,7 @@ impl LiveRecorder {
     /// One past the highest number in the folder, so that names sort by age even after deletions.
     fn free_name(&self) -> Result<String> {
         std::fs::create_dir_all(&self.folder)?;
-        let number = |name: &str| name.strip_prefix("recording-")?.split('.').next()?.parse::<u32>().ok();
-        let numbers =
-            std::fs::read_dir(&self.folder)?.filter_map(|entry| number(entry.ok()?.file_name().to_str()?));
-        Ok(format!("recording-{:05}.raw", numbers.max().map_or(1, |highest| u64::from(highest) + 1)))
+        Ok(name_of(numbers_in(&self.folder)?.into_iter().max().map_or(1, |highest| u64::from(highest) + 1)))
     }
 
     pub(super) fn status(&self) -> Recording {

@@ -11,14 +11,13 @@ use goldeye_proto::{SourceKind, SourceState};
 use super::handle::Live;
 use super::recorder::Conditions;
 use super::refusal::Refusal;
-use crate::display::{Evidence, Hold, Ledger, MAX_TARGETS, ShowPlan, ShowResult};
+use crate::display::{BATCH, Evidence, Hold, Ledger, MAX_TARGETS, ShowPlan, ShowResult};
 use crate::recorder;
 use crate::sync::lock;
 
 const POLL: Duration = Duration::from_millis(50);
 /// The light of the idle targets has left a screen, a camera and its cable after this many polls.
 const SETTLING_POLLS: usize = 4;
-const BATCH: &str = "batch-000";
 
 fn not_now(cause: impl ToString) -> Refusal {
     Refusal::NotNow(cause.to_string())
@@ -30,9 +29,8 @@ fn failed(error: impl Into<anyhow::Error>) -> Refusal {
 
 impl Live {
     /// Returns when each target has been shown whole and recorded. If it fails or is interrupted, it leaves no file.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no endpoint starts a show yet"))]
     pub fn show(&self, plan: &ShowPlan, progress: &dyn Progress) -> Result<ShowResult, Refusal> {
-        self.check_show(plan)?;
+        self.check_show(plan.targets.len(), plan.field_mm)?;
         let hold = self.display.hold().ok_or_else(|| not_now("targets are being shown already"))?;
         std::fs::create_dir_all(&plan.folder).map_err(failed)?;
         let recording = plan.folder.join(BATCH).with_extension("raw");
@@ -50,21 +48,15 @@ impl Live {
                 .for_each(|end| drop(std::fs::remove_file(recording.with_extension(end))));
         }
         let (frame_us, repeats) = shown?;
-        Ok(ShowResult {
-            recording,
-            stimulus: plan.folder.clone(),
-            targets: plan.targets.len(),
-            repeats,
-            frame_us,
-        })
+        Ok(ShowResult { repeats, frame_us })
     }
 
-    fn check_show(&self, plan: &ShowPlan) -> Result<(), Refusal> {
-        let count = plan.targets.len();
+    /// Fails if a show of so many targets could not start now.
+    pub fn check_show(&self, count: usize, field_mm: Option<f64>) -> Result<(), Refusal> {
         if !(1..=MAX_TARGETS).contains(&count) {
             return Err(Refusal::Invalid(format!("a show takes 1 to {MAX_TARGETS} targets, not {count}")));
         }
-        if plan.field_mm.is_some_and(|mm| !(0.01..=10_000.0).contains(&mm)) {
+        if field_mm.is_some_and(|mm| !(0.01..=10_000.0).contains(&mm)) {
             return Err(Refusal::Invalid("the field must be from 0.01 to 10000 mm".into()));
         }
         if matches!(self.kind, SourceKind::File | SourceKind::Pipe) {
@@ -219,9 +211,9 @@ mod tests {
             });
             live.stop();
             let shown = shown.unwrap();
-            assert!(shown.targets == TARGETS && shown.repeats >= 3 && shown.frame_us.abs_diff(16_675) < 20);
+            assert!(shown.repeats >= 3 && shown.frame_us.abs_diff(16_675) < 20);
 
-            let data = shown.data();
+            let data = crate::display::shown_in(folder.path());
             let mut source = data.open(None, Purpose::Training, &Silent).unwrap();
             let recipe = source.recipe(&RecipeChanges::default(), None, 64, &Silent).unwrap();
             assert_eq!((recipe.trigger.segments, recipe.delay_us), (rule, 0));

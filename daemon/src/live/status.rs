@@ -70,7 +70,8 @@ impl Board {
             ),
             (
                 no_segment && !trends.edges.is_recent(),
-                "events flow but no trigger edge arrives; check the cable and that the trigger input is on",
+                "events flow but no trigger edge arrives; check the cable and that the trigger input is on, or \
+                 teach a model that needs none",
             ),
             (
                 no_segment && trends.edges.is_recent(),
@@ -160,6 +161,7 @@ impl Live {
             recording,
             display: self.display.status(),
             setup_region: board.setup_region().map(region_to_proto),
+            teaching: board.teaching(),
             clients: self.hub.clients(),
             warnings,
         }

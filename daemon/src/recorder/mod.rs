@@ -20,7 +20,7 @@ use goldeye_io::output;
 use goldeye_lab::wall_clock::ClockLog;
 
 use self::clock::ClockWriter;
-pub use self::notes::check_free;
+pub use self::notes::{check_free, files_of};
 pub use self::plan::Plan;
 pub use self::room::Room;
 pub use self::tap::{Progress, Tap};

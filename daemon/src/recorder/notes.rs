@@ -2,7 +2,7 @@
 //! wall-clock times.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use goldeye_camera::{CameraInfo, bias_file};
@@ -24,6 +24,12 @@ struct Notes<'a> {
     trigger: TriggerRule,
 }
 
+/// The recording, and each file that may lie beside it.
+pub fn files_of(recording: &Path) -> [PathBuf; 4] {
+    let [notes, biases] = ["json", "bias"].map(|extension| recording.with_extension(extension));
+    [recording.into(), notes, biases, ClockLog::path_beside(recording)]
+}
+
 /// Fails if the recording, or a file beside it, would replace one that may not be replaced.
 pub fn check_free(recording: &Path, overwrite: bool) -> Result<()> {
     ensure!(
@@ -31,9 +37,7 @@ pub fn check_free(recording: &Path, overwrite: bool) -> Result<()> {
         "{} must end in .raw; `goldeye convert` makes other formats of a recording",
         recording.display()
     );
-    let clock = ClockLog::path_beside(recording);
-    let paths = [recording, &recording.with_extension("json"), &recording.with_extension("bias"), &clock];
-    Ok(paths.iter().try_for_each(|path| output::check_free(path, overwrite))?)
+    Ok(files_of(recording).iter().try_for_each(|path| output::check_free(path, overwrite))?)
 }
 
 /// Starts the recording with `header`, and writes the files beside it. None replaces a file before all are complete.

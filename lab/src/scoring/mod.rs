@@ -24,7 +24,7 @@ pub use self::honesty::Honesty;
 pub use self::resolution::{Resolution, Verdict};
 pub use self::scores::{Means, Method};
 use self::scores::{Ruler, Scores};
-pub use self::summary::{Novelty, Summary};
+pub use self::summary::{Glimpse, Novelty, Summary};
 use crate::changes::TriggerChanges;
 use crate::dataset::{DataOptions, Purpose};
 use crate::error::{LabError, Result, require};
@@ -37,6 +37,7 @@ const SEED_SPACE: u64 = 0xe7a1;
 const REFERENCE_MM_PER_PIXEL: f64 = 0.5;
 /// Each sample is read once, so keeping more of them in memory would gain nothing.
 const SAMPLE_BYTES_HELD: usize = 32 << 20;
+const GLIMPSES: usize = 12;
 const DATA_FILES: [&str; 3] = ["scores.json", "scores.csv", "steps.csv"];
 pub const REPORT_PAGE: &str = "report.html";
 
@@ -95,9 +96,14 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
     let mut scores = Scores::new(mean_image, rulers(&recipe, pixel_mm, &provenance));
     let mut gallery = options.report.as_ref().map(|_| Gallery::new(model.card()));
     let task = progress.task("scoring", Some(scored.len() as u64), Unit::Items("targets"));
+    let mut first = vec![];
     let evaluation = evaluate_each(model, options.engine, &samples, |trial| {
         scores.add(&trial);
         gallery.iter_mut().for_each(|gallery| gallery.add(&trial));
+        if first.len() < GLIMPSES {
+            let segment = data.identities[trial.index].segment;
+            first.push(Glimpse { segment, truth: trial.sample.tile, image: trial.image });
+        }
         task.advance(1).map_err(LabError::from)
     })?;
 
@@ -117,6 +123,7 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
         means: scores.means(),
         honesty: Honesty::of(&scores),
         resolution: Resolution::of(model, scores.region_mm())?,
+        first,
         scores,
     };
     if let Some((report, gallery)) = options.report.as_ref().zip(gallery) {

@@ -37,7 +37,16 @@ pub struct Summary<'a> {
     pub means: Means,
     pub honesty: Option<Honesty>,
     pub resolution: Option<Resolution>,
+    /// The first few samples, to look at.
+    pub first: Vec<Glimpse>,
     pub(super) scores: Scores,
+}
+
+/// A segment's target, and the model's image of it.
+pub struct Glimpse {
+    pub segment: u64,
+    pub truth: Vec<f32>,
+    pub image: Vec<f32>,
 }
 
 /// Whether the scored targets are new to the model.
