@@ -59,10 +59,13 @@ impl Cycles {
         };
         // The slots that have passed since the last edge hold its events, and the later ones those of the edge before.
         let passed = ((t_us + u64::from(SLOT_US)).saturating_sub(edge_us) / u64::from(SLOT_US)) as usize;
-        let (new, old) = slots.split_at(passed.min(slots.len()));
+        // With several edges in one survey, the slots mix their cycles and cannot be split.
+        let is_mixed = openings.count > 1;
+        let (new, old) = slots.split_at(if is_mixed { 0 } else { passed.min(slots.len()) });
         let mut begun = Sum::default();
         begun.add(0, new);
-        if let Some((_, mut ended)) = self.open.replace((edge_us, begun)) {
+        let ended = self.open.replace((edge_us, begun)).map(|(_, sum)| sum);
+        if let Some(mut ended) = ended.or_else(|| is_mixed.then(Sum::default)) {
             ended.add(new.len(), old);
             ended.cycles = openings.count;
             self.whole.push_back(ended);
