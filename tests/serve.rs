@@ -243,7 +243,7 @@ fn the_schema_covers_every_call_and_errors_are_json() {
     let answer = daemon.get("/api/openapi.json");
     let document: serde_json::Value = answer.json();
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 13);
+    assert_eq!(paths.len(), 23);
     for path in paths.keys() {
         assert!(daemon.call("PATCH", path, &[], &[]).error(405).contains("PATCH"));
     }
