@@ -54,7 +54,7 @@ def test_the_lesson_by_curl_succeeds(serve: Serve, tmp_path: Path) -> None:
 
 
 def test_the_schema_is_valid_openapi(serve: Serve) -> None:
-    validate(Client(serve("--model", "none", "--source", "-")).call("GET", "/api/openapi.json"))
+    validate(Client(serve("--model", "none")).call("GET", "/api/openapi.json"))
 
 
 def test_the_python_example_runs(serve: Serve) -> None:

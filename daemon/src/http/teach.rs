@@ -229,7 +229,7 @@ async fn delete_targets(State(app): State<App>) -> ApiResult<Json<Teach>> {
 }
 
 /// Download a recording of `PUT /api/recording`, in a tar with its settings
-#[utoipa::path(get, path = "/api/teach/recordings/{number}", params(Numbered), responses(
+#[utoipa::path(get, path = "/api/teach/recordings/{number}", params(Numbered), operation_id = "teach_get_recording", responses(
     (status = 200, description = "The tar", content_type = "application/octet-stream"),
     (status = 409, description = "It is being written", body = Error),
 ))]
