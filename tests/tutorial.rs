@@ -1,4 +1,4 @@
-//! Runs the commands of docs/tutorial.md, with fewer targets and less training.
+//! Runs the commands of docs/guide/tutorial.md, with fewer targets and less training.
 
 use std::path::Path;
 use std::process::Command;
@@ -15,7 +15,7 @@ const SMALLER: [(&str, &str); 4] = [
 
 #[test]
 fn the_tutorial_ends_with_tracks_in_millimetres_on_the_display() {
-    let blocks = include_str!("../docs/tutorial.md").split("```sh\n").skip(1);
+    let blocks = include_str!("../docs/guide/tutorial.md").split("```sh\n").skip(1);
     let mut script: String = blocks.map(|block| block.split_once("```").unwrap().0).collect();
     for (full, small) in SMALLER {
         assert!(script.contains(full), "the page no longer says {full}");

@@ -28,7 +28,7 @@ def test_every_curl_line_succeeds(serve: Serve, other_weights: Callable[[str], P
 
     # Curl reads this file first: a refusal becomes a failure.
     (tmp_path / ".curlrc").write_text("fail-with-body\nnoproxy = *\n")
-    lines = [line for block in blocks("docs/api.md", "sh") for line in block.splitlines()]
+    lines = [line for block in blocks("docs/reference/api.md", "sh") for line in block.splitlines()]
     for line in lines:
         run(
             "bash",
@@ -48,7 +48,7 @@ def test_every_curl_line_succeeds(serve: Serve, other_weights: Callable[[str], P
 def test_the_lesson_by_curl_succeeds(serve: Serve, tmp_path: Path) -> None:
     url = serve("--rig", "lab")
     (tmp_path / ".curlrc").write_text("fail-with-body\nnoproxy = *\n")
-    [script] = blocks("docs/teach.md", "sh")
+    [script] = blocks("docs/guide/teach.md", "sh")
     run("bash", "-e", "-c", script.replace(DEFAULT_URL, url), cwd=tmp_path, CURL_HOME=str(tmp_path))
     assert (tmp_path / "lesson-00001-model.safetensors").stat().st_size > 1_000_000
 
@@ -58,7 +58,7 @@ def test_the_schema_is_valid_openapi(serve: Serve) -> None:
 
 
 def test_the_python_example_runs(serve: Serve) -> None:
-    [example] = (block for block in blocks("docs/python.md", "python") if "goldeye_client" in block)
+    [example] = (block for block in blocks("docs/guide/python.md", "python") if "goldeye_client" in block)
     output = run(sys.executable, "-c", example.replace(DEFAULT_URL, serve()), cwd=ROOT / "clients/python")
     assert output.endswith("(28, 28)\n")
 
