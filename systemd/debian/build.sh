@@ -23,8 +23,7 @@ install -Dm644 -t "$tree/lib/systemd/system" systemd/goldeye.service
 install -Dm644 -t "$tree/lib/udev/rules.d" systemd/70-goldeye.rules
 install -Dm644 systemd/goldeye.sysusers "$tree/usr/lib/sysusers.d/goldeye.conf"
 install -Dm644 -t "$tree/etc/goldeye" systemd/goldeye.toml
-install -Dm644 -t "$share/doc/goldeye" README.md
-cp -r --no-preserve=mode docs "$share/doc/goldeye"
+systemd/debian/manual.sh "$share/doc/goldeye"
 install -Dm644 -t "$share/doc/goldeye/clients/python" clients/python/{goldeye_client.py,pyproject.toml}
 install -Dm755 -t "$tree/DEBIAN" systemd/debian/{postinst,prerm,postrm}
 # The licences of goldeye, and of what it embeds.

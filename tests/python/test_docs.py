@@ -1,8 +1,8 @@
-"""The examples in the docs and in the sample configuration do what they say."""
+"""The examples in the docs and in the sample configuration do what they say, and the links lead somewhere."""
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from conftest import GOLDEYE, ROOT, Serve, run
@@ -14,6 +14,45 @@ DEFAULT_URL = "http://127.0.0.1:8640"
 
 def blocks(page: str, language: str) -> list[str]:
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def tracked(*patterns: str) -> list[Path]:
+    return [ROOT / name for name in run("git", "ls-files", "--", *patterns, cwd=ROOT).splitlines()]
+
+
+def prose(page: Path) -> str:
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def resolves(link: str, page: Path) -> bool:
+    """Whether a link on a page names a file, and a heading in it as GitHub spells those."""
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.is_file()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+    return anchor in {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(pages: Iterable[Path]) -> list[str]:
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))]
+    assert links
+    return [f"{page}: {link}" for page, link in links if not resolves(link, page)]
+
+
+def test_every_link_resolves() -> None:
+    assert broken_links(tracked("*.md")) == []
+
+
+def test_every_link_resolves_in_the_packaged_manual(tmp_path: Path) -> None:
+    run(ROOT / "systemd/debian/manual.sh", tmp_path)
+    assert broken_links(tmp_path.rglob("*.md")) == []
+
+
+def test_every_page_that_a_source_file_names_exists() -> None:
+    pattern = r"docs/[A-Za-z0-9_/-]+\.[a-z]+(#[a-z0-9-]+)?"
+    named = run("git", "grep", "-IhoE", pattern, "--", ":!*lock*", ":!*/vendor/*", cwd=ROOT).split()
+    assert {link for link in named if not resolves(link, ROOT / "README.md")} == set()
 
 
 def test_every_curl_line_succeeds(serve: Serve, other_weights: Callable[[str], Path], tmp_path: Path) -> None:

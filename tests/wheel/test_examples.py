@@ -23,7 +23,7 @@ def test_the_notebook_tells_a_bench_that_works_from_one_that_does_not(tmp_path: 
 
 
 def test_the_examples_in_the_docs_run(tmp_path: Path) -> None:
-    text = "".join((ROOT / f"docs/guide/{page}.md").read_text() for page in ("python", "frameworks"))
+    text = "".join((ROOT / page).read_text() for page in ("python/README.md", "docs/guide/python.md"))
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     script = "\n".join(block for block in blocks if "goldeye_client" not in block)
     # Only the length of the training is changed.
