@@ -8,8 +8,8 @@ import { flawedClock, glows, launchBrowser, open, serve, serveCamera, shows, unt
 /** `GOLDEYE_FULL_LESSON=1` teaches with the page's defaults and all pages open, with a trigger line too. */
 const IS_FULL = Boolean(process.env.GOLDEYE_FULL_LESSON);
 const LESSON_MS = 540_000;
-/** A bench that the built-in model fails on. */
-const BENCH = ["--rig", "lab"];
+/** A bench that the built-in model fails on. A full lesson is timed, and so skips steps at the daemon's usual lag. */
+const BENCH = ["--rig", "lab", ...(IS_FULL ? ["--max-lag-ms", "250"] : [])];
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -52,6 +52,8 @@ for (const hasLine of IS_FULL ? [false, true] : [false]) {
     await glows(page, "#examples-taught canvas");
     const [taught, running] = await page.locator("#lesson-scores td:nth-child(2)").allTextContents();
     assert.ok(Number(running) < 0.6, `the built-in model has IoU ${running}`);
+    // The manual's picture, which bench/run asks for.
+    if (process.env.GOLDEYE_PICTURE) await page.screenshot({ path: process.env.GOLDEYE_PICTURE });
     await page.locator("#deploy").click();
     await page.locator("#deployed").click();
     await page.locator("#iou + dd", { hasText: /mean of the last 2\d/ }).waitFor();
