@@ -3,6 +3,7 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
+import { savePicture } from "../../bench/pictures/screenshot.js";
 import { flawedClock, glows, launchBrowser, open, serve, serveCamera, shows, until } from "./harness.js";
 
 /** `GOLDEYE_FULL_LESSON=1` teaches with the page's defaults and all pages open, with a trigger line too. */
@@ -53,7 +54,7 @@ for (const hasLine of IS_FULL ? [false, true] : [false]) {
     const [taught, running] = await page.locator("#lesson-scores td:nth-child(2)").allTextContents();
     assert.ok(Number(running) < 0.6, `the built-in model has IoU ${running}`);
     // The manual's picture, which bench/run asks for.
-    if (process.env.GOLDEYE_PICTURE) await page.screenshot({ path: process.env.GOLDEYE_PICTURE });
+    if (process.env.GOLDEYE_PICTURE) await savePicture(page, "#lesson", process.env.GOLDEYE_PICTURE);
     await page.locator("#deploy").click();
     await page.locator("#deployed").click();
     await page.locator("#iou + dd", { hasText: /mean of the last 2\d/ }).waitFor();
