@@ -7,6 +7,23 @@ from numpy.typing import NDArray
 from ._calls import File, Keywords, Table, Watcher
 from .model import _Stepping
 
+__all__ = [
+    "VERSION",
+    "BinReader",
+    "Bins",
+    "Dataset",
+    "EventReader",
+    "GoldeyeError",
+    "Model",
+    "Recording",
+    "Runner",
+    "describe_options",
+    "make_dataset",
+    "simulate",
+    "train",
+    "untrained",
+]
+
 _Floats = NDArray[np.float32]
 _Records = tuple[NDArray[np.uint8], int]
 _Report = tuple[str, str]
