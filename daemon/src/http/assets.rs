@@ -29,6 +29,7 @@ const FILES: &[(&str, &str, &str)] = &[
     ("/display", HTML, include_str!("../../web/display.html")),
     asset!("base.css", CSS),
     asset!("display.css", CSS),
+    asset!("heading.css", CSS),
     asset!("panels.css", CSS),
     asset!("teach.css", CSS),
     asset!("icon.svg", SVG),
