@@ -4,6 +4,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u32x8};
 
 use crate::event::{Batch, BatchBuffer, address};
 use crate::filter::{FilterChain, touched};
+use crate::histogram::Histogram;
 use crate::lanes::{self, LANES};
 use crate::recipe::{Downsampling, Recipe, RecipeError};
 
@@ -18,11 +19,9 @@ pub struct Binner {
     level: Level,
     filters: FilterChain,
     selected: Box<BatchBuffer>,
-    counts: Vec<u32>,
+    pub(crate) histogram: Histogram,
     /// The insect eye's sum in each cell; empty with plain pooling.
     sums: Vec<i32>,
-    /// The events that reached the grid since the counts were cleared.
-    events: u64,
 }
 
 /// What became of the events given to [`Binner::add`].
@@ -41,9 +40,8 @@ impl Binner {
             level: Level::new(),
             filters: FilterChain::new(recipe),
             selected: BatchBuffer::new(),
-            counts: touched(0, recipe.bin_len()),
+            histogram: Histogram::new(recipe.bin_len()),
             sums: touched(0, if integrates { recipe.grid.area() } else { 0 }),
-            events: 0,
         }))
     }
 
@@ -51,22 +49,8 @@ impl Binner {
         &self.recipe
     }
 
-    pub(crate) fn counts(&self) -> &[u32] {
-        &self.counts
-    }
-
-    pub(crate) fn events(&self) -> u64 {
-        self.events
-    }
-
-    pub(crate) fn clear_bin(&mut self) {
-        if std::mem::take(&mut self.events) > 0 {
-            self.counts.fill(0);
-        }
-    }
-
     pub(crate) fn clear_segment(&mut self) {
-        self.clear_bin();
+        self.histogram.clear();
         self.sums.fill(0);
     }
 
@@ -136,24 +120,16 @@ impl Binner {
             let row = address::y(*packed).wrapping_mul(scale_y) >> bits;
             *packed = (row * u32::from(grid.width) + column) << 1 | address::polarity(*packed);
         }
-        self.events += indices.len() as u64;
-        let counts = &mut self.counts[..];
         match downsampling {
-            Downsampling::Pool => {
-                for &index in indices.iter() {
-                    counts[index as usize] = counts[index as usize].saturating_add(1);
-                }
-            }
-            Downsampling::InsectEye { threshold } => {
-                for &index in indices.iter() {
-                    let sum = &mut self.sums[index as usize >> 1];
-                    *sum += 2 * (index as i32 & 1) - 1;
-                    // Only a step in this event's direction can reach a threshold.
-                    let fires = sum.unsigned_abs() == threshold;
-                    *sum = std::hint::select_unpredictable(fires, 0, *sum);
-                    counts[index as usize] = counts[index as usize].saturating_add(fires.into());
-                }
-            }
+            Downsampling::Pool => self.histogram.add(indices, |_| true),
+            Downsampling::InsectEye { threshold } => self.histogram.add(indices, |index| {
+                let sum = &mut self.sums[index as usize >> 1];
+                *sum += 2 * (index as i32 & 1) - 1;
+                // Only a step in this event's direction can reach a threshold.
+                let fires = sum.unsigned_abs() == threshold;
+                *sum = std::hint::select_unpredictable(fires, 0, *sum);
+                fires
+            }),
         }
     }
 }

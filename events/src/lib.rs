@@ -13,6 +13,7 @@ mod export;
 mod filter;
 mod formats;
 mod header;
+mod histogram;
 mod hot_pixels;
 mod lanes;
 mod marker;

@@ -50,7 +50,8 @@ impl Live {
             self.link.call(Action::Restart(stream), None);
         } else {
             let (runner, label) = models.prepare(weights, stream.sensor, simulated)?;
-            let pipeline = Box::new(Pipeline::new(stream, &label.recipe)?);
+            let mut pipeline = Box::new(Pipeline::new(stream, &label.recipe)?);
+            pipeline.map_all_pages();
             self.link.call(Action::Install(pipeline, runner), Some(label));
         }
         let mut board = lock(&self.board);

@@ -1,9 +1,11 @@
 //! The trigger line: which channel counts, and which of its edges outlast the minimum pulse.
 
+use std::hint::black_box;
+use std::mem::MaybeUninit;
+
 use super::output::Sink;
 use super::segmenter::Segmenter;
 use crate::event::{Batch, Trigger};
-use crate::filter::touched;
 
 /// 5 ms of a saturated sensor. When more events than this wait on an edge, it is judged early.
 const MAX_HELD_EVENTS: usize = 1 << 18;
@@ -35,21 +37,22 @@ pub struct Line {
 
 impl Line {
     pub fn new(main_channel: Option<u8>) -> Self {
-        let room = || {
-            let mut room = touched(0, MAX_HELD_EVENTS);
-            room.clear();
-            room
-        };
         let mut line = Self {
             channel: None,
             provisional: true,
             pending: None,
             held_base_us: 0,
-            held_offsets_us: room(),
-            held_addresses: room(),
+            held_offsets_us: Vec::with_capacity(MAX_HELD_EVENTS),
+            held_addresses: Vec::with_capacity(MAX_HELD_EVENTS),
         };
         line.set_main_channel(main_channel);
         line
+    }
+
+    pub fn map_pages(&mut self) {
+        for held in [&mut self.held_offsets_us, &mut self.held_addresses] {
+            held.spare_capacity_mut().fill(MaybeUninit::new(black_box(0)));
+        }
     }
 
     pub fn set_main_channel(&mut self, channel: Option<u8>) {

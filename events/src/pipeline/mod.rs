@@ -62,6 +62,16 @@ impl Pipeline {
         self.segmenter.stands_in = false;
     }
 
+    /// Gives out a segment's last bin however short it is, if it has an event. No network could use that.
+    pub fn keep_short_bins(&mut self) {
+        self.segmenter.keeps_short_bins = true;
+    }
+
+    /// Maps the pages that only a doubtful edge needs now, for a thread that must not wait for them then.
+    pub fn map_all_pages(&mut self) {
+        self.line.map_pages();
+    }
+
     /// Passes over shed bytes. Their edges and time still count, and each segment that they touch is damaged.
     pub fn skip(&mut self, gap: &Gap, sink: &mut dyn Sink) {
         let Some(resume) = gap.resume else { return };

@@ -38,10 +38,19 @@ pub struct Bin<'a> {
     pub t_us: u64,
     /// Laid out `[y][x][polarity]` over the recipe's grid, OFF first.
     pub counts: &'a [u32],
+    /// The index of each count that is not zero, in no order. None if they are not listed, as when they are many.
+    pub lit: Option<&'a [u32]>,
     /// The events in the region that passed the filters.
     pub events: u64,
     /// What the segment has suffered so far.
     pub damage: Damage,
+}
+
+impl Bin<'_> {
+    /// What can be kept of it once the pipeline has moved on.
+    pub fn without_counts(&self) -> Bin<'static> {
+        Bin { counts: &[], lit: None, ..*self }
+    }
 }
 
 /// A segment that has ended.
@@ -138,6 +147,8 @@ pub struct Counters {
     pub in_region: u64,
     /// Events in the region that a filter dropped.
     pub filtered: u64,
+    /// Events that passed, in a last bin that was left out for being less than half long.
+    pub in_short_bins: u64,
     pub shed_events: u64,
     /// Segments that are marked as `lost`.
     pub lost_segments: u64,

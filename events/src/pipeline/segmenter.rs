@@ -50,6 +50,8 @@ pub struct Segmenter {
     pub stands_in: bool,
     /// Whether the edges have been checked against the labels already.
     pub numbers_are_proved: bool,
+    /// Whether a last bin that has events is given out however short it is.
+    pub keeps_short_bins: bool,
 }
 
 impl Segmenter {
@@ -72,6 +74,7 @@ impl Segmenter {
             rhythm,
             stands_in: true,
             numbers_are_proved: false,
+            keeps_short_bins: false,
         }
     }
 
@@ -347,13 +350,14 @@ impl Segmenter {
 
     fn emit(&mut self, t_us: u64, sink: &mut dyn Sink) {
         let Some(Open { segment, bin_start_us, .. }) = &mut self.open else { return };
-        let counts = self.binner.counts();
-        let events = self.binner.events();
+        let histogram = &mut self.binner.histogram;
+        let events = histogram.events();
         sink.bin(&Bin {
             segment: segment.index,
             step: segment.steps,
             t_us,
-            counts,
+            counts: histogram.counts(),
+            lit: histogram.lit(),
             events,
             damage: segment.damage,
         });
@@ -361,14 +365,18 @@ impl Segmenter {
         segment.events += events;
         *bin_start_us = t_us;
         self.counters.bins += 1;
-        self.binner.clear_bin();
+        histogram.clear();
     }
 
     /// Gives out a last partial bin, if it is at least half long, and counts no more events.
     fn end_bins(&mut self, t_us: u64, sink: &mut dyn Sink) {
         let Some(open) = self.open else { return };
-        if 2 * t_us.saturating_sub(open.bin_start_us) >= open.bin_us {
+        let events = if open.counting { self.binner.histogram.events() } else { 0 };
+        if 2 * t_us.saturating_sub(open.bin_start_us) >= open.bin_us || (self.keeps_short_bins && events > 0)
+        {
             self.emit(t_us, sink);
+        } else {
+            self.counters.in_short_bins += events;
         }
         self.open = self.open.map(|open| Open { bin_start_us: u64::MAX, counting: false, ..open });
     }

@@ -25,6 +25,17 @@ fn a_last_partial_bin_steps_only_if_it_is_half_long() {
     let log =
         run(&one_cell(SMALL), &[rise(0), at(1400), fall(1499), at(1700), rise(2000), at(3400), fall(3500)]);
     assert_eq!(log.bins().collect::<Vec<_>>(), [(1000, &[0, 0][..]), (3000, &[0, 0]), (3500, &[0, 1])]);
+    assert_eq!(log.counters.in_short_bins, 1);
+}
+
+#[test]
+fn short_bins_are_kept_on_request_unless_they_are_empty() {
+    let mut pipeline = pipeline(Encoding::Evt2, &one_cell(SMALL));
+    pipeline.keep_short_bins();
+    let mut log = Log::default();
+    pipeline.feed(&evt2(&[rise(0), at(1400), fall(1499), rise(2000), fall(3100)]), &mut log);
+    assert_eq!(log.bins().collect::<Vec<_>>(), [(1000, &[0, 0][..]), (1499, &[0, 1]), (3000, &[0, 0])]);
+    assert_eq!(pipeline.counters().in_short_bins, 0);
 }
 
 #[test]

@@ -264,6 +264,11 @@ impl Sink for Log {
     }
 
     fn bin(&mut self, bin: &Bin<'_>) {
+        if let Some(mut lit) = bin.lit.map(<[u32]>::to_vec) {
+            lit.sort_unstable();
+            let not_zero = (0..).zip(bin.counts).filter(|(_, count)| **count > 0).map(|(index, _)| index);
+            assert_eq!(lit, not_zero.collect::<Vec<u32>>());
+        }
         self.outputs.push(Output::Bin { step: bin.step, t_us: bin.t_us, counts: bin.counts.to_vec() });
     }
 

@@ -74,7 +74,7 @@ struct Queue {
 impl Sink for Queue {
     fn bin(&mut self, bin: &Bin<'_>) {
         self.bins_so_far += 1;
-        self.bins.push_back(SparseBin { bin: Bin { counts: &[], ..*bin }, counts: not_zero(bin) });
+        self.bins.push_back(SparseBin { bin: bin.without_counts(), counts: not_zero(bin) });
     }
 
     fn close(&mut self, segment: &Segment) {
@@ -83,10 +83,10 @@ impl Sink for Queue {
 }
 
 fn not_zero(bin: &Bin<'_>) -> Vec<(u32, u32)> {
-    let mut found = Vec::with_capacity(bin.counts.len().min(bin.events as usize));
-    if bin.events == 0 {
-        return found;
+    if let Some(lit) = bin.lit {
+        return lit.iter().map(|&index| (index, bin.counts[index as usize])).collect();
     }
+    let mut found = Vec::with_capacity(bin.counts.len().min(bin.events as usize));
     let (runs, rest) = bin.counts.as_chunks::<RUN>();
     vectorised!(for (run, start) in runs.iter().zip((0..).step_by(RUN)) {
         let mut mask = (0..RUN).fold(0_u32, |mask, lane| mask | u32::from(run[lane] != 0) << lane);
@@ -108,7 +108,8 @@ pub struct BinReader {
 }
 
 impl BinReader {
-    /// The recipe is that of [`recipe_for`]. A trigger line that does not suit the model is refused.
+    /// The recipe is that of [`recipe_for`]. A trigger line that does not suit the model is refused. A free run
+    /// without a model keeps every event, so its last bin may be short.
     pub fn new(
         recording: Recording,
         given: &RecipeChanges,
@@ -117,10 +118,12 @@ impl BinReader {
     ) -> Result<Self> {
         let stream = recording.stream();
         let recipe = recipe_for(stream.sensor, given, model)?;
-        let pipeline =
+        let mut pipeline =
             Pipeline::new(stream, &recipe).during(|| format!("cannot use {}", recording.name()))?;
         if let Some(card) = model {
             check_line(recording.name(), stream.rhythm, card, given.trigger, progress)?;
+        } else if recipe.trigger.segments == Segments::Free {
+            pipeline.keep_short_bins();
         }
         Ok(Self { blocks: Blocks::new(recording), pipeline, queue: Queue::default() })
     }
@@ -151,6 +154,13 @@ impl BinReader {
         let name = self.blocks.recording.name();
         check_steps(name, &counters)?;
         self.blocks.warn_of(counters.defects, progress);
+        if let events @ 1.. = counters.in_short_bins {
+            note!(
+                progress,
+                "warning: {events} events of {name} are in no bin, as a segment's last bin is left out if it is less \
+                 than half long"
+            );
+        }
         if let faults @ 1.. = counters.trigger_faults.total() {
             note!(
                 progress,

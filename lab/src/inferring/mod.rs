@@ -110,7 +110,15 @@ pub fn on_counts<O: Observer>(
         for counts in bins.chunks_exact(card.bin_len()) {
             t_us += u64::from(card.recipe.bin_us);
             let events = counts.iter().map(|&count| u64::from(count)).sum();
-            inference.bin(&Bin { segment: index, step: segment.steps, t_us, counts, events, damage });
+            inference.bin(&Bin {
+                segment: index,
+                step: segment.steps,
+                t_us,
+                counts,
+                lit: None,
+                events,
+                damage,
+            });
             inference.check()?;
             segment.steps += 1;
             segment.events += events;

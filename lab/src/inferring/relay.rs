@@ -137,7 +137,7 @@ impl Sink for Relay {
 
     fn bin(&mut self, bin: &Bin<'_>) {
         self.batch.counts.extend_from_slice(bin.counts);
-        self.add(Call::Bin(Bin { counts: &[], ..*bin }, bin.counts.len()));
+        self.add(Call::Bin(bin.without_counts(), bin.counts.len()));
     }
 
     fn close(&mut self, segment: &Segment) {
