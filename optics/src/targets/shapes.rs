@@ -68,15 +68,31 @@ impl Part {
         Self::filled(closed([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)].map(corner).into()))
     }
 
-    fn covers(&self, point: Point) -> bool {
-        let mut edges = self.points.array_windows().copied();
-        let crosses = |[from, to]: &[Point; 2]| {
-            (from.y > point.y) != (to.y > point.y)
-                && point.x < from.x + (point.y - from.y) / (to.y - from.y) * (to.x - from.x)
+    /// Sets the `levels` of the points of a row that it covers.
+    fn paint(&self, xs: &[f32], y: f32, levels: &mut [f32]) {
+        let edges = self.points.array_windows().copied();
+        let Some(width) = self.width else {
+            let crossings: Vec<f32> = edges
+                .filter(|[from, to]| (from.y > y) != (to.y > y))
+                .map(|[from, to]| from.x + (y - from.y) / (to.y - from.y) * (to.x - from.x))
+                .collect();
+            for (level, x) in levels.iter_mut().zip(xs) {
+                if crossings.iter().filter(|&crossing| x < crossing).count() % 2 == 1 {
+                    *level = self.level;
+                }
+            }
+            return;
         };
-        match self.width {
-            Some(width) => edges.any(|edge| point.squared_distance_to(edge) <= width * width / 4.0),
-            None => edges.filter(crosses).count() % 2 == 1,
+        // A little wide, so that the distance alone decides, however it is rounded.
+        let reach = 0.51 * width;
+        let near = |from: f32, to: f32| from.min(to) - reach..from.max(to) + reach;
+        for edge @ [from, to] in edges.filter(|[from, to]| near(from.y, to.y).contains(&y)) {
+            let near = near(from.x, to.x);
+            let [first, end] = [near.start, near.end].map(|bound| xs.partition_point(|&x| x < bound));
+            for (level, &x) in levels[first..end].iter_mut().zip(&xs[first..end]) {
+                let is_covered = Point { x, y }.squared_distance_to(edge) <= width * width / 4.0;
+                *level = if is_covered { self.level } else { *level };
+            }
         }
     }
 
@@ -146,17 +162,23 @@ fn centred(parts: &[Part], format: TileFormat, rng: &mut SmallRng) -> Option<Tar
 /// With `origin` in the middle of the tile. A grey pixel is the mean of four points, which smooths the edges.
 fn draw(parts: &[Part], format: TileFormat, origin: Point) -> Target {
     let within: &[f32] = if format.is_grey() { &[0.25, 0.75] } else { &[0.5] };
-    let place =
-        |pixel: usize, within: f32| ((pixel as f32 + within) / format.size as f32 - 0.5) * TILE as f32;
+    let places = |origin: f32| -> Vec<f32> {
+        let place = move |pixel: usize, within: f32| {
+            origin + ((pixel as f32 + within) / format.size as f32 - 0.5) * TILE as f32
+        };
+        (0..format.size).flat_map(|pixel| within.iter().map(move |&within| place(pixel, within))).collect()
+    };
+    let xs = places(origin.x);
+    let mut levels = vec![0.0; xs.len().pow(2)];
+    for (row, y) in levels.chunks_exact_mut(xs.len()).zip(places(origin.y)) {
+        // The first part lies on top.
+        parts.iter().rev().for_each(|part| part.paint(&xs, y, row));
+    }
+    let side = within.len();
     Target::from_levels(format.size, |x, y| {
-        let mut sum = 0.0;
-        for &down in within {
-            for &across in within {
-                let point = Point { x: origin.x + place(x, across), y: origin.y + place(y, down) };
-                sum += parts.iter().find(|part| part.covers(point)).map_or(0.0, |part| part.level);
-            }
-        }
-        format.nearest_level(sum / within.len().pow(2) as f32)
+        let rows = (side * y..side * (y + 1)).map(|row| &levels[row * xs.len() + side * x..][..side]);
+        let sum: f32 = rows.flatten().sum();
+        if sum == 0.0 { 0.0 } else { format.nearest_level(sum / side.pow(2) as f32) }
     })
 }
 
