@@ -302,6 +302,20 @@ fn bench_fires_at_the_rate_that_was_asked_for() {
     assert!(report["network"] == "pursuit" && number(&report["s_per_sample"]) > 0.0, "{report}");
 }
 
+/// No machine has a GPU of this number, so the test holds on any.
+#[test]
+fn a_cuda_device_that_cannot_be_used_is_named_with_the_remedy() {
+    let folder = Folder::default();
+    let cause = if cfg!(feature = "cuda") { "cannot use GPU 999 (CUDA_ERROR_" } else { "--features cuda" };
+    for line in [
+        "train --targets shapes --count 40 --out model.safetensors --device cuda:999",
+        "speckle reconstruct frames.npy --model model.safetensors --device cuda:999",
+    ] {
+        let error = fails(&mut folder.command(line));
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
 #[cfg(feature = "mpi")]
 #[test]
 fn two_mpi_ranks_match_one() {

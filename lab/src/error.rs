@@ -6,6 +6,7 @@ use goldeye_io::progress::Interrupted;
 use goldeye_io::sheet::SheetError;
 use goldeye_io::{ReadError, WriteError};
 use goldeye_model::ModelError;
+use goldeye_optics::stack::StackError;
 use goldeye_optics::{SettingsError, TargetError};
 use goldeye_train::TrainError;
 
@@ -37,6 +38,10 @@ pub enum LabError {
     #[error(transparent)]
     Sheet(#[from] SheetError),
     #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Images(#[from] StackError),
+    #[error(transparent)]
     Recording(#[from] FormatError),
     #[error(transparent)]
     Biases(#[from] BiasFileError),
@@ -62,10 +67,15 @@ impl LabError {
             other => other,
         }
     }
+
+    /// Whether the caller stopped the work.
+    pub fn is_interruption(&self) -> bool {
+        matches!(self.root(), Self::Interrupted(_) | Self::Training(TrainError::Interrupted))
+    }
 }
 
 /// Says what was being done when an error arose.
-pub(crate) trait During<T> {
+pub trait During<T> {
     fn during(self, action: impl FnOnce() -> String) -> Result<T>;
 }
 
@@ -76,20 +86,22 @@ impl<T, E: Into<LabError>> During<T> for Result<T, E> {
 }
 
 /// Returns the named kind of [`LabError`], with a formatted message.
+#[macro_export]
 macro_rules! refuse {
     ($kind:ident, $($message:tt)+) => {
-        return Err($crate::error::LabError::$kind(format!($($message)+)))
+        return Err($crate::LabError::$kind(format!($($message)+)))
     };
 }
 
 /// [`refuse!`] unless the condition holds.
+#[macro_export]
 macro_rules! require {
     ($kind:ident, $condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            $crate::error::refuse!($kind, $($message)+);
+            $crate::refuse!($kind, $($message)+);
         }
     };
 }
 
-pub(crate) use {refuse, require};
+pub(crate) use crate::{refuse, require};

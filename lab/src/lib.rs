@@ -32,7 +32,7 @@ pub mod wall_clock;
 pub mod weights;
 
 pub use changes::{RecipeChanges, TriggerChanges};
-pub use error::{LabError, Result};
+pub use error::{During, LabError, Result};
 
 /// What one segment shows.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use goldeye_io::versioned;
+use goldeye_lab::{During, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{During, Result};
 use crate::waves::Setup;
 
 pub const NOTES: &str = "frames.csv";
@@ -59,8 +59,12 @@ impl Note {
     pub fn of_each(frames: &Path, count: usize) -> Result<Option<Vec<Self>>> {
         let path = frames.with_file_name(NOTES);
         let read = || csv::Reader::from_path(&path)?.deserialize().collect::<Result<Vec<Self>, _>>();
-        let notes =
-            path.exists().then(read).transpose().during(|| format!("cannot read {}", path.display()))?;
+        let notes = path
+            .exists()
+            .then(read)
+            .transpose()
+            .map_err(std::io::Error::from)
+            .during(|| format!("cannot read {}", path.display()))?;
         let mut notes = notes.filter(|notes| notes.len() == count);
         let mut firsts = HashMap::new();
         for (frame, note) in notes.iter_mut().flatten().enumerate() {

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use goldeye_lab::{Result, refuse, require};
 use goldeye_optics::stack::Stack;
 use goldeye_train::TrainError;
 
 use crate::description::{self, Note};
-use crate::error::{Result, ensure, refuse};
 
 /// How many unpaired files a message lists.
 const LISTED: usize = 5;
@@ -54,8 +54,8 @@ impl Images {
     /// Each of `sets` is a stack of frames, or a folder with `speckles` and perhaps `objects` in it. `objects` names
     /// those of each set, or is empty. With `numbered_from`, the file of that number shows the first object, and so on.
     pub fn open(sets: &[PathBuf], objects: &[PathBuf], numbered_from: Option<usize>) -> Result<Self> {
-        ensure!(Options, !sets.is_empty(), "name some frames");
-        ensure!(
+        require!(Options, !sets.is_empty(), "name some frames");
+        require!(
             Options,
             objects.is_empty() || objects.len() == sets.len(),
             "there are {} sets of frames and {} of objects; give --objects once for each",
@@ -135,7 +135,7 @@ fn partners(frames: &Stack, objects: &Stack) -> Result<Vec<usize>> {
     }
     let count = frames.count().min(objects.count());
     let longer = if frames.count() > count { frames } else { objects };
-    ensure!(
+    require!(
         Mismatch,
         longer.count() == count,
         "{} has {} frames and {} has {} objects, so {} has no partner{}",

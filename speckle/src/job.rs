@@ -6,7 +6,6 @@ use goldeye_model::net::Graph;
 use goldeye_model::require;
 use goldeye_model::weights::Description;
 use goldeye_numerics::score::Scorer;
-use goldeye_train::backend::CpuBackend;
 use goldeye_train::{
     DataParallel, HoldOut, Monitor, Ranks, Result, Settings, Stage, State, TrainError, TrainingLoop, terms,
     workers,
@@ -51,11 +50,11 @@ pub struct Trained {
 }
 
 impl Card {
-    /// Roughly the working memory that the gradients take on the CPU.
+    /// Roughly the working memory that the gradients take.
     pub fn memory_bytes(&self, settings: &Settings, ranks: &dyn Ranks) -> Result<usize> {
-        Ok(workers(settings, ranks)
-            * settings.group
-            * CpuBackend::bytes_per_frame(&self.describe()?.modules[0]))
+        Ok(settings
+            .device
+            .gradient_bytes(&self.describe()?.modules, workers(settings, ranks) * settings.group))
     }
 }
 

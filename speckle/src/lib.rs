@@ -10,7 +10,6 @@
 mod card;
 mod curve;
 mod description;
-mod error;
 mod images;
 mod job;
 mod linear;
@@ -30,7 +29,6 @@ mod tests;
 pub mod waves;
 
 pub use self::card::{Card, CardOptions, Model, PRESETS};
-pub use self::error::{Result, SpeckleError};
 pub use self::images::{Images, size_text};
 pub use self::job::{Job, Trained};
 pub use self::linear::Linear;

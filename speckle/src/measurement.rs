@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use goldeye_io::output;
 use goldeye_io::progress::{Progress, Unit};
+use goldeye_lab::{During, LabError, Result, refuse, require};
 use goldeye_optics::stack::Stack;
 use goldeye_report::{Axis, Cell, Grid, Page, Plot, Raster, Series};
 use serde::Serialize;
 
 use crate::curve;
 use crate::description::{self, Description};
-use crate::error::{During, Result, SpeckleError, ensure, refuse};
 use crate::waves::correlation::{Correlation, CorrelationError, Frame, correlate};
 
 const VERSION: u32 = 1;
@@ -22,6 +22,14 @@ const SHOWN_FRAMES: usize = 5;
 const SHOWN_SIDE: usize = 256;
 /// Under this size, a pixel averages away more contrast than can be made up for.
 const RESOLVED_PX: f64 = 3.5;
+
+/// Keeps a fault of the frames apart until their names are at hand.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+enum Failure {
+    Reading(#[from] LabError),
+    Frames(#[from] CorrelationError),
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -48,7 +56,7 @@ pub struct Measurement {
 
 /// `frames` is a stack, or the folder of a simulation, which knows its own shifts and pixels.
 pub fn measure(frames: &Path, options: &Options, progress: &dyn Progress) -> Result<Measurement> {
-    ensure!(
+    require!(
         Options,
         options.pixel_um.is_none_or(|um| um > 0.0 && um.is_finite()),
         "--pixel-um must be above 0"
@@ -69,19 +77,19 @@ pub fn measure(frames: &Path, options: &Options, progress: &dyn Progress) -> Res
     let pixel_um = options.pixel_um.or(about.as_ref().map(|about| about.frame_pixel_um));
 
     let task = progress.task("correlating", Some(stack.count() as u64), Unit::Items("frames"));
-    let read = |index| -> Result<_> {
-        task.advance(1)?;
-        Ok(stack.read(index)?)
+    let read = |index| {
+        task.advance(1).map_err(LabError::from)?;
+        Ok(stack.read(index).map_err(LabError::from)?)
     };
-    let found =
-        correlate(stack.count(), stack.size()[1], shifts_um.map(Vec::as_slice), &read).map_err(|error| {
-            match error {
-                SpeckleError::Correlation(
-                    CorrelationError::Blank(frame) | CorrelationError::Clipped { frame, .. },
-                ) => error.during(format!("cannot use {}", stack.name(frame))),
-                _ => error,
-            }
-        })?;
+    let found = correlate(stack.count(), stack.size()[1], shifts_um.map(Vec::as_slice), &read).map_err(
+        |failure| match failure {
+            Failure::Reading(error) => error,
+            Failure::Frames(
+                error @ (CorrelationError::Blank(frame) | CorrelationError::Clipped { frame, .. }),
+            ) => LabError::Invalid(format!("cannot use {}: {error}", stack.name(frame))),
+            Failure::Frames(error) => error.into(),
+        },
+    )?;
     drop(task);
     let measurement = Measurement {
         version: VERSION,
@@ -92,7 +100,7 @@ pub fn measure(frames: &Path, options: &Options, progress: &dyn Progress) -> Res
         found,
     };
     if let Some(out) = &options.folder {
-        let mut files = measurement.page(&stack).during(|| "cannot draw the report")?.files();
+        let mut files = measurement.page(&stack).during(|| "cannot draw the report".into())?.files();
         files.extend([(FILES[0].into(), measurement.csv()), (FILES[1].into(), measurement.json()?)]);
         output::write_folder(out, &files, options.overwrite)?;
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use goldeye_io::sheet::{Sheet, whole};
+use goldeye_lab::{During, LabError, Result, refuse, require};
 
-use crate::error::{During, Result, SpeckleError, ensure, refuse};
 use crate::waves::Setup;
 
 const MAX_SHIFTS: usize = 100_000;
@@ -26,7 +26,11 @@ pub fn parse_list(text: &str) -> Result<Vec<f64>> {
                 "a range of shifts is FROM:TO:STEP, with a step that leads there, not {item:?}"
             ),
         };
-        ensure!(Invalid, shifts.len() as f64 + steps < MAX_SHIFTS as f64, "the limit is {MAX_SHIFTS} shifts");
+        require!(
+            Invalid,
+            shifts.len() as f64 + steps < MAX_SHIFTS as f64,
+            "the limit is {MAX_SHIFTS} shifts"
+        );
         shifts.extend((0..=(steps + 1e-9) as usize).map(|index| from + index as f64 * step));
     }
     Ok(shifts)
@@ -34,9 +38,7 @@ pub fn parse_list(text: &str) -> Result<Vec<f64>> {
 
 fn number(text: &str) -> Result<f64> {
     let value = text.trim().parse().ok().filter(|value: &f64| value.is_finite());
-    value.ok_or_else(|| {
-        SpeckleError::Invalid(format!("a shift must be a number of micrometres, not {text:?}"))
-    })
+    value.ok_or_else(|| LabError::Invalid(format!("a shift must be a number of micrometres, not {text:?}")))
 }
 
 /// A list, or else the shifts in the file of that name.
@@ -57,7 +59,8 @@ fn parse_file(text: &str) -> Result<Vec<f64>> {
             text.trim_start_matches('\u{feff}').split(['\r', '\n']).filter(|line| !line.trim().is_empty());
         let decimal = lines.clone().find_map(decimal_mark);
         let shifts: Result<_> = lines.map(|line| cell(line, decimal)).collect();
-        return shifts.during(|| "it needs a header with the column `shift_um`, or else one shift a line");
+        return shifts
+            .during(|| "it needs a header with the column `shift_um`, or else one shift a line".into());
     };
     let shift = sheet.column(name)?;
     let frame = sheet.column("frame")?;
@@ -65,12 +68,12 @@ fn parse_file(text: &str) -> Result<Vec<f64>> {
     let mut shifts = BTreeMap::new();
     sheet.rows(|row| {
         decimal = decimal.or(decimal_mark(row.field(shift)));
-        Ok::<_, SpeckleError>(())
+        Ok::<_, LabError>(())
     })?;
     sheet.rows(|row| {
         let frame = if frame.is_some() { whole("frame", row.field(frame))? } else { shifts.len() as u64 };
         let earlier = shifts.insert(frame, cell(row.field(shift), decimal)?);
-        ensure!(Invalid, earlier.is_none(), "frame {frame} is listed twice");
+        require!(Invalid, earlier.is_none(), "frame {frame} is listed twice");
         Ok(())
     })?;
     Ok(shifts.into_values().collect())
@@ -87,7 +90,7 @@ fn decimal_mark(text: &str) -> Option<char> {
 /// `decimal` is the mark that some number of the same file has shown to be the decimal one.
 fn cell(text: &str, decimal: Option<char>) -> Result<f64> {
     let value = number(&text.replace(',', "."))?;
-    ensure!(
+    require!(
         Invalid,
         !text.contains(MARKS) || decimal_mark(text).or(decimal).is_some_and(|mark| text.contains(mark)),
         "{text:?} may have a decimal mark or a thousands separator; write it with more or fewer decimals, or none"

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use goldeye_io::output::{self, Output};
 use goldeye_io::progress::{Progress, Unit};
 use goldeye_lab::npy;
+use goldeye_lab::{During, Result, refuse, require};
 use goldeye_optics::{TILE, Target};
 use rayon::prelude::*;
 
 use crate::description::{self, Description};
-use crate::error::{During, Result, ensure, refuse};
 use crate::shifts;
 use crate::waves::{Object, Place, Screen, Setup, Simulator, nth_target};
 
@@ -66,7 +66,7 @@ pub fn simulate(options: &Options, all: &[Target], progress: &dyn Progress) -> R
         refuse!(Options, "--first and --last must be in order, from 0 to {end}")
     };
     let count = if options.point { 1 } else { options.count.unwrap_or(DEFAULT_COUNT.min(targets.len())) };
-    ensure!(
+    require!(
         Options,
         (1..=count).contains(&regions),
         "--regions {regions} needs a --count of at least as many"
@@ -118,7 +118,7 @@ pub fn simulate(options: &Options, all: &[Target], progress: &dyn Progress) -> R
                     };
                     files
                         .add(&frame, object, &format!("{shift},{region},{target}"))
-                        .during(|| "cannot write the frames")?;
+                        .during(|| "cannot write the frames".into())?;
                 }
             }
         }
@@ -134,7 +134,7 @@ impl Files {
         let screens = regions * shifts_um.len();
         let bytes = frames as f64 * (4 * setup.size.pow(2) + TILE * TILE) as f64
             + f64::from(options.screens) * (4 * screens * setup.screen_side().pow(2)) as f64;
-        ensure!(
+        require!(
             Options,
             bytes <= MAX_BYTES,
             "that would write {:.0} GB, over the limit of 128 GiB; lower --count or --size",
@@ -164,7 +164,7 @@ impl Files {
         let written = Screen::new(setup, place)?
             .rows()
             .try_for_each(|row| screens.write_all(bytemuck::cast_slice(row)));
-        written.during(|| "cannot write the screens")
+        written.during(|| "cannot write the screens".into())
     }
 
     fn add(&mut self, frame: &[f32], object: Object, cells: &str) -> std::io::Result<()> {
@@ -186,7 +186,7 @@ impl Files {
         let Self { speckles, objects, table, description, screens, frames } = self;
         let mut outputs: Vec<Output> =
             [description, speckles, objects, table].into_iter().chain(screens).collect();
-        outputs.iter_mut().try_for_each(Write::flush).during(|| "cannot write the frames")?;
+        outputs.iter_mut().try_for_each(Write::flush).during(|| "cannot write the frames".into())?;
         if options.overwrite && !options.screens {
             output::remove(&options.folder.join(SCREENS))?;
         }

@@ -16,6 +16,7 @@ mod hold_out;
 mod input_scale;
 mod job;
 mod loss;
+mod memory;
 mod monitor;
 mod objective;
 mod optimiser;

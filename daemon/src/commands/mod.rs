@@ -13,6 +13,8 @@ mod infer;
 mod info;
 mod manual;
 mod record;
+#[cfg(test)]
+mod reference;
 mod serve;
 mod simulate;
 mod speckle;

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use goldeye_io::output::{self, Output};
 use goldeye_lab::npy;
+use goldeye_lab::{During, Result, require};
 use goldeye_report::picture;
 use tempfile::TempDir;
 
 use super::Options;
 use super::summary::{PAGE, Summary};
 use super::truth::Truth;
-use crate::error::{During, Result, ensure};
 
 const IMAGES: &str = "images.npy";
 const SCORES: &str = "scores.csv";
@@ -35,7 +35,7 @@ impl Files {
     /// For `count` images of `size`.
     pub fn create(folder: PathBuf, options: &Options, count: usize, size: [usize; 2]) -> Result<Self> {
         output::check_folder(&folder, [IMAGES, SCORES, DOUBTS, PAGE], options.overwrite)?;
-        ensure!(
+        require!(
             Options,
             !options.png || options.overwrite || !folder.join(PICTURES).exists(),
             "{} exists; choose another folder, or pass --force to replace its pictures",
@@ -57,10 +57,10 @@ impl Files {
     }
 
     pub fn add(&mut self, index: usize, image: &[f32]) -> Result<()> {
-        self.stack.write_all(bytemuck::cast_slice(image)).during(|| "cannot write the images")?;
+        self.stack.write_all(bytemuck::cast_slice(image)).during(|| "cannot write the images".into())?;
         let Self { pictures: Some(pictures), width, digits, .. } = self else { return Ok(()) };
         let path = pictures.path().join(format!("{index:0digits$}.png", digits = *digits));
-        fs::write(path, picture::grey_png(image, *width)).during(|| "cannot write the pictures")
+        fs::write(path, picture::grey_png(image, *width)).during(|| "cannot write the pictures".into())
     }
 
     pub fn commit(self, summary: &Summary, truth: Option<&Truth>) -> Result<()> {
@@ -78,7 +78,7 @@ impl Files {
         self.stack.commit()?;
         if let Some(pictures) = &self.pictures {
             replace_pictures(pictures.path(), &self.folder.join(PICTURES))
-                .during(|| "cannot write the pictures")?;
+                .during(|| "cannot write the pictures".into())?;
         }
         Ok(output::write_folder(&self.folder, &files, self.force)?)
     }

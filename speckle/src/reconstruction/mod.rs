@@ -7,6 +7,7 @@ mod truth;
 use std::path::PathBuf;
 
 use goldeye_io::progress::{Progress, Unit};
+use goldeye_lab::{Result, require};
 use goldeye_train::Device;
 
 use self::files::Files;
@@ -14,7 +15,6 @@ use self::summary::SHOWN;
 pub use self::summary::Summary;
 use self::truth::Truth;
 use crate::card::Model;
-use crate::error::{Result, ensure};
 use crate::images::{Images, size_text};
 use crate::reconstructor::{Reconstruction, Reconstructor};
 
@@ -35,7 +35,7 @@ pub fn reconstruct<'a>(
     options: &Options,
     progress: &dyn Progress,
 ) -> Result<Summary<'a>> {
-    ensure!(
+    require!(
         Mismatch,
         images.frame_size() == model.card().frame,
         "{} is {} pixels, and the model was trained on frames of {}",
@@ -43,7 +43,7 @@ pub fn reconstruct<'a>(
         size_text(images.frame_size()),
         size_text(model.card().frame)
     );
-    ensure!(
+    require!(
         Options,
         options.folder.is_some() || images.object_size().is_some(),
         "pass --out to keep the images, or --objects to score them"

@@ -1,13 +1,15 @@
 //! The results of `speckle reconstruct` as text, JSON, CSV and a page.
 
+use std::io;
+
 use goldeye_io::sheet;
+use goldeye_lab::Result;
 use goldeye_numerics::score::Likeness;
 use goldeye_report::{Cell, Grid, Page, Raster, Table};
 use serde_json::{Value, json};
 
 use super::truth::Truth;
 use crate::card::Model;
-use crate::error::Result;
 use crate::images::{Images, size_text};
 use crate::resize::Resizer;
 use crate::scores::{FrameScores, Scores};
@@ -174,7 +176,7 @@ impl Summary<'_> {
         json
     }
 
-    pub(super) fn csv(&self) -> Result<Vec<u8>> {
+    pub(super) fn csv(&self) -> io::Result<Vec<u8>> {
         let mut file = csv::Writer::from_writer(vec![]);
         let names = |guess| ["pcc", "ssim", "mse", "iou"].map(|name| format!("{guess}{name}"));
         let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
@@ -197,10 +199,10 @@ impl Summary<'_> {
             record.push(self.is_doubtful(index).map(|doubtful| doubtful.to_string()).unwrap_or_default());
             file.write_record(record)?;
         }
-        Ok(file.into_inner().map_err(|error| error.into_error())?)
+        file.into_inner().map_err(|error| error.into_error())
     }
 
-    pub(super) fn doubts_csv(&self) -> Result<Vec<u8>> {
+    pub(super) fn doubts_csv(&self) -> io::Result<Vec<u8>> {
         let mut file = csv::Writer::from_writer(vec![]);
         file.write_record(["frame", "source", "doubt", "doubtful"])?;
         for (index, doubt) in self.doubts.iter().enumerate() {
@@ -208,7 +210,7 @@ impl Summary<'_> {
             let source = sheet::inert(&self.images.name(index));
             file.write_record([index.to_string(), source, format!("{doubt:.3}"), doubtful.to_string()])?;
         }
-        Ok(file.into_inner().map_err(|error| error.into_error())?)
+        file.into_inner().map_err(|error| error.into_error())
     }
 
     pub(super) fn page(&self, truth: Option<&Truth>) -> Result<String> {

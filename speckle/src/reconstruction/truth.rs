@@ -1,10 +1,10 @@
 //! The objects as a model should give them, and the scores against them.
 
 use goldeye_io::progress::{Progress, Unit};
+use goldeye_lab::Result;
 use goldeye_numerics::score::Scorer;
 use rayon::prelude::*;
 
-use crate::error::Result;
 use crate::images::Images;
 use crate::pairs::{Levels, fingerprint};
 use crate::reconstructor::Reconstruction;

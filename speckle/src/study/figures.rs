@@ -3,13 +3,13 @@
 use std::f32::consts::PI;
 
 use goldeye_io::progress::clock;
+use goldeye_lab::Result;
 use goldeye_optics::{TILE, Target};
 use goldeye_report::{Axis, Cell, Colour, Grid, Page, Plot, Raster, Series, Svg};
 
 use super::plan::{Study, Test};
 use super::{tables, trial};
 use crate::curve;
-use crate::error::Result;
 use crate::waves::{Object, Place, Screen, Setup, Simulator};
 
 pub const FILES: [&str; 4] = ["scattered.svg", "ballistic.svg", "distance.svg", "report.html"];

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use goldeye_io::output;
 use goldeye_io::progress::{Progress, clock};
+use goldeye_lab::{During, Result, refuse, require};
 use goldeye_optics::{TILE, Target};
 use goldeye_train::data::Storage;
 use goldeye_train::{Alone, Monitor, Settings, digest};
@@ -17,7 +18,6 @@ use goldeye_train::{Alone, Monitor, Settings, digest};
 pub use self::plan::{Plan, Scores, Study, Test, Trial};
 use self::trial::{Split, Trainer};
 use crate::card::Card;
-use crate::error::{During, Result, ensure, refuse};
 use crate::shifts;
 use crate::waves::{Place, Setup};
 
@@ -64,13 +64,13 @@ pub fn usual_bench(preset: &str) -> Setup {
 fn steps(option: &str, mut values: Vec<f64>) -> Result<Vec<f64>> {
     values.sort_by(f64::total_cmp);
     values.dedup();
-    ensure!(Options, values.len() <= MAX_STEPS, "{option} takes up to {MAX_STEPS} values");
+    require!(Options, values.len() <= MAX_STEPS, "{option} takes up to {MAX_STEPS} values");
     Ok(values)
 }
 
 impl Options {
     fn plan(&self, side: usize, targets: &Split, usual: &Settings) -> Result<Plan> {
-        ensure!(
+        require!(
             Options,
             !self.ballistic_fractions.is_empty() && !self.shifts_um.is_empty() && self.tested >= 2,
             "a study needs a ballistic fraction, a shift, and two targets to test"

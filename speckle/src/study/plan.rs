@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use goldeye_lab::Result;
+
 use crate::waves::Setup;
 use crate::waves::correlation::Correlation;
 

@@ -1,6 +1,7 @@
 //! One step of a study: a network trained and tested on a bench, or that bench's correlation curve.
 
 use goldeye_io::progress::{Progress, Unit};
+use goldeye_lab::{Result, require};
 use goldeye_numerics::score::{Likeness, Scorer, pcc};
 use goldeye_numerics::statistics::Moments;
 use goldeye_optics::{TILE, Target};
@@ -11,7 +12,6 @@ use rayon::prelude::*;
 
 use super::plan::{Plan, Scores, Test};
 use crate::card::{Card, Model};
-use crate::error::{Result, ensure};
 use crate::job::Job;
 use crate::pairs::Pairs;
 use crate::reconstructor::Reconstructor;
@@ -31,7 +31,7 @@ impl Split {
         let (training, test) = all.split_at(all.len().saturating_sub(tested));
         let apart: std::collections::HashSet<_> = test.iter().collect();
         let training: Vec<_> = training.iter().filter(|target| !apart.contains(target)).cloned().collect();
-        ensure!(
+        require!(
             Options,
             !training.is_empty(),
             "testing on {tested} of the {} targets leaves no other to learn from; lower --tested",

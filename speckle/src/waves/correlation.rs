@@ -45,6 +45,12 @@ pub enum CorrelationError {
     Clipped { frame: usize, share: f64 },
 }
 
+impl From<CorrelationError> for goldeye_lab::LabError {
+    fn from(error: CorrelationError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
 /// The measures of one frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {

@@ -1,9 +1,9 @@
 //! `goldeye speckle`: imaging through a diffuser with an ordinary camera.
 
 mod correlate;
-mod pair_args;
+pub(super) mod pair_args;
 mod reconstruct;
-mod setup_args;
+pub(super) mod setup_args;
 mod simulate;
 mod study;
 mod train;

@@ -43,6 +43,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    // Says in plain words why a GPU cannot be used.
+    args.device.free_gpu_bytes()?;
     let model = pair_args::model(&args.model)?;
     let images = args.pairs.open()?;
     let options = Options { folder: args.out, png: args.png, overwrite: args.force, device: args.device };
