@@ -7,16 +7,15 @@
 //! The virtual bench stands in for a lab. For your own, name its recordings and targets in [`data`].
 
 use std::error::Error;
-use std::fmt::Write;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use goldeye_io::progress::Silent;
 use goldeye_lab::dataset::DataOptions;
 use goldeye_lab::dataset::set::{self, SetOptions};
 use goldeye_lab::fitting::{FitOptions, NetworkOptions, fit};
 use goldeye_lab::scoring::{Method, ScoringOptions, score};
-use goldeye_optics::{Bench, Settings, Targets};
+use goldeye_lab::simulation::Simulation;
+use goldeye_optics::Settings;
 use goldeye_train::SettingsChanges;
 
 fn data(file: PathBuf) -> DataOptions {
@@ -27,8 +26,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
     let [training, check, gset] =
         ["training.raw", "check.raw", "training.gset"].map(|name| folder.path().join(name));
-    record(&training, 0..160)?;
-    record(&check, 160..190)?;
+    for (path, shown) in [(&training, 0..160), (&check, 160..190)] {
+        let simulation = Simulation::of_demo_digits(Settings { frames: 6, ..Settings::default() }, shown);
+        simulation.save(path, Some(&path.with_extension("csv")), false, &Silent)?;
+    }
 
     set::make(&SetOptions { data: data(training), out: gset.clone(), ..SetOptions::default() }, &Silent)?;
 
@@ -48,19 +49,4 @@ fn main() -> Result<(), Box<dyn Error>> {
     let gain = summary.means.get(Method::Gain, "iou").and_then(|gain| gain.is_positive());
     assert_eq!(gain, Some(true), "the model should beat the mean image on new targets");
     Ok(())
-}
-
-/// Shows these demo digits on the virtual bench, and writes the recording with its labels beside it.
-fn record(path: &Path, shown: std::ops::Range<usize>) -> Result<(), Box<dyn Error>> {
-    let targets = Targets::demo();
-    let mut bench = Bench::new(&Settings { frames: 6, ..Settings::default() }, 0, shown.start as u64)?;
-    let mut bytes = bench.header();
-    let mut labels = String::from("segment,step,target,x,y\n");
-    for (segment, target) in shown.enumerate() {
-        for (step, [x, y]) in bench.record(&targets[target], &mut bytes).centres.iter().enumerate() {
-            writeln!(labels, "{segment},{step},{target},{x},{y}")?;
-        }
-    }
-    fs::write(path, bytes)?;
-    Ok(fs::write(path.with_extension("csv"), labels)?)
 }

@@ -86,6 +86,16 @@ fn standard_input_gives_the_same_track_and_candle_the_same_steps() {
 }
 
 #[test]
+fn triggers_may_be_named_as_text() {
+    let folder = Folder::default();
+    let (expected, _) = folder.infer(&recording(2), &weights(1));
+    folder.run("convert infer.raw events.csv");
+    fs::rename(folder.path("events_triggers.csv"), folder.path("scope.txt")).unwrap();
+    folder.run("infer events.csv --triggers scope.txt --model infer.safetensors --out text");
+    assert_eq!(rows(folder.path("text/tracks.csv")), expected);
+}
+
+#[test]
 fn only_data_that_says_it_is_simulated_validates_simulated_weights() {
     let folder = Folder::default();
     let summary = || fs::read_to_string(folder.path("out/summary.json")).unwrap();

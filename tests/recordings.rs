@@ -220,7 +220,8 @@ fn a_file_is_searched_for_channel_0_before_another_is_used() {
         ("b_triggers.csv", "1,6,5\n"),
     ]);
     succeeds(&mut folder.goldeye("convert a_cd.csv a.raw"));
-    let channel = |name| Recording::open(&folder.path().join(name), None).unwrap().stream().main_channel;
+    let channel =
+        |name| Recording::open(&folder.path().join(name), None, None).unwrap().stream().main_channel;
     assert_eq!(["a_cd.csv", "a.raw", "b.csv"].map(channel), [Some(0), Some(0), None]);
 }
 

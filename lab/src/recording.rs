@@ -23,13 +23,9 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Opens a file, with the trigger file beside it, or standard input for `-`. A file that states no
-    /// sensor size is taken to have `assumed_sensor`.
-    pub fn open(path: &Path, assumed_sensor: Option<Size>) -> Result<Self> {
-        Self::open_previewed(path, None, assumed_sensor)
-    }
-
-    fn open_previewed(path: &Path, triggers: Option<&Path>, assumed_sensor: Option<Size>) -> Result<Self> {
+    /// Opens a file, or standard input for `-`. Its file of `triggers` is by default the one beside it. A file that
+    /// states no sensor size is taken to have `assumed_sensor`.
+    pub fn open(path: &Path, triggers: Option<&Path>, assumed_sensor: Option<Size>) -> Result<Self> {
         let mut recording = Self::open_with(path, triggers, assumed_sensor)?;
         // A fault that the look ahead meets is reported when the reading gets there.
         if recording.is_file() && !triggers.is_some_and(is_pipe) {
@@ -39,10 +35,9 @@ impl Recording {
         Ok(recording)
     }
 
-    /// Opens a recording with its file of `triggers` named. A file that states its size must have
-    /// this `sensor`.
+    /// The same, but a file that states its size must have this `sensor`.
     pub fn open_as(path: &Path, triggers: Option<&Path>, sensor: Option<Size>) -> Result<Self> {
-        let recording = Self::open_previewed(path, triggers, sensor)?;
+        let recording = Self::open(path, triggers, sensor)?;
         if let Some((stated, given)) = recording.stated_sensor().zip(sensor) {
             require!(
                 Mismatch,

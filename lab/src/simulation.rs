@@ -1,19 +1,18 @@
 //! A recording from the virtual bench, with its labels.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{self, Path};
 
 use goldeye_events::Affine;
 use goldeye_io::output::{self, Output};
 use goldeye_io::progress::{Progress, Unit};
-use goldeye_optics::{Bench, EdgeFault, Geometry, Held, Light, Settings, Targets, Wiring};
+use goldeye_optics::{Bench, EdgeFault, Geometry, Held, Light, START_US, Settings, Targets, Wiring};
 use rayon::prelude::*;
 
 use crate::error::{During, LabError, Result, require};
 use crate::stimulus::{Batch, Device, Stimulus};
 use crate::wall_clock::ClockLog;
-
-const DEFAULT_COUNT: usize = 100;
 
 /// What the bench shows.
 pub enum Programme {
@@ -37,6 +36,8 @@ pub struct Simulation {
 }
 
 impl Programme {
+    pub const USUAL_COUNT: usize = 100;
+
     pub fn targets(targets: Targets, first: usize, count: Option<usize>) -> Result<Self> {
         require!(
             Options,
@@ -44,7 +45,7 @@ impl Programme {
             "--first must be below {}, the number of targets",
             targets.len()
         );
-        let count = count.unwrap_or(DEFAULT_COUNT.min(targets.len() - first));
+        let count = count.unwrap_or(Self::USUAL_COUNT.min(targets.len() - first));
         Ok(Self::Targets { targets, first, count })
     }
 
@@ -95,6 +96,23 @@ impl Programme {
 }
 
 impl Simulation {
+    /// Some of the demo digits, on a bench that is wired as usual. Each first digit has paths of its own.
+    pub fn of_demo_digits(settings: Settings, shown: Range<usize>) -> Self {
+        Self {
+            settings,
+            programme: Programme::Targets {
+                targets: Targets::demo(),
+                first: shown.start,
+                count: shown.len(),
+            },
+            seed: shown.start as u64,
+            camera_seed: 0,
+            start_us: START_US,
+            wiring: Wiring::default(),
+            faults: vec![],
+        }
+    }
+
     /// Writes both files, or neither.
     pub fn save(
         &self,

@@ -49,12 +49,22 @@ impl TileChanges {
 /// The targets at `path`, or else the demo digits. Unless there are files of those names, the word `demo` also names
 /// them, and `shapes` or `shapes:SEED` generated ones. It says what it has scaled or thresholded.
 pub fn load(path: Option<&Path>, format: TileFormat, progress: &dyn Progress) -> Result<Targets> {
+    load_first(path, format, usize::MAX, progress)
+}
+
+/// The same for a caller that looks only at the first `count`. No more than those are generated.
+pub fn load_first(
+    path: Option<&Path>,
+    format: TileFormat,
+    count: usize,
+    progress: &dyn Progress,
+) -> Result<Targets> {
     let Some(path) = path else { return Ok(Targets::demo_as(format)) };
     let word = path.to_str().filter(|_| !path.exists()).unwrap_or_default();
     let targets = match word.split_once(':').unwrap_or((word, "0")) {
         ("demo", "0") => return Ok(Targets::demo_as(format)),
         ("shapes", seed) => match seed.parse() {
-            Ok(seed) => Targets::shapes(format, seed, SHAPES),
+            Ok(seed) => Targets::shapes(format, seed, count.min(SHAPES)),
             Err(_) => refuse!(Options, "the seed of the shapes must be a whole number, as in shapes:7"),
         },
         _ => Targets::load_as(path, format)?,

@@ -1,6 +1,7 @@
 //! Where the target is.
 
-use crate::net::POSITION_UNIT;
+use crate::front_end::Offset;
+use crate::net::{POSITION_UNIT, Shape};
 
 /// From 0 to 1 across the region: x to the right, y down.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +16,11 @@ impl Position {
     /// As the tracker's two output membranes give it.
     pub fn of_membranes(membranes: &[f32]) -> Self {
         Self { x: 0.5 + POSITION_UNIT * membranes[0], y: 0.5 + POSITION_UNIT * membranes[1] }.within_region()
+    }
+
+    /// From the middle of a `grid`, of whose cells the region spans so many.
+    pub fn offset_in(self, grid: Shape, region_cells: Offset) -> Offset {
+        Offset { x: self.x * region_cells.x, y: self.y * region_cells.y } - Offset::sides_of(grid) * 0.5
     }
 
     pub fn within_region(self) -> Self {

@@ -101,6 +101,7 @@ pub struct Runner {
     trust: Option<TrustRecord>,
     /// Only if the model knows its optics.
     comparer: Option<Comparer>,
+    /// Only if it was also asked for.
     deblur: Option<Deblur>,
     activity: Activity,
 }
@@ -147,16 +148,25 @@ impl Runner {
             seen: false,
             anomaly: None,
             drift: DriftPool::default(),
-            // The soft edges of `paper`'s images promise more than they keep, so they tell nothing without a record.
+            // The default record is that of `pursuit`'s decoder, and says nothing of another network.
             trust: model.card.trust.clone().or(graph.front_end_feeds().then(TrustRecord::default)),
             comparer: optics.map(|(optics, window)| Comparer::new(&optics.light, optics.place, window, size)),
-            deblur: optics.map(|(optics, window)| Deblur::new(optics, window, size)),
+            deblur: None,
             activity: Activity::new(graph),
         };
         // One step faults the pages in, so that the first real one is no slower than the rest.
         runner.step(&vec![1; graph.input.len()])?;
         runner.reset();
         Ok(runner)
+    }
+
+    /// One that also gives the [measured image](Self::measured_image), whose filter takes a while to solve.
+    pub fn measuring(model: &Model, engine: Engine, threads: usize) -> Result<Self> {
+        let runner = Self::new(model, engine, threads)?;
+        let Graph { front_end, tile, .. } = &model.graph;
+        let optics = runner.comparer.as_ref().and(model.card.optics().zip(front_end.as_ref()));
+        let deblur = optics.map(|(optics, layout)| Deblur::new(optics, layout.window, tile.size));
+        Ok(Self { deblur, ..runner })
     }
 
     /// The engine that really steps the model.
@@ -313,8 +323,8 @@ impl Runner {
         }))
     }
 
-    /// The linear estimate of the segment's target, with no learnt prior, or black if it had none. None if the model
-    /// does not know its optics.
+    /// The linear estimate of the segment's target, with no learnt prior, or black if it had none. None unless the
+    /// runner is [`measuring`](Self::measuring) and the model knows its optics.
     pub fn measured_image(&mut self) -> Option<&[f32]> {
         let deblur = self.deblur.as_mut()?;
         Some(if self.seen { deblur.image(&self.sighting.window) } else { &BLACK[..self.image.len()] })

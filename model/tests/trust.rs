@@ -10,7 +10,7 @@ const BIN_LEN: usize = 2 * 32 * 32;
 const LOG_PER_COUNT: f32 = 0.15 / 16.0;
 
 fn runner(name: &str) -> Runner {
-    Runner::new(&Model::from_bytes(Model::builtin(name).unwrap()).unwrap(), Engine::Spike, 1).unwrap()
+    Runner::measuring(&Model::from_bytes(Model::builtin(name).unwrap()).unwrap(), Engine::Spike, 1).unwrap()
 }
 
 /// The seed fixes the path.

@@ -31,7 +31,7 @@ mod targets;
 mod trigger;
 mod wiring;
 
-pub use bench::{Bench, Held, Light, Shown};
+pub use bench::{Bench, Held, Light, START_US, Shown};
 pub use blur::Patch;
 pub use camera::Thresholds;
 pub use light_path::{LightPath, Place};

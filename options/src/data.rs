@@ -22,6 +22,9 @@ pub struct DataArgs {
     /// The labels of each recording, in the same order [default: beside it, as .csv]
     #[arg(long, value_name = "CSV")]
     pub labels: Vec<PathBuf>,
+    /// Likewise their trigger edges or times, as text, NumPy or DAT, unless they are RAW [default: NAME_triggers.*]
+    #[arg(long, value_name = "FILE")]
+    pub triggers: Vec<PathBuf>,
     /// The target images: an IDX file, an .npy file, a folder of pictures, `demo` for the demo digits, or `shapes` or
     /// `shapes:SEED` for generated ones
     #[arg(long, value_name = "PATH")]
@@ -87,6 +90,7 @@ impl DataArgs {
         Ok(DataOptions {
             recordings: self.recordings.clone(),
             labels: self.labels.clone(),
+            triggers: self.triggers.clone(),
             targets: self.targets.clone(),
             more_targets: self.more_targets.clone(),
             tile: self.tile.changes(),

@@ -7,7 +7,7 @@ use goldeye_io::progress::Progress;
 use goldeye_lab::simulation::{Programme, Simulation};
 use goldeye_lab::stimulus::Stimulus;
 use goldeye_lab::{LabError, Result};
-use goldeye_optics::EdgeFault;
+use goldeye_optics::{EdgeFault, START_US};
 
 use crate::bench::{BenchArgs, WiringArgs};
 use crate::tile::TileArgs;
@@ -40,7 +40,7 @@ pub struct SimulationArgs {
     #[arg(long, value_name = "N", default_value_t = 0)]
     camera_seed: u64,
     /// The first edge on the sensor's clock, which wraps at 2^34 us in EVT2 and at 2^24 us in EVT3
-    #[arg(long, value_name = "US", default_value_t = 64_000, value_parser = clap::value_parser!(u64).range(..1 << 34))]
+    #[arg(long, value_name = "US", default_value_t = START_US, value_parser = clap::value_parser!(u64).range(..1 << 34))]
     start_us: u64,
     /// Spoil a segment's edges: lose-opening, lose-closing, lose-pulse, add-opening, add-closing or add-pulse. May be repeated
     #[arg(long, value_name = "KIND:SEGMENT", value_parser = fault)]
@@ -117,12 +117,14 @@ impl SimulationArgs {
 
     fn programme(&self, progress: &dyn Progress) -> Result<Programme> {
         let DisplayArgs { stimulus: Some(folder), batch, mirror, turn_deg, scale } = &self.display else {
-            let targets = goldeye_lab::targets::load(
+            let count = self.count.map(|count| count as usize);
+            let targets = goldeye_lab::targets::load_first(
                 self.targets.as_deref(),
                 self.tile.changes().format(None)?,
+                self.first.saturating_add(count.unwrap_or(Programme::USUAL_COUNT)),
                 progress,
             )?;
-            return Programme::targets(targets, self.first, self.count.map(|count| count as usize));
+            return Programme::targets(targets, self.first, count);
         };
         if !turn_deg.is_finite() || !(0.01..=100.0).contains(scale) {
             return Err(LabError::Options("--turn-deg must be finite, and --scale from 0.01 to 100".into()));

@@ -119,7 +119,7 @@ pub struct Segment {
     #[serde(default)]
     pub present: bool,
     /// How unlike the model's training data this and the last few segments are; 1 is the alarm level. Null
-    /// without a target, or if the model has no record of its training data.
+    /// if the segment was dark or damaged, or if the model has no record of its training data.
     #[serde(default)]
     pub drift: Option<f32>,
     /// The medium or the camera has changed, so the image may be wrong however sharp it looks.

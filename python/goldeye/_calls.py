@@ -107,10 +107,16 @@ def size(name: str, value: object) -> str | None:
 
 @contextmanager
 def keywords(options: Mapping[str, object], data: Files | None = None) -> Iterator[Keywords]:
-    """Options that are None are left out. An array of images is a file for as long as the call lasts."""
+    """Options that are None are left out. An array of images is a file for as long as the call lasts.
+
+    A Recording among the `data` brings its file of triggers.
+    """
     files = [] if data is None else words("data", data)
     if data is not None and not files:
         raise ValueError("the list of recordings is empty")
+    recordings = data if isinstance(data, list | tuple) else [data]
+    if triggers := [file for one in recordings if (file := getattr(one, "triggers", None))]:
+        options = {"triggers": triggers, **options}
     named: list[tuple[str, bool | list[str]]] = []
     with ExitStack() as folders:
         for name, value in options.items():

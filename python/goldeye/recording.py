@@ -59,7 +59,7 @@ class Recording:
         self, path: File, *, triggers: File | None = None, sensor: tuple[int, int] | None = None
     ) -> None:
         self.path = Path(path).absolute()
-        self._triggers = None if triggers is None else Path(triggers).absolute()
+        self.triggers = None if triggers is None else Path(triggers).absolute()
         self._sensor = size("sensor", sensor)
         native = self._open()
         self.format = native.format
@@ -91,7 +91,7 @@ class Recording:
         return f"<Recording {self.path.name}: {kind}, sensor {self.sensor}>"
 
     def _open(self) -> _native.Recording:
-        return _native.Recording(self.path, self._triggers, self._sensor)
+        return _native.Recording(self.path, self.triggers, self._sensor)
 
     def chunks(self, events: int = 1_000_000, *, progress: Progress = True) -> Iterator[Chunk]:
         """The whole recording, so many events at a time or a few more."""
@@ -148,7 +148,8 @@ class Recording:
         """Counts the events of each cell, polarity and step.
 
         With a `model`, the bins are those that it takes. Without, each pixel is a cell, and bins of 10 ms
-        follow each other from the start unless `segments` or another option of the trigger is given.
+        follow each other from the start unless `segments` or another option of the trigger is given. They
+        then hold every event, so the last one may be short.
         """
         [bins] = self.iter_bins(sys.maxsize, model=model, dtype=dtype, progress=progress, **options)
         return bins

@@ -44,9 +44,9 @@ struct Stepping {
     step_images: bool,
 }
 
-impl Model {
-    fn start(&self, engine: &str, threads: u16) -> Result<goldeye_model::Runner> {
-        Ok(goldeye_model::Runner::new(&self.0, engine.parse::<Engine>()?, threads.into())?)
+impl Stepping {
+    fn start(&self, model: &goldeye_model::Model) -> Result<goldeye_model::Runner> {
+        Ok(goldeye_model::Runner::measuring(model, self.engine.parse::<Engine>()?, self.threads.into())?)
     }
 }
 
@@ -127,9 +127,7 @@ impl Model {
             let opened = recording.open(Some(self.0.card.recipe.sensor))?;
             let run = Run::new(&self.0, opened, &recording.path, trigger, progress)?;
             let results = Results::new(&self.0, run.provenance.clone(), stepping.step_images);
-            run.infer(self.start(&stepping.engine, stepping.threads)?, results, progress, |_| {
-                Ok::<_, LabError>(())
-            })
+            run.infer(stepping.start(&self.0)?, results, progress, |_| Ok::<_, LabError>(()))
         })?;
         results.into_dict(watcher.py())
     }
@@ -147,14 +145,15 @@ impl Model {
         let results = watch(watcher, Some(stepping.threads), |progress| {
             let results =
                 Results::new(&self.0, Provenance::new(Some(&self.0), simulated), stepping.step_images);
-            let runner = self.start(&stepping.engine, stepping.threads)?;
+            let runner = stepping.start(&self.0)?;
             inferring::on_counts(&self.0.card, runner, results, counts, steps, progress)
         })?;
         results.into_dict(watcher.py())
     }
 
     fn runner(&self, engine: &str, threads: u16) -> PyResult<Runner> {
-        let runner = self.start(engine, threads).map_err(raise)?;
+        let engine = engine.parse::<Engine>().map_err(raise)?;
+        let runner = goldeye_model::Runner::new(&self.0, engine, threads.into()).map_err(raise)?;
         Ok(Runner(runner.into()))
     }
 

@@ -88,6 +88,28 @@ def test_a_file_without_a_size_needs_one(tmp_path: Path) -> None:
     assert Recording(path, sensor=(5, 4)).bin().counts.sum(axis=(0, 2, 3)).tolist() == [0, 298]
 
 
+def test_no_event_is_lost_to_a_short_last_bin_in_silence(tmp_path: Path) -> None:
+    path = tmp_path / "events.csv"
+    path.write_text("x,y,p,t\n" + "".join(f"1,2,1,{t}\n" for t in range(0, 21_001, 100)))
+    recording = Recording(path, sensor=(5, 4))
+    bins = recording.bin()
+    assert bins.counts.sum(axis=(1, 2, 3)).tolist() == [100, 100, 11]
+    assert bins.steps["t_us"].tolist() == [10_000, 20_000, 21_000]
+    with pytest.warns(GoldeyeWarning, match="11 events .* are in no bin"):
+        assert recording.bin(segments="timer:100000").counts.sum() == 200
+
+
+def test_a_recordings_trigger_times_go_with_it(recording: Recording, tmp_path: Path) -> None:
+    command("convert", recording, tmp_path / "events.csv")
+    times = (tmp_path / "events_triggers.csv").rename(tmp_path / "scope.txt")
+    copy = Recording(tmp_path / "events.csv", triggers=times)
+    labels = recording.path.with_suffix(".csv")
+    made = goldeye.make_dataset(
+        copy, out=tmp_path / "a.gset", labels=labels, targets="demo", trust_labels=True
+    )
+    assert (len(made), made.steps) == (4, 18)
+
+
 def test_defects_are_warned_of_at_the_callers_line(recording: Recording, tmp_path: Path) -> None:
     cut = tmp_path / "cut.raw"
     cut.write_bytes(recording.path.read_bytes()[:-1])

@@ -4,7 +4,6 @@ use goldeye_model::net::Graph;
 use goldeye_model::{Card, Fingerprint, Model, require};
 use serde_json::{Map, Value, json};
 
-use crate::backend::CpuBackend;
 use crate::checkpoint::{State, digest, terms};
 use crate::data::{Samples, Selection};
 use crate::error::{Result, TrainError};
@@ -17,7 +16,7 @@ use crate::split::Split;
 use crate::stage::Stage;
 use crate::stage_data::StageData;
 use crate::training_loop::TrainingLoop;
-use crate::verdict::{Judged, Trained};
+use crate::verdict::{Judged, Kept, Trained};
 use crate::{fine_tuning, front_end, input_scale, trust};
 
 /// One run of training.
@@ -33,10 +32,10 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Roughly the working memory that the gradients take on the CPU.
+    /// Roughly the working memory that the gradients take.
     pub fn memory_bytes(&self) -> Result<usize> {
         let frames = workers(self.settings, self.ranks) * self.settings.group * self.card.steps as usize;
-        Ok(frames * self.card.graph()?.modules.iter().map(CpuBackend::bytes_per_frame).sum::<usize>())
+        Ok(self.settings.device.gradient_bytes(&self.card.graph()?.modules, frames))
     }
 
     /// Returns the weights that did best on the held-out targets, and how well. Work runs on rayon's pool.
@@ -55,8 +54,8 @@ impl Job<'_> {
         if settings.trust_only {
             let parent =
                 self.parent.ok_or_else(|| TrainError::Data("only a trained model can be judged".into()))?;
-            let model = trust::fit(fine_tuning::parent_on_this_bench(parent, &self.card)?, data, monitor)?;
-            return self.judge_with(&hold_out)?(model)?.finish(vec![], self.inherited_targets(), None);
+            let judged = self.judge_with(&hold_out)?(fine_tuning::parent_on_this_bench(parent, &self.card)?)?;
+            return trust::fit(judged, data, false, monitor)?.finish(vec![], self.inherited_targets(), None);
         }
         let mut state = match resumed {
             Some(state) => state,
@@ -82,14 +81,15 @@ impl Job<'_> {
 
         let judge = self.judge_with(&hold_out)?;
         let model = state.finish()?.0;
-        let (mut judged, comparison) = match self.parent_to_beat() {
+        let (judged, comparison) = match self.parent_to_beat() {
             Some(parent) => {
                 let (judged, comparison) = fine_tuning::choose(parent, model, judge)?;
                 (judged, Some(comparison))
             }
             None => (judge(model)?, None),
         };
-        judged.model = trust::fit(judged.model, data, monitor)?;
+        let is_fitted = comparison.is_none_or(|comparison| comparison.kept != Kept::Parent);
+        let judged = trust::fit(judged, data, is_fitted, monitor)?;
         let learnt = hold_out.training.iter().map(|&index| targets[index]).collect();
         judged.finish(learnt, self.inherited_targets(), comparison)
     }

@@ -1,6 +1,7 @@
 //! How a finished model does on the held-out samples, as a whole and as inference runs it.
 
-use goldeye_model::{Engine, Fingerprint, Model};
+use goldeye_model::front_end::Sighting;
+use goldeye_model::{Engine, Fingerprint, Model, Runner};
 use goldeye_numerics::score::{image_scores, track_scores};
 use goldeye_numerics::statistics::{Interval, Moments, mean_over_targets};
 use serde::Serialize;
@@ -9,6 +10,9 @@ use crate::data::Samples;
 use crate::error::{Result, TrainError};
 use crate::evaluate::evaluate_each;
 use crate::monitor::Validation;
+
+/// More held-out images tell no more of how far to trust one.
+const MOST_SEEN: usize = 2000;
 
 /// What a run gives.
 #[derive(Clone, Debug)]
@@ -74,6 +78,15 @@ pub(crate) fn merit(iou: f64, track: Option<f64>) -> f64 {
 pub(crate) struct Judged {
     pub model: Model,
     rows: Vec<Row>,
+    /// The first in which it saw a target.
+    pub seen: Vec<Seen>,
+}
+
+/// An image, the light that it was made of, and how right it is.
+pub(crate) struct Seen {
+    pub image: Vec<f32>,
+    pub sighting: Option<Sighting>,
+    pub iou: f32,
 }
 
 /// One sample's scores, and those of the baselines.
@@ -97,22 +110,35 @@ impl Row {
 impl Judged {
     pub fn new(model: Model, held_out: &dyn Samples, mean_image: &[f32]) -> Result<Self> {
         let mut rows = vec![];
-        evaluate_each::<TrainError>(&model, Engine::Spike, held_out, |trial| {
-            let guess = image_scores(mean_image, &trial.sample.tile);
-            let centres = &trial.sample.centres;
-            rows.push(Row {
-                target: Fingerprint::of(&trial.sample.tile),
-                iou: trial.scores.iou,
-                mse: trial.scores.tile_mse,
-                track: model.graph.tracks.then(|| track_scores(&trial.track(), centres).track),
-                mean_image_iou: guess.iou,
-                mean_image_mse: guess.tile_mse,
-                middle_track: track_scores(&vec![[0.5; 2]; centres.len()], centres).track,
-                has_drift_score: trial.drift.is_some(),
-            });
-            Ok(())
-        })?;
-        Ok(Self { model, rows })
+        let mut seen = vec![];
+        evaluate_each::<TrainError>(
+            &model,
+            || Runner::new(&model, Engine::Spike, 1),
+            held_out,
+            |trial| {
+                let guess = image_scores(mean_image, &trial.sample.tile);
+                let centres = &trial.sample.centres;
+                rows.push(Row {
+                    target: Fingerprint::of(&trial.sample.tile),
+                    iou: trial.scores.iou,
+                    mse: trial.scores.tile_mse,
+                    track: model.graph.tracks.then(|| track_scores(&trial.track(), centres).track),
+                    mean_image_iou: guess.iou,
+                    mean_image_mse: guess.tile_mse,
+                    middle_track: track_scores(&vec![[0.5; 2]; centres.len()], centres).track,
+                    has_drift_score: trial.drift.is_some(),
+                });
+                if trial.index < MOST_SEEN && trial.present() {
+                    seen.push(Seen {
+                        image: trial.image,
+                        sighting: trial.sighting,
+                        iou: trial.scores.iou as f32,
+                    });
+                }
+                Ok(())
+            },
+        )?;
+        Ok(Self { model, rows, seen })
     }
 
     pub fn mean(&self, score: impl Fn(&Row) -> f64) -> Moments {

@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
     output::check_free(&args.out, args.force)?;
     let stimulus = Stimulus::open(&args.stimulus)?;
     let labels = stimulus.labels(stimulus.batch_of(&args.recording)?);
-    let labelled = Labelled::open(&args.recording, Some(&labels), None, None, &Stderr)?;
+    let labelled = Labelled::open(&args.recording, None, Some(&labels), None, None, &Stderr)?;
     progress::catch_signals()?;
     let bins = Clock { delay_us: 0, period_us: stimulus.manifest.frame_us };
     let terms =

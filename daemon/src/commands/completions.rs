@@ -9,7 +9,8 @@ use crate::stdout;
 
 /// Prints a shell's completion script
 ///
-/// For bash: goldeye completions bash > ~/.local/share/bash-completion/completions/goldeye
+/// For bash: `mkdir -p ~/.local/share/bash-completion/completions`, and then
+/// `goldeye completions bash > ~/.local/share/bash-completion/completions/goldeye`
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The shell to complete in

@@ -53,7 +53,7 @@ impl Models {
         };
         recipe.check_sensor(sensor)?;
         let mut runner = weights
-            .map(|weights| Runner::new(&weights.model, self.engine, self.threads.into()))
+            .map(|weights| Runner::measuring(&weights.model, self.engine, self.threads.into()))
             .transpose()?;
         let engine = runner.as_ref().map_or(self.engine, Runner::engine);
         let layers = runner.iter_mut().flat_map(|runner| &runner.activity().layers);

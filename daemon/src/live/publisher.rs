@@ -127,29 +127,7 @@ impl Publisher {
             step.truth = Some(position);
         }
         if open.track.len() < MAX_LOGGED_STEPS {
-            let goldeye_proto::Step {
-                step,
-                t_us,
-                unix_time_s,
-                unix_time_error_s,
-                x,
-                y,
-                x_mm,
-                y_mm,
-                present,
-                ..
-            } = step;
-            open.track.push(TrackPoint {
-                step,
-                t_us,
-                unix_time_s,
-                unix_time_error_s,
-                x,
-                y,
-                x_mm,
-                y_mm,
-                present,
-            });
+            open.track.push(TrackPoint::from(&step));
         }
 
         // Whoever reacts to the message finds the image and the counts already there.

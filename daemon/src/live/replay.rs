@@ -35,7 +35,7 @@ pub fn plan(path: &Path, config: &SourceConfig, recipe: Option<&goldeye_events::
             "there is no file {}; a source is bench, camera, a recording or -",
             path.display()
         );
-        let recording = Recording::open(path, sensor)?;
+        let recording = Recording::open(path, None, sensor)?;
         let fits = recipe.map(|recipe| recipe.check_sensor(recording.stream().sensor)).transpose();
         fits.with_context(|| format!("cannot use {}", recording.name()))?;
         simulated = recording.header().simulated();
@@ -65,7 +65,7 @@ impl Source for Replay {
     fn run(self: Box<Self>, feed: &mut Feed) -> Result<()> {
         let mut block = vec![0; BLOCK_BYTES];
         loop {
-            let mut recording = feed.wait_for(|| Recording::open(&self.path, self.sensor))?;
+            let mut recording = feed.wait_for(|| Recording::open(&self.path, None, self.sensor))?;
             feed.start(&self.name, recording.header(), recording.stream())?;
             let mut pacer = Pacer::new(recording.stream(), self.speed);
             let mut is_empty = true;

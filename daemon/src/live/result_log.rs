@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use goldeye_proto::Segment;
+use goldeye_proto::{Segment, Step};
 use serde::Serialize;
 
 use super::store::claim;
@@ -35,19 +35,26 @@ pub struct Record {
 
 #[derive(Clone, Copy, Serialize)]
 pub struct TrackPoint {
-    pub step: u32,
-    pub t_us: u64,
+    step: u32,
+    t_us: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unix_time_s: Option<f64>,
+    unix_time_s: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unix_time_error_s: Option<f64>,
-    pub x: f32,
-    pub y: f32,
+    unix_time_error_s: Option<f64>,
+    x: f32,
+    y: f32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub x_mm: Option<f32>,
+    x_mm: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub y_mm: Option<f32>,
-    pub present: bool,
+    y_mm: Option<f32>,
+    present: bool,
+}
+
+impl From<&Step> for TrackPoint {
+    fn from(step: &Step) -> Self {
+        let &Step { step, t_us, unix_time_s, unix_time_error_s, x, y, x_mm, y_mm, present, .. } = step;
+        Self { step, t_us, unix_time_s, unix_time_error_s, x, y, x_mm, y_mm, present }
+    }
 }
 
 /// Writes the log on a thread of its own, so that a slow disk delays no client.

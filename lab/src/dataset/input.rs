@@ -10,7 +10,7 @@ use goldeye_io::progress::{Progress, Unit};
 
 use crate::error::{During, Result};
 use crate::gates::Gate;
-use crate::recording::Recording;
+use crate::recording::{Recording, is_pipe};
 
 /// The longest word of any encoding.
 const WORD_BYTES: usize = 8;
@@ -20,6 +20,7 @@ pub struct Input {
     pub header: Header,
     pub stream: Stream,
     path: PathBuf,
+    triggers: Option<PathBuf>,
     /// Holds what came through a pipe. It has no name, so nothing is left behind.
     _copy: Option<File>,
 }
@@ -28,16 +29,18 @@ impl Input {
     /// A pipe is copied into `folder` first.
     pub fn open(
         path: &Path,
+        triggers: Option<&Path>,
         assumed_sensor: Option<Size>,
         folder: &Path,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let mut recording = Recording::open(path, assumed_sensor)?;
+        let mut recording = Recording::open(path, triggers, assumed_sensor)?;
         let name = recording.name().to_owned();
         let header = recording.header().clone();
         let stream = recording.stream();
-        if recording.is_file() {
-            return Ok(Self { name, header, stream, path: path.into(), _copy: None });
+        if recording.is_file() && !triggers.is_some_and(is_pipe) {
+            let triggers = triggers.map(PathBuf::from);
+            return Ok(Self { name, header, stream, path: path.into(), triggers, _copy: None });
         }
         let no_room =
             || format!("cannot keep a copy of {name} in {}; pass a file, or set TMPDIR", folder.display());
@@ -49,8 +52,8 @@ impl Input {
             Ok(meter.advance(block.len() as u64)?)
         })?;
         let path = PathBuf::from(format!("/proc/self/fd/{}", copy.as_raw_fd()));
-        let stream = Recording::open(&path, assumed_sensor)?.stream();
-        Ok(Self { name, header, stream, path, _copy: Some(copy) })
+        let stream = Recording::open(&path, None, assumed_sensor)?.stream();
+        Ok(Self { name, header, stream, path, triggers: None, _copy: Some(copy) })
     }
 
     /// Runs the recording through a pipeline for as long as `more` says, with `gates` in place of its own edges if
@@ -75,7 +78,8 @@ impl Input {
         let mut pipeline = Pipeline::new(stream, &Recipe { trigger, ..recipe.clone() })
             .during(|| format!("cannot use {}", self.name))?;
         pipeline.leave_out_unseen_targets();
-        let mut recording = Recording::open_with(&self.path, None, Some(self.stream.sensor))?;
+        let mut recording =
+            Recording::open_with(&self.path, self.triggers.as_deref(), Some(self.stream.sensor))?;
         let meter = progress.task(&format!("{task} {}", self.name), recording.expected_bytes(), Unit::Bytes);
         let mut block = vec![0; 1 << 16];
         let mut began_us = None;

@@ -40,6 +40,8 @@ pub struct DataOptions {
     pub recordings: Vec<PathBuf>,
     /// The labels of each recording, in the same order. By default they lie beside it.
     pub labels: Vec<PathBuf>,
+    /// Likewise their trigger edges, if they do not hold their own.
+    pub triggers: Vec<PathBuf>,
     /// The target images, as [`targets::load`] takes them.
     pub targets: Option<PathBuf>,
     /// On the virtual bench, more sets of targets, which take turns with those.
@@ -128,8 +130,8 @@ impl DataOptions {
         }
         require!(
             Options,
-            self.labels.is_empty() && self.lab == LabOptions::default(),
-            "--labels, --stimulus, --calibration, --field-mm and --trust-labels each needs a recording"
+            self.labels.is_empty() && self.triggers.is_empty() && self.lab == LabOptions::default(),
+            "--labels, --triggers, --stimulus, --calibration, --field-mm and --trust-labels each needs a recording"
         );
         let of_model = model.map(|card| ("the model", card.tile));
         if are_sets {
@@ -148,7 +150,9 @@ impl DataOptions {
         let tile = self.tile.format(of_model)?;
         let paths =
             [self.targets.as_deref()].into_iter().chain(self.more_targets.iter().map(|path| Some(&**path)));
-        let sets = paths.map(|path| targets::load(path, tile, progress)).collect::<Result<Vec<_>>>()?;
+        let sets = paths
+            .map(|path| targets::load_first(path, tile, self.limit(), progress))
+            .collect::<Result<Vec<_>>>()?;
         let longest = sets.iter().map(|set| set.len()).max().unwrap_or(0);
         let in_turn = (0..longest).flat_map(|index| sets.iter().filter_map(move |set| set.get(index)));
         let withheld: HashSet<Target> =
@@ -167,6 +171,7 @@ impl DataOptions {
         self.recordings
             .iter()
             .chain(&self.labels)
+            .chain(&self.triggers)
             .chain(&self.targets)
             .chain(&self.more_targets)
             .chain(&self.lab.calibration)

@@ -57,13 +57,14 @@ impl Labelled {
     /// The labels are `named`, or lie beside the recording, or are those of its batch of the `stimulus`.
     pub fn open(
         path: &Path,
+        triggers: Option<&Path>,
         named: Option<&Path>,
         stimulus: Option<&Stimulus>,
         assumed_sensor: Option<Size>,
         progress: &dyn Progress,
     ) -> Result<Self> {
         // A pipe's labels may be written along with it, so they are read after it has ended.
-        let input = Input::open(path, assumed_sensor, &std::env::temp_dir(), progress)?;
+        let input = Input::open(path, triggers, assumed_sensor, &std::env::temp_dir(), progress)?;
         let beside = Some(path.with_extension("csv")).filter(|beside| beside != path && beside.exists());
         let labels = match (named.map(PathBuf::from).or(beside), stimulus) {
             (Some(labels), _) => labels,
@@ -102,14 +103,15 @@ impl Labelled {
 impl Recordings {
     pub fn open(args: &DataOptions, model: Option<&Card>, progress: &dyn Progress) -> Result<Self> {
         let assumed_sensor = model.map(|card| card.recipe.sensor);
-        let DataOptions { recordings, labels, lab, .. } = args;
-        require!(
-            Options,
-            labels.is_empty() || labels.len() == recordings.len(),
-            "there are {} recordings and {} --labels; give one for each, or none",
-            recordings.len(),
-            labels.len()
-        );
+        let DataOptions { recordings, labels, triggers, lab, .. } = args;
+        for (option, count) in [("--labels", labels.len()), ("--triggers", triggers.len())] {
+            require!(
+                Options,
+                count == 0 || count == recordings.len(),
+                "there are {} recordings and {count} {option}; give one for each, or none",
+                recordings.len()
+            );
+        }
         require!(
             Options,
             lab.field_mm.is_none_or(|mm| mm > 0.0 && mm.is_finite()),
@@ -133,6 +135,7 @@ impl Recordings {
         let open = |(index, path): (usize, &PathBuf)| {
             Labelled::open(
                 path,
+                triggers.get(index).map(PathBuf::as_path),
                 labels.get(index).map(PathBuf::as_path),
                 stimulus.as_ref(),
                 assumed_sensor,

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use goldeye_events::{Affine, Recipe};
 use goldeye_io::output;
 use goldeye_io::progress::{Progress, Silent, Unit};
-use goldeye_model::{Engine, Model, TileFormat};
+use goldeye_model::{Engine, Model, Runner, TileFormat};
 use goldeye_numerics::mix_seeds;
 use goldeye_optics::Target;
 use goldeye_train::data::{Samples, Selection, Storage, mean_tile};
@@ -97,7 +97,8 @@ pub fn score<'a>(model: &'a Model, options: &ScoringOptions, progress: &dyn Prog
     let mut gallery = options.report.as_ref().map(|_| Gallery::new(model.card()));
     let task = progress.task("scoring", Some(scored.len() as u64), Unit::Items("targets"));
     let mut first = vec![];
-    let evaluation = evaluate_each(model, options.engine, &samples, |trial| {
+    let start = || Runner::measuring(model, options.engine, 1);
+    let evaluation = evaluate_each(model, start, &samples, |trial| {
         scores.add(&trial);
         gallery.iter_mut().for_each(|gallery| gallery.add(&trial));
         if first.len() < GLIMPSES {

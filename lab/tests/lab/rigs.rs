@@ -1,7 +1,5 @@
 //! From a recording on a flawed virtual bench to a model that sees through it.
 
-use std::fmt::Write;
-use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
@@ -10,23 +8,15 @@ use goldeye_lab::bench_report::BenchReport;
 use goldeye_lab::dataset::DataOptions;
 use goldeye_lab::fitting::{FitOptions, fit};
 use goldeye_lab::scoring::{ScoringOptions, score};
+use goldeye_lab::simulation::Simulation;
 use goldeye_model::{Engine, Model, Runner};
 use goldeye_numerics::score::track_scores;
 use goldeye_optics::{Bench, Geometry, Rig, Settings, Targets};
 use goldeye_train::SettingsChanges;
 
 fn record(settings: &Settings, path: &Path, shown: Range<usize>) -> DataOptions {
-    let targets = Targets::demo();
-    let mut bench = Bench::new(settings, 0, shown.start as u64).unwrap();
-    let mut bytes = bench.header();
-    let mut labels = String::from("segment,step,target,x,y\n");
-    for (segment, target) in shown.enumerate() {
-        for (step, [x, y]) in bench.record(&targets[target], &mut bytes).centres.iter().enumerate() {
-            writeln!(labels, "{segment},{step},{target},{x},{y}").unwrap();
-        }
-    }
-    fs::write(path, bytes).unwrap();
-    fs::write(path.with_extension("csv"), labels).unwrap();
+    let simulation = Simulation::of_demo_digits(settings.clone(), shown);
+    simulation.save(path, Some(&path.with_extension("csv")), false, &Silent).unwrap();
     DataOptions { recordings: vec![path.into()], targets: Some("demo".into()), ..DataOptions::default() }
 }
 

@@ -54,8 +54,10 @@ pub struct FrontEnd {
     trained_steps: usize,
 
     registration: Registration,
-    self_calibration: SelfCalibration,
-    search: Search,
+    /// Only for moving targets, on a bench that has not been measured.
+    self_calibration: Option<SelfCalibration>,
+    /// Only for moving targets.
+    search: Option<Search>,
     /// Takes the place of registration if targets stand still.
     static_estimator: Option<StaticEstimator>,
     /// Only on a measured bench.
@@ -109,8 +111,8 @@ impl FrontEnd {
             presence_contrast: card.presence_contrast,
             trained_steps: card.steps as usize,
             registration: Registration::new(history, pattern, tuning.registration),
-            self_calibration: SelfCalibration::new(grid),
-            search: Search::new(grid),
+            self_calibration: (graph.tracks && correction.is_none()).then(|| SelfCalibration::new(grid)),
+            search: graph.tracks.then(|| Search::new(grid)),
             static_estimator,
             reference: Reference::new(
                 &layout,

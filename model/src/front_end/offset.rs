@@ -15,6 +15,11 @@ pub struct Offset {
 }
 
 impl Offset {
+    /// From one corner of a grid to the opposite one.
+    pub fn sides_of(grid: Shape) -> Self {
+        Self { x: grid.width as f32, y: grid.height as f32 }
+    }
+
     /// From the middle of a grid to the cell with this index.
     pub fn of_cell(cell: usize, grid: Shape) -> Self {
         let from_middle = |index: usize, side: usize| index as f32 - (side - 1) as f32 / 2.0;

@@ -210,12 +210,14 @@ impl FrontEnd {
     #[inline(always)]
     fn stabilise<S: Simd>(&mut self, simd: S) {
         let registration = &mut self.registration;
-        if let (Base::Unknown(evidence), Some(reference)) = (self.base, &self.reference) {
+        if let (Base::Unknown(evidence), Some(reference), Some(search)) =
+            (self.base, &self.reference, &mut self.search)
+        {
             registration.blob.data.copy_from_slice(&reference.template.data);
-            self.base = self.search.step(simd, registration, &self.tuning.free_run, self.steps, evidence);
+            self.base = search.step(simd, registration, &self.tuning.free_run, self.steps, evidence);
         } else if registration.history.frames.len() > 1 {
-            if self.correction.is_none() {
-                self.self_calibration.step(simd, registration, self.steps);
+            if let Some(self_calibration) = &mut self.self_calibration {
+                self_calibration.step(simd, registration, self.steps);
             }
             let priors = match self.base {
                 Base::Exact => self.tuning.fixed_pattern,
@@ -255,26 +257,21 @@ impl FrontEnd {
 
     /// The width and height of the region, in cells.
     fn region_cells(&self) -> Offset {
-        let shrink = self.layout.shrink as f32;
-        Offset { x: self.input.width as f32 / shrink, y: self.input.height as f32 / shrink }
+        let (sides, shrink) = (Offset::sides_of(self.input), self.layout.shrink as f32);
+        Offset { x: sides.x / shrink, y: sides.y / shrink }
     }
 
     /// From the middle of the grid to where a target with this label is.
     pub fn offset_of(&self, position: Position) -> Offset {
-        let region = self.region_cells();
-        let offset = Offset { x: position.x * region.x, y: position.y * region.y } - self.middle();
+        let offset = position.offset_in(self.layout.grid, self.region_cells());
         self.correction.as_ref().map_or(offset, |correction| correction.labels.place(offset))
     }
 
     pub fn position_of(&self, offset: Offset) -> Position {
         let region = self.region_cells();
         let cells = self.correction.as_ref().map_or(offset, |correction| correction.labels.label(offset))
-            + self.middle();
+            + Offset::sides_of(self.layout.grid) * 0.5;
         Position { x: cells.x / region.x, y: cells.y / region.y }.within_region()
-    }
-
-    fn middle(&self) -> Offset {
-        Offset { x: self.layout.grid.width as f32, y: self.layout.grid.height as f32 } * 0.5
     }
 
     /// An offset in the camera's cells, in those of the window that the decoder is shown.

@@ -18,7 +18,7 @@ use crate::wiring::Transcoder;
 use crate::{EdgeFault, LightPath, Settings, SettingsError, StreamFormat, Target, Thresholds, Walk, Wiring};
 
 /// The first rising edge, on the sensor's clock.
-const START_US: u64 = 64_000;
+pub const START_US: u64 = 64_000;
 /// The id of a Gen3 camera's main trigger input.
 const TRIGGER_ID: u8 = 0;
 

@@ -12,7 +12,8 @@ pub use self::noise::Noise;
 /// The lanes of a vector. Images and matrices are padded to a multiple of it.
 pub const LANES: usize = 16;
 
-/// The natural logarithm of a positive normal number, to about 1e-5.
+/// The natural logarithm of a positive normal number, to about 1e-5. It spares the division that makes the one in
+/// `numerics` exact, which no simulated pixel needs.
 #[inline(always)]
 pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     // x = 2^exponent (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).

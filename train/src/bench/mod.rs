@@ -10,10 +10,10 @@ mod still;
 #[cfg(test)]
 mod tests;
 
-use goldeye_model::Card;
 use goldeye_model::front_end::bench::{LabelMap, Light, MeasuredBench, MeasuredResponse, Misfit, Reader};
 use goldeye_model::front_end::{Offset, Priors, Sighting, Tuning};
 use goldeye_model::net::{FrontEndLayout, Shape};
+use goldeye_model::{Card, Position};
 use goldeye_numerics::{quantile, sum_by};
 use rayon::prelude::*;
 
@@ -81,10 +81,7 @@ pub(crate) fn measure(
     let taken = count.min(MOST_SHOTS).min(MOST_COUNTS / (steps * card.bin_len()));
     let shot = |number: usize| {
         let sample = samples.sample(number * count / taken, 0)?;
-        let offset = |&[x, y]: &[f32; 2]| Offset {
-            x: (x - 0.5) * grid.width as f32,
-            y: (y - 0.5) * grid.height as f32,
-        };
+        let offset = |&centre: &[f32; 2]| Position::from(centre).offset_in(grid, Offset::sides_of(grid));
         Ok(Shot {
             offsets: if moves {
                 sample.centres[..steps].iter().map(offset).collect()

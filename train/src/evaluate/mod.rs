@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use goldeye_model::drift::{Anomaly, Drift, DriftPool};
 use goldeye_model::front_end::Sighting;
-use goldeye_model::{Activity, Engine, Estimate, Model, Runner, Trust};
+use goldeye_model::{Activity, Engine, Estimate, Model, ModelError, Runner, Trust};
 use goldeye_numerics::score::{ImageScores, TrackScores, image_scores, track_scores};
 use rayon::prelude::*;
 
@@ -26,6 +26,7 @@ pub struct Trial {
     pub image: Vec<f32>,
     pub scores: ImageScores,
     pub trust: Option<Trust>,
+    /// Only from a runner that is [measuring](Runner::measuring).
     pub measured_image: Option<Vec<f32>>,
     pub(crate) sighting: Option<Sighting>,
     /// Summed over the steps.
@@ -106,13 +107,13 @@ pub struct Evaluation {
 
 /// Runs draw 0 of every sample, on rayon's pool.
 pub fn evaluate(model: &Model, engine: Engine, samples: &dyn Samples) -> Result<Evaluation> {
-    evaluate_each(model, engine, samples, |_| Ok(()))
+    evaluate_each(model, || Runner::new(model, engine, 1), samples, |_| Ok(()))
 }
 
-/// Also gives `each` every trial, in order. Only a few are in memory at a time.
+/// Also gives `each` every trial, in order. Only a few are in memory at a time. `start` makes a thread's runner.
 pub fn evaluate_each<E: From<TrainError>>(
     model: &Model,
-    engine: Engine,
+    start: impl Fn() -> Result<Runner, ModelError>,
     samples: &dyn Samples,
     mut each: impl FnMut(Trial) -> Result<(), E>,
 ) -> Result<Evaluation, E> {
@@ -121,10 +122,8 @@ pub fn evaluate_each<E: From<TrainError>>(
         return Err(TrainError::Data("there are no samples to score".into()).into());
     }
     let threads = rayon::current_num_threads().min(count);
-    let mut runners = (0..threads)
-        .map(|_| Runner::new(model, engine, 1))
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(TrainError::from)?;
+    let mut runners =
+        (0..threads).map(|_| start()).collect::<Result<Vec<_>, _>>().map_err(TrainError::from)?;
     let mut images = vec![];
     let mut tracks = vec![];
     let mut activity = Activity::default();

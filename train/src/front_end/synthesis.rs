@@ -53,16 +53,23 @@ pub(crate) struct StandIn {
 
 impl StandIn {
     /// With the measured bench if the front end corrects by one, and otherwise with the even light that explains the
-    /// samples best. None if there is no front end, it sees no target, or no light explains what it sees.
-    pub fn fit(data: Split, weights: &[f32], monitor: &mut dyn Monitor) -> Result<Option<Self>> {
+    /// samples best, which may be `known`. None if there is no front end, it sees no target, or no light explains what
+    /// it sees.
+    pub fn fit(
+        data: Split,
+        weights: &[f32],
+        known: Option<&Light>,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Option<Self>> {
         let Some(layout @ &FrontEndLayout { grid, window, .. }) = data.graph.front_end.as_ref() else {
             return Ok(None);
         };
         let windows = Candidate::new(data, data.card.clone(), weights)?.own_windows(monitor)?;
         let moves = data.graph.tracks;
-        let optics = match data.card.used_bench() {
-            Some((bench, _)) => Some((bench.light.of_blob(moves), place_in_blob(bench, moves))),
-            None => measure_windows(data.card, layout, &windows, monitor)?
+        let optics = match (data.card.used_bench(), known) {
+            (Some((bench, _)), _) => Some((bench.light.of_blob(moves), place_in_blob(bench, moves))),
+            (None, Some(light)) => Some((light.clone(), Offset::default())),
+            (None, None) => measure_windows(data.card, layout, &windows, monitor)?
                 .map(|(light, _)| (light, Offset::default())),
         };
         Ok(optics.filter(|_| !windows.is_empty()).map(|(light, place)| Self {
@@ -121,7 +128,7 @@ pub(crate) fn synthesise(
     if count == 0 || data.card.used_bench().is_none() {
         return Ok(vec![]);
     }
-    let Some(stand_in) = StandIn::fit(data, weights, monitor)? else { return Ok(vec![]) };
+    let Some(stand_in) = StandIn::fit(data, weights, None, monitor)? else { return Ok(vec![]) };
     let chunk = |first: usize| {
         let mut front_end = data.front_end(weights);
         let example = |number: usize| {

@@ -9,16 +9,15 @@ use goldeye_optics::shapes::shape;
 use rand::prelude::*;
 use rayon::prelude::*;
 
-use crate::data::{Selection, distorted, posed};
-use crate::error::{Result, TrainError};
-use crate::evaluate::evaluate_each;
+use crate::data::{distorted, posed};
+use crate::error::Result;
 use crate::front_end::StandIn;
 use crate::split::Split;
+use crate::verdict::{Judged, Seen};
 
 /// How many of each kind are made.
 const MADE: [(Kind, usize); 4] =
     [(Kind::Familiar, 800), (Kind::Shape, 500), (Kind::Pair, 250), (Kind::Turning, 150)];
-const MOST_HELD_OUT: usize = 2000;
 /// One thread makes this many at a time.
 const CHUNK: usize = 100;
 /// How far each of a pair lies from the middle, in a usual tile's pixels, and how far a target turns.
@@ -57,25 +56,16 @@ impl StandIn {
     }
 }
 
-/// Leaves out those in which the model sees no target.
-pub(super) fn held_out(model: &Model, data: Split, stand_in: Option<&StandIn>) -> Result<Vec<Example>> {
-    let indices: Vec<usize> = (data.split..data.samples.count()).take(MOST_HELD_OUT).collect();
-    let samples = Selection { samples: data.samples, indices: &indices };
+pub(super) fn held_out(Judged { model, seen, .. }: &Judged, stand_in: Option<&StandIn>) -> Vec<Example> {
     let mut comparer = stand_in.map(|stand_in| stand_in.comparer(model));
-    let mut examples = vec![];
-    evaluate_each::<TrainError>(model, Engine::Spike, &samples, |trial| {
-        let clues = match comparer.as_mut().zip(trial.sighting.as_ref()) {
-            Some((comparer, sighting)) => comparer.clues(&trial.image, sighting),
-            None => Clues::of_image(&trial.image),
+    let example = |Seen { image, sighting, iou }: &Seen| {
+        let clues = match comparer.as_mut().zip(sighting.as_ref()) {
+            Some((comparer, sighting)) => comparer.clues(image, sighting),
+            None => Clues::of_image(image),
         };
-        examples.extend(trial.present().then_some(Example {
-            kind: Kind::HeldOut,
-            clues,
-            iou: trial.scores.iou as f32,
-        }));
-        Ok(())
-    })?;
-    Ok(examples)
+        Example { kind: Kind::HeldOut, clues, iou: *iou }
+    };
+    seen.iter().map(example).collect()
 }
 
 /// None for a network that takes events, and not a stabilised image.

@@ -15,6 +15,7 @@ use crate::front_end::StandIn;
 use crate::front_end::components::scatter;
 use crate::monitor::Monitor;
 use crate::split::Split;
+use crate::verdict::Judged;
 
 /// Of the images of familiar targets with a higher IoU than this, this share is marked doubtful.
 const FALSE_ALARMS: f64 = 0.02;
@@ -33,20 +34,28 @@ const LEVEL_PRIOR_IMAGES: f32 = 10.0;
 const ROUNDS: usize = 8;
 const LEAST_SPREAD: f32 = 1e-5;
 
-/// The same model, with a record of trust on these samples' bench.
-pub(crate) fn fit(model: Model, data: Split, monitor: &mut dyn Monitor) -> Result<Model> {
+/// Gives the model a record of trust on these samples' bench. Its front end `is_fitted` to them, or else a parent's.
+pub(crate) fn fit(
+    mut judged: Judged,
+    data: Split,
+    is_fitted: bool,
+    monitor: &mut dyn Monitor,
+) -> Result<Judged> {
+    let model = &judged.model;
     let data = Split { card: model.card(), graph: &model.graph, ..data };
-    let stand_in = StandIn::fit(data, &model.weights, monitor)?;
-    let mut examples = examples::held_out(&model, data, stand_in.as_ref())?;
+    let light = model.card.decoder_light.as_ref().filter(|_| is_fitted);
+    let stand_in = StandIn::fit(data, &model.weights, light, monitor)?;
+    let mut examples = examples::held_out(&judged, stand_in.as_ref());
     let mut record = TrustRecord::default();
     if let Some(stand_in) = &stand_in {
-        examples.extend(examples::made(&model, data, stand_in)?);
-        record.comparison = comparison(&model, stand_in, &examples);
+        examples.extend(examples::made(model, data, stand_in)?);
+        record.comparison = comparison(model, stand_in, &examples);
     }
     regress(&mut record, &examples);
     set_level(&mut record, &examples);
     set_alarm(&mut record, &examples);
-    Ok(Model::new(Card { trust: Some(record), ..model.card }, model.weights)?)
+    judged.model = Model::new(Card { trust: Some(record), ..judged.model.card }, judged.model.weights)?;
+    Ok(judged)
 }
 
 /// None without an image of a familiar target.

@@ -26,6 +26,9 @@ use crate::{stdout, threads};
 pub struct Args {
     /// The recording, or - for standard input
     file: PathBuf,
+    /// Trigger edges or times as text, NumPy or DAT, unless FILE is RAW [default: NAME_triggers.* beside it]
+    #[arg(long, value_name = "FILE")]
+    triggers: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -95,11 +98,11 @@ fn infer(args: &Args) -> Result<Summary> {
     let weights = Weights::load(model.as_deref().unwrap_or(Path::new(DEFAULT_MODEL)))?;
     let card = weights.model.card();
     output::check_folder(out, files::names(&args.output, card), *force)?;
-    let recording = Recording::open(&args.file, Some(card.recipe.sensor))?;
+    let recording = Recording::open(&args.file, args.triggers.as_deref(), Some(card.recipe.sensor))?;
     let run = Run::new(&weights.model, recording, &args.file, args.trigger.changes(), &Stderr)?;
     // candle takes every thread of rayon's pool.
     let threads = threads::start(threads.or(Some(1)))?;
-    let runner = Runner::new(&weights.model, engine.unwrap_or(Engine::Spike), threads)?;
+    let runner = Runner::measuring(&weights.model, engine.unwrap_or(Engine::Spike), threads)?;
 
     // Until now a signal could simply end the process, and it may have had to, while a pipe was silent.
     progress::catch_signals()?;
