@@ -1,4 +1,5 @@
-//! What a step cost: firing rates, operations and energy, counted as in the paper's Table I.
+//! What a step cost: firing rates, operations and energy, counted as in the paper's Table I, over the cells that the
+//! result needs.
 
 use crate::net::{Activation, Graph, LayerInput};
 use crate::stepper::Stepper;
@@ -73,9 +74,9 @@ impl Activity {
             let spiking = module.layers[0].activation != Activation::Relu;
             for (index, layer) in module.running().iter().enumerate() {
                 for source in &layer.sources {
-                    let all = source.shape.len() as f64 * layer.fan_out(source);
+                    let all = (source.needed.pixels() * source.shape.channels) as f64 * layer.fan_out(source);
                     let reached =
-                        stepper.active(number, source.input, source.shape) as f64 * layer.fan_out(source);
+                        stepper.active(number, source.input, &source.needed) as f64 * layer.fan_out(source);
                     (dense, active) = (dense + all, active + reached);
                     if spiking && source.input != LayerInput::Module {
                         accumulates += reached
@@ -88,13 +89,14 @@ impl Activity {
                         layer.activation,
                         Activation::Relu | Activation::IntegrateAndFire
                     ));
-                multiplies += (leaks * layer.shape.len()) as f64;
+                let neurons = layer.needed.pixels() * layer.shape.channels;
+                multiplies += (leaks * neurons) as f64;
                 if let Some(residual) = layer.residual.filter(|_| spiking) {
-                    accumulates += stepper.active(number, LayerInput::Same(residual), layer.shape) as f64;
+                    accumulates += stepper.active(number, LayerInput::Same(residual), &layer.needed) as f64;
                 }
                 if let Some(entry) = layer.fires().then(|| rates.next()).flatten() {
-                    entry.rate = stepper.active(number, LayerInput::Same(index), layer.shape) as f32
-                        / layer.shape.len() as f32;
+                    entry.rate = stepper.active(number, LayerInput::Same(index), &layer.needed) as f32
+                        / neurons as f32;
                 }
             }
         }

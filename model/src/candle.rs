@@ -7,6 +7,7 @@ use candle_core::{DType, Device, Tensor};
 use crate::error::Result;
 use crate::net::{
     ALPHA, ARCTANGENT_SCALE, Activation, BETA, Kernel, Layer, LayerInput, Module, Shape, Source, THRESHOLD,
+    Window,
 };
 use crate::stepper::Stepper;
 
@@ -217,8 +218,14 @@ impl Stepper for CandleStepper {
         Ok(())
     }
 
-    fn active(&mut self, module: usize, wanted: LayerInput, _: Shape) -> usize {
-        self.values(module, wanted).map_or(0, |values| values.iter().filter(|&&value| value != 0.0).count())
+    fn active(&mut self, module: usize, wanted: LayerInput, Window { rows, columns }: &Window) -> usize {
+        let Stepping { input, outputs, layers, .. } = &self.0[module];
+        let within = || -> Result<Vec<f32>> {
+            let all = feed(wanted, input, outputs)?;
+            values(&all.narrow(2, rows.start, rows.len())?.narrow(3, columns.start, columns.len())?)
+        };
+        let values = (outputs.len() == layers.len()).then(within).and_then(Result::ok);
+        values.map_or(0, |values| values.iter().filter(|&&value| value != 0.0).count())
     }
 
     fn values(&self, module: usize, wanted: LayerInput) -> Option<Vec<f32>> {

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-const LINE_BYTES: usize = 64;
+pub(crate) const LINE_BYTES: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Aligned<T> {

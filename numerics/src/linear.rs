@@ -3,6 +3,8 @@
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Mat, MatMut, Par, Side};
 
+use crate::{Matrix, dense_product, transpose};
+
 /// A symmetric matrix, taken apart into orthogonal directions.
 pub struct Eigen {
     /// The largest first.
@@ -22,6 +24,33 @@ impl Eigen {
             vectors: largest.map(|index| eigen.U().col(index).iter().copied().collect()).collect(),
         }
     }
+}
+
+/// A matrix of unpadded rows with its singular values made equal, but for those that are next to nothing:
+/// `X (X' X)^(-1/2)`, scaled to a root mean square of 1.
+pub fn levelled(values: &[f32], columns: usize) -> Vec<f32> {
+    let rows = values.len() / columns;
+    let mut result = vec![0.0; values.len()];
+    if columns > rows {
+        transpose(values, columns, &mut result, rows);
+        transpose(&levelled(&result, rows), rows, &mut result, columns);
+        return result;
+    }
+    let mut matrix = Matrix::zeros(rows, columns);
+    matrix.load(values);
+    let mut square = Matrix::zeros(columns, columns);
+    square.set_transposed_product(&matrix, &matrix);
+    let Eigen { values, vectors } =
+        Eigen::new(columns, |row, column| square.row(row)[column].into(), columns);
+    let floor = 1e-6 * values[0] + 1e-60;
+    let gains: Vec<f64> =
+        values.iter().map(|value| (rows as f64 / (value.max(0.0) + floor)).powf(0.25)).collect();
+    let root = Matrix::from_fn(columns, columns, |mode, column| (gains[mode] * vectors[mode][column]) as f32);
+    square.set_transposed_product(&root, &root);
+    let mut product = Matrix::zeros(rows, columns);
+    dense_product(matrix.view(), &square, &mut product, false);
+    product.store(&mut result);
+    result
 }
 
 /// The lower triangle `L` of `L * L' = matrix + ridge * I`.
@@ -128,6 +157,19 @@ impl Wiener {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn levelling_keeps_the_directions_of_a_tall_or_wide_matrix_and_evens_their_lengths() {
+        let close = |found: Vec<f32>, expected: [f32; 6]| {
+            assert!(
+                found.iter().zip(expected).all(|(a, b)| (a - b * 3_f32.sqrt()).abs() < 1e-3),
+                "{found:?}"
+            );
+        };
+        close(levelled(&[3.0, 0.0, 4.0, 0.0, 0.0, -0.5], 2), [0.6, 0.0, 0.8, 0.0, 0.0, -1.0]);
+        close(levelled(&[3.0, 4.0, 0.0, 0.0, 0.0, -0.5], 3), [0.6, 0.8, 0.0, 0.0, 0.0, -1.0]);
+        close(levelled(&[0.0; 6], 2), [0.0; 6]);
+    }
 
     fn hilbert(row: usize, column: usize) -> f64 {
         1.0 / (1 + row + column) as f64

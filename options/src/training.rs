@@ -7,7 +7,7 @@ use clap::builder::PossibleValuesParser;
 use goldeye_lab::Result;
 use goldeye_lab::fitting::{FitOptions, NetworkOptions};
 use goldeye_model::{Model, PRESETS};
-use goldeye_train::{Device, Settings, SettingsChanges};
+use goldeye_train::{Device, Settings, SettingsChanges, Update};
 
 use crate::data::DataArgs;
 use crate::recipe::RecipeArgs;
@@ -124,7 +124,7 @@ pub struct OptimiserArgs {
     /// paper, 4 for paper-small]
     #[arg(long, value_name = "N")]
     group: Option<usize>,
-    /// AdamW's peak rate [default: 0.015 for pursuit, 0.001 for paper, 0.008 for paper-small; a twentieth of
+    /// The peak rate [default: 0.015 for pursuit, 0.001 for paper, 0.008 for paper-small; a twentieth of
     /// that with --model]
     #[arg(long, value_name = "RATE")]
     learning_rate: Option<f32>,
@@ -169,6 +169,13 @@ pub struct SettingsArgs {
     /// Passes for the tracker, which learns first [default: as --epochs]
     #[arg(long, value_name = "N")]
     tracker_epochs: Option<u64>,
+    /// Passes for the first of the paper's two image modules alone, on the first six bins of each sample,
+    /// before --epochs; each takes a sixth of the time [default: none]
+    #[arg(long, value_name = "N")]
+    coarse_epochs: Option<u64>,
+    /// adamw, which the paper uses, or muon, with which its network learns more from each sample
+    #[arg(long, value_name = "NAME", default_value = "adamw")]
+    update: Update,
     /// Add this times the mean firing rate to the loss [default: 0]
     #[arg(long, value_name = "WEIGHT")]
     rate_penalty: Option<f32>,
@@ -194,6 +201,8 @@ impl SettingsArgs {
         let Self { tracker_epochs, rate_penalty, ssim_weight, iou_weight, draws, known_targets, .. } = *self;
         SettingsChanges {
             tracker_epochs,
+            coarse_epochs: self.coarse_epochs,
+            update: self.update,
             rate_penalty,
             ssim_weight,
             iou_weight,

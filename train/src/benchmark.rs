@@ -28,7 +28,7 @@ pub fn benchmark(
     let mut parallel =
         DataParallel::new(graph, settings, &Alone, || SpikingObjective::new(graph, steps, settings))?;
     for done in 0.. {
-        for &stage in Stage::all(graph) {
+        for stage in Stage::all(graph, settings) {
             let modules = stage.modules(graph);
             let len = steps * graph.modules[modules.start].input.len();
             let supply = |place: usize| {

@@ -85,7 +85,7 @@ impl<C: Description> State<C> {
 
     /// The best weights, and how they did.
     pub fn finish(self) -> Result<(ModelOf<C>, Validation)> {
-        let best = |field: fn(&Validation) -> Option<f64>| self.place.best.iter().find_map(field);
+        let best = |field: fn(&Validation) -> Option<f64>| self.place.best.iter().rev().find_map(field);
         let validation = Validation {
             iou: best(|best| best.iou),
             track: best(|best| best.track),

@@ -50,6 +50,10 @@ impl Job<'_> {
         let samples = &Selection { samples: self.samples, indices: &order };
         let split = hold_out.training.len();
         let first_graph = self.card.graph()?;
+        require!(
+            settings.coarse_epochs.is_none() || !first_graph.front_end_feeds(),
+            "only the paper's network has a coarse stage"
+        );
         let data = Split { card: &self.card, graph: &first_graph, samples, settings, split };
         if settings.trust_only {
             let parent =
@@ -63,7 +67,7 @@ impl Job<'_> {
         };
 
         let mut graph = state.card.graph()?;
-        for &stage in Stage::all(&graph).iter().skip(state.place.stage) {
+        for stage in Stage::all(&graph, settings).into_iter().skip(state.place.stage) {
             if stage == Stage::Image && state.place.batches == 0 {
                 let data = Split { card: &state.card, graph: &graph, samples, settings, split };
                 let (card, weights) =
@@ -177,8 +181,7 @@ impl Job<'_> {
         monitor: &mut dyn Monitor,
     ) -> Result<()> {
         let settings = data.settings;
-        let images = stage == Stage::Image;
-        let task = if images { "image" } else { "tracker" };
+        let task = stage.task();
         let training =
             TrainingLoop { stage, task, settings, held_out: data.held_out(), pool: data.pool(stage) };
         if state.place.batches >= training.total() {

@@ -42,6 +42,7 @@ pub use hold_out::HoldOut;
 pub use job::Job;
 pub use monitor::{Monitor, Progress, Validation};
 pub use objective::probabilities;
+pub use optimiser::Update;
 pub use parallel::{Alone, DataParallel, GradientRequest, Objective, Ranks, Sums, workers};
 pub use schedule::Schedule;
 pub use settings::{Device, Settings, SettingsChanges};

@@ -52,7 +52,9 @@ impl Objective for SpikingObjective<'_> {
         let mut sums = Sums::default();
         match stage {
             Stage::Track => self.track(weights, examples, &mut sums, wanted.as_mut())?,
-            Stage::Image => self.image(weights, examples, &mut sums, wanted.as_mut())?,
+            Stage::Coarse | Stage::Image => {
+                self.image(weights, stage, examples, &mut sums, wanted.as_mut())?
+            }
         }
         Ok(sums)
     }
@@ -60,7 +62,7 @@ impl Objective for SpikingObjective<'_> {
     fn validation(stage: Stage, means: Sums) -> Validation {
         match stage {
             Stage::Track => Validation { track: Some(means.track), ..Validation::default() },
-            Stage::Image => Validation { iou: Some(means.iou), ..Validation::default() },
+            Stage::Coarse | Stage::Image => Validation { iou: Some(means.iou), ..Validation::default() },
         }
     }
 }
@@ -151,11 +153,12 @@ impl<'a> SpikingObjective<'a> {
     fn image(
         &mut self,
         weights: &[f32],
+        stage: Stage,
         examples: &[Example],
         sums: &mut Sums,
         wanted: Option<&mut GradientRequest>,
     ) -> Result<()> {
-        let reconstructors = self.graph.reconstructors();
+        let reconstructors = stage.modules(self.graph);
         let scale = wanted.as_ref().map_or(0.0, |wanted| wanted.scale);
         let mut results = Vec::<Readouts>::new();
         let mut slopes = Vec::<Readouts>::new();
@@ -168,11 +171,11 @@ impl<'a> SpikingObjective<'a> {
             }
             let mut by_readouts: Vec<Vec<f32>> =
                 readouts.iter().map(|readout| vec![0.0; readout.len()]).collect();
-            for ((readout, slope), [view, adjoint]) in
-                readouts.iter().zip(&mut by_readouts).zip(&mut self.views[module])
+            for (depth, ((readout, slope), [view, adjoint])) in
+                readouts.iter().zip(&mut by_readouts).zip(&mut self.views[module]).enumerate()
             {
                 let len = readout.len() / (examples.len() * self.steps);
-                let is_final = module + 1 == reconstructors.end;
+                let is_final = depth == 0 && module + 1 == reconstructors.end;
                 for (index, example) in examples.iter().enumerate() {
                     let early = example.early_step.filter(|_| is_final).map(|step| (step, EARLY_WEIGHT));
                     for (turn, (step, weight)) in [(self.steps - 1, 1.0)].into_iter().chain(early).enumerate()

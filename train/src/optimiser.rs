@@ -1,8 +1,12 @@
-//! AdamW with clipping. Its whole state is in the open, so that a run can resume exactly.
+//! AdamW or Muon, with clipping. The whole state is in the open, so that a run can resume exactly.
+
+use std::str::FromStr;
 
 use goldeye_model::net::{Layout, Role, Slot};
-use goldeye_numerics::vectorised;
+use goldeye_model::{ModelError, Result};
+use goldeye_numerics::{levelled, vectorised};
 use rayon::prelude::*;
+use serde::Serialize;
 
 use crate::settings::Settings;
 
@@ -14,6 +18,39 @@ const CLIP: f64 = 1.0;
 /// What a running statistic keeps for each batch, once enough have been seen.
 const MOMENTUM: f32 = 0.95;
 const CHUNK: usize = 1 << 14;
+/// The usual root mean square of AdamW's step, over the rate. Muon's is made the same, so that one rate suits both.
+const ADAM_STEP: f32 = 0.2;
+/// Muon leaves narrower matrices, such as a readout's, to AdamW.
+const LEAST_SIDE: usize = 8;
+
+/// How a gradient becomes a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Update {
+    #[default]
+    AdamW,
+    /// A layer's momentum, with all its singular values made equal (Jordan and others, 2024). Behind a slab the inputs
+    /// of a layer are nearly alike, so a few directions swamp the gradient, and the shape lies in the others.
+    Muon,
+}
+
+impl Update {
+    pub(crate) fn is_adam_w(&self) -> bool {
+        *self == Self::AdamW
+    }
+}
+
+impl FromStr for Update {
+    type Err = ModelError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "adamw" => Ok(Self::AdamW),
+            "muon" => Ok(Self::Muon),
+            _ => Err(ModelError::Settings("choose adamw or muon".into())),
+        }
+    }
+}
 
 /// The weights, and the moving means of their gradient and its square.
 #[derive(Clone)]
@@ -72,6 +109,22 @@ impl Optimiser {
             } else {
                 1.0
             };
+            let columns = tensor.dimensions[tensor.dimensions.len() - 1];
+            let is_matrix = matches!(tensor.role, Role::Weight { .. })
+                && columns.min(weights.len() / columns) >= LEAST_SIDE;
+            if settings.update == Update::Muon && is_matrix {
+                // Nesterov's momentum.
+                let ahead = self.first[slot()].iter_mut().zip(sums).map(|(first, &sum)| {
+                    let gradient = (1.0 - BETA_1) * (sum as f32 * clip);
+                    *first = BETA_1 * *first + gradient;
+                    BETA_1 * *first + gradient
+                });
+                let direction = levelled(&ahead.collect::<Vec<_>>(), columns);
+                for (weight, direction) in weights.iter_mut().zip(direction) {
+                    *weight = kept * *weight - rate * ADAM_STEP * direction;
+                }
+                continue;
+            }
             let moments =
                 self.first[slot()].par_chunks_mut(CHUNK).zip(self.second[slot()].par_chunks_mut(CHUNK));
             weights.par_chunks_mut(CHUNK).zip(sums.par_chunks(CHUNK)).zip(moments).for_each(

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::backend::{Backend, CandleBackend, CpuBackend};
 use crate::data::Storage;
+use crate::optimiser::Update;
 use crate::schedule::Schedule;
 
 const MAX_BATCH: usize = 65_536;
@@ -70,6 +71,8 @@ pub struct Settings {
     pub epochs: u64,
     /// The tracker is cheap, and may have more.
     pub tracker_epochs: Option<u64>,
+    /// For the first of `paper`'s image modules alone, on the first bins of each sample, before `epochs`.
+    pub coarse_epochs: Option<u64>,
     /// Samples for each update, over all threads and ranks.
     pub batch: usize,
     /// Samples that are normalised together. A group is one thread's work, so the result does not depend on
@@ -79,6 +82,8 @@ pub struct Settings {
     pub learning_rate: f32,
     #[serde(skip_serializing_if = "Schedule::is_cosine")]
     pub schedule: Schedule,
+    #[serde(skip_serializing_if = "Update::is_adam_w")]
+    pub update: Update,
     pub weight_decay: f32,
     /// Multiplies each module's mean firing rate in the loss.
     pub rate_penalty: f32,
@@ -152,10 +157,12 @@ impl Settings {
             seed: 0,
             epochs: 1,
             tracker_epochs: None,
+            coarse_epochs: None,
             batch: 1,
             group: 1,
             learning_rate: 1e-3,
             schedule: Schedule::Cosine,
+            update: Update::AdamW,
             weight_decay: 0.0,
             rate_penalty: 0.0,
             ssim_weight: 0.0,
@@ -183,7 +190,7 @@ impl Settings {
 
     pub fn check(&self) -> Result<()> {
         let Self { epochs, batch, group, threads, learning_rate, .. } = *self;
-        for epochs in [epochs, self.tracker_epochs.unwrap_or(epochs)] {
+        for epochs in [Some(epochs), self.tracker_epochs, self.coarse_epochs].into_iter().flatten() {
             require!(
                 (1..=MAX_EPOCHS).contains(&epochs),
                 "epochs must be from 1 to {MAX_EPOCHS}, not {epochs}"
@@ -226,9 +233,11 @@ pub struct SettingsChanges {
     pub seed: u64,
     pub epochs: Option<u64>,
     pub tracker_epochs: Option<u64>,
+    pub coarse_epochs: Option<u64>,
     pub batch: Option<usize>,
     pub group: Option<usize>,
     pub learning_rate: Option<f32>,
+    pub update: Update,
     pub weight_decay: Option<f32>,
     pub rate_penalty: Option<f32>,
     pub ssim_weight: Option<f32>,
@@ -251,9 +260,11 @@ impl SettingsChanges {
             seed: self.seed,
             epochs: self.epochs.unwrap_or(base.epochs),
             tracker_epochs: self.tracker_epochs.or(base.tracker_epochs),
+            coarse_epochs: self.coarse_epochs,
             batch,
             group: self.group.unwrap_or(fitting),
             learning_rate: self.learning_rate.unwrap_or(base.learning_rate),
+            update: self.update,
             weight_decay: self.weight_decay.unwrap_or(base.weight_decay),
             rate_penalty: self.rate_penalty.unwrap_or(base.rate_penalty),
             ssim_weight: self.ssim_weight.unwrap_or(base.ssim_weight),

@@ -67,6 +67,7 @@ enum Kept {
 
 pub(crate) struct StageData<'a> {
     data: Split<'a>,
+    stage: Stage,
     kept: Option<Kept>,
     synthetic: Vec<Synthetic>,
 }
@@ -75,7 +76,7 @@ impl<'a> StageData<'a> {
     pub fn new(data: Split<'a>, stage: Stage, weights: &[f32], monitor: &mut dyn Monitor) -> Result<Self> {
         let Split { graph, settings, card, .. } = data;
         if !graph.front_end_feeds() {
-            return Ok(Self { data, kept: None, synthetic: vec![] });
+            return Ok(Self { data, stage, kept: None, synthetic: vec![] });
         }
         let task = ("preparing", 0..data.held_out() + data.shown(stage));
         let bin_len = card.bin_len();
@@ -88,7 +89,7 @@ impl<'a> StageData<'a> {
             };
             let mut spool = Spool::new(&settings.storage);
             data.gather(task, monitor, || Ok(data.front_end(weights)), pooled, |record| spool.push(&record))?;
-            return Ok(Self { data, kept: Some(Kept::Tracks(spool)), synthetic: vec![] });
+            return Ok(Self { data, stage, kept: Some(Kept::Tracks(spool)), synthetic: vec![] });
         }
 
         let runs = |watcher: &mut Watcher, number: usize, sample: Sample| {
@@ -108,7 +109,7 @@ impl<'a> StageData<'a> {
             0
         };
         let synthetic = synthesise(data, weights, wanted, monitor)?;
-        Ok(Self { data, kept: Some(Kept::Images(inputs, tiles)), synthetic })
+        Ok(Self { data, stage, kept: Some(Kept::Images(inputs, tiles)), synthetic })
     }
 
     pub fn example(&self, number: usize, epoch: u64) -> Result<Example> {
@@ -127,13 +128,12 @@ impl<'a> StageData<'a> {
         }
         match &self.kept {
             None => {
-                let Sample { counts, tile, centres } = self.data.sample(number, epoch)?;
-                Ok(Example {
-                    input: counts,
-                    tile,
-                    centres,
-                    early_step: Some((number + 7 * epoch as usize) % steps),
-                })
+                let Split { graph, card, .. } = self.data;
+                let Sample { mut counts, tile, centres } = self.data.sample(number, epoch)?;
+                counts.truncate(self.stage.unrolled_steps(graph, card) * card.bin_len());
+                let early_step =
+                    (self.stage != Stage::Coarse).then_some((number + 7 * epoch as usize) % steps);
+                Ok(Example { input: counts, tile, centres, early_step })
             }
             Some(Kept::Tracks(records)) => {
                 let mut input = records.get(number)?;

@@ -76,9 +76,25 @@ fn both_networks_and_their_twins_learn_and_the_engines_agree() {
 }
 
 #[test]
+fn muon_and_a_coarse_stage_learn_what_a_few_whole_epochs_cannot() {
+    let brief = Settings { tracker_epochs: Some(1), update: Update::Muon, ..settings(8, 1) };
+    let staged = Settings { coarse_epochs: Some(80), ..brief.clone() };
+    let iou = |settings| {
+        evaluate(&train(job(&wider_paper(), settings)), Engine::Spike, &Bars(100)).unwrap().image.iou
+    };
+    let [brief, with_stage] = [&brief, &staged].map(iou);
+    assert!(with_stage > 0.8 && brief < with_stage - 0.1, "{brief} {with_stage}");
+
+    let refusal = job(&tiny_pursuit(), &staged).train(&mut Script::default()).unwrap_err();
+    assert!(refusal.to_string().contains("only the paper's network has a coarse stage"), "{refusal}");
+}
+
+#[test]
 fn threads_spilling_to_disk_and_interruptions_do_not_change_the_result() {
-    for architecture in [tiny_pursuit(), tiny_paper()] {
-        let plain = settings(3, 1);
+    let staged = Settings { coarse_epochs: Some(2), update: Update::Muon, ..settings(3, 1) };
+    for (architecture, plain) in
+        [(tiny_pursuit(), settings(3, 1)), (tiny_paper(), settings(3, 1)), (wider_paper(), staged)]
+    {
         let expected = train(job(&architecture, &plain));
         assert_ne!(train(job(&architecture, &Settings { seed: 1, ..plain.clone() })).id(), expected.id());
 
@@ -204,7 +220,7 @@ fn the_whole_loss_matches_finite_differences() {
         layers.filter(|layer| layer.fires()).for_each(|layer| layer.activation = Activation::Smooth);
         let weights = lively_weights(&graph, &mut rng);
         let mut objective = SpikingObjective::new(&graph, 4, &settings(1, 1)).unwrap();
-        for &stage in Stage::all(&graph) {
+        for stage in Stage::all(&graph, &Settings { coarse_epochs: Some(1), ..settings(1, 1) }) {
             let modules = stage.modules(&graph);
             let examples = [0, 1].map(|index| {
                 let sample = Bars(2).sample(index, 0).unwrap();

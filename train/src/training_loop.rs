@@ -29,8 +29,7 @@ impl TrainingLoop<'_> {
 
     /// The number of batches, unless the schedule ends the stage early.
     pub fn total(&self) -> u64 {
-        let Settings { epochs, tracker_epochs, .. } = *self.settings;
-        self.per_epoch() * tracker_epochs.filter(|_| self.stage == Stage::Track).unwrap_or(epochs)
+        self.per_epoch() * self.stage.epochs(self.settings)
     }
 
     /// Goes on from `state` to the end of the stage. `example` takes an example's number and the epoch.

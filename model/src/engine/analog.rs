@@ -62,13 +62,14 @@ fn finish<S: Simd>([a, b, c, d]: Sums<S>, shift: u32) -> Pixel<S> {
     [(a >> shift).saturating_narrow(b >> shift), (c >> shift).saturating_narrow(d >> shift)]
 }
 
-/// Three rows of an input with one or two channels, which make one row of a convolution's currents.
-pub(super) struct Window<'a, const CHANNELS: usize>(pub &'a Analog, pub &'a [i16]);
+/// Three rows of an input with one or two channels, and their stride. They make one row of a convolution's
+/// currents.
+pub(super) struct InputRows<'a, const CHANNELS: usize>(pub &'a Analog, pub &'a [i16], pub usize);
 
-impl<const CHANNELS: usize> Currents for Window<'_, CHANNELS> {
+impl<const CHANNELS: usize> Currents for InputRows<'_, CHANNELS> {
     #[inline(always)]
     fn feed<S: Simd, const N: usize>(self, simd: S, width: usize, mut fire: impl FnMut(usize, Pixel<S>)) {
-        let Self(analog, input) = self;
+        let Self(analog, input, stride) = self;
         let pairs = (3 * CHANNELS).div_ceil(2);
         // Copied, so that they can stay in registers.
         let mut weights = [[S::i16s::splat(simd, 0); 4]; 9];
@@ -77,7 +78,6 @@ impl<const CHANNELS: usize> Currents for Window<'_, CHANNELS> {
         }
         let start = analog.start(simd);
         let shift = analog.shift;
-        let stride = input.len() / 3;
         let row =
             |ky: usize| &input[ky * stride..].as_chunks::<CHANNELS>().0[..width + 2 * pairs / CHANNELS - 1];
         let rows = [row(0), row(1), row(2)];

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::analog::{Analog, Window};
+use super::analog::{Analog, InputRows};
 use super::firing::Neurons;
 use super::passes::Passes;
 use super::quantise::IntegerLayer;
@@ -16,7 +16,7 @@ enum Synapses {
     Spikes(Passes),
 }
 
-/// The channels whose nine taps fit in registers at once.
+/// The channels that take each spike together: one or two vectors of them.
 struct Block {
     synapses: Synapses,
     neurons: Neurons,
@@ -40,15 +40,21 @@ impl Convolution {
         packed: &mut Vec<i16>,
     ) -> Self {
         let channels = 64 * share.words.start..layer.shape.channels.min(64 * share.words.end);
-        // Two vectors need 18 accumulators, which only AVX-512 has room for.
-        let block_len = if lanes == 32 && channels.len() > 32 { 64 } else { lanes };
+        let block_len = if lanes >= 16 && channels.len() > lanes { 2 * lanes } else { lanes };
         let block = |first: usize| {
             let block = first..first + block_len;
             let synapses = match layer.sources[0].input {
                 LayerInput::Module => Synapses::Analog(Analog::new(layer, integers, block.clone())),
-                _ => Synapses::Spikes(Passes::new(layer, integers, block.clone(), lanes, packed)),
+                _ => Synapses::Spikes(Passes::new(
+                    layer,
+                    integers,
+                    block.clone(),
+                    &share.columns,
+                    lanes,
+                    packed,
+                )),
             };
-            Block { synapses, neurons: Neurons::new(index, layer, integers, block, &share.band) }
+            Block { synapses, neurons: Neurons::new(index, layer, integers, block, &share) }
         };
         let blocks = channels.step_by(block_len).map(block).collect();
         Self { layer: index, share, block_len, blocks }
@@ -60,7 +66,7 @@ impl Convolution {
 
     #[inline(always)]
     pub fn run<S: Simd>(&mut self, simd: S, signals: &Signals, scratch: &mut Scratch) {
-        let Share { words, band } = &self.share;
+        let Share { words, band, .. } = &self.share;
         signals.spikes[self.layer].fetch::<true>(words.start, band.clone());
         match &self.blocks[0].synapses {
             Synapses::Analog(_) => signals.input.read(band.start..band.end + 2, &mut scratch.numbers),
@@ -69,6 +75,7 @@ impl Convolution {
         match const { S::i16s::LEN } {
             32 if self.block_len == 64 => self.run_blocks::<S, 64>(simd, signals, scratch),
             32 => self.run_blocks::<S, 32>(simd, signals, scratch),
+            16 if self.block_len == 32 => self.run_blocks::<S, 32>(simd, signals, scratch),
             16 => self.run_blocks::<S, 16>(simd, signals, scratch),
             _ => self.run_blocks::<S, 8>(simd, signals, scratch),
         }
@@ -76,17 +83,28 @@ impl Convolution {
 
     #[inline(always)]
     fn run_blocks<S: Simd, const N: usize>(&mut self, simd: S, signals: &Signals, scratch: &mut Scratch) {
-        let band = &self.share.band;
+        let Share { band, columns, .. } = &self.share;
         let stride = signals.input.stride;
         for Block { synapses, neurons } in &mut self.blocks {
             match synapses {
                 Synapses::Spikes(passes) => passes.run::<S, N>(simd, neurons, band, signals, scratch),
                 Synapses::Analog(analog) => {
                     for y in band.clone() {
-                        let rows = &scratch.numbers[(y - band.start) * stride..][..3 * stride];
+                        let first = (y - band.start) * stride + columns.start * signals.input_shape.channels;
+                        let rows = &scratch.numbers[first..];
                         match signals.input_shape.channels {
-                            1 => neurons.step_row::<S, N>(simd, signals, y, Window::<1>(analog, rows)),
-                            _ => neurons.step_row::<S, N>(simd, signals, y, Window::<2>(analog, rows)),
+                            1 => neurons.step_row::<S, N>(
+                                simd,
+                                signals,
+                                y,
+                                InputRows::<1>(analog, rows, stride),
+                            ),
+                            _ => neurons.step_row::<S, N>(
+                                simd,
+                                signals,
+                                y,
+                                InputRows::<2>(analog, rows, stride),
+                            ),
                         }
                     }
                 }

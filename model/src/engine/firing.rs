@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::prelude::*;
-use goldeye_numerics::Aligned;
+use goldeye_numerics::{Aligned, prefetch};
 
 use super::neuron::{Constants, apart, charge, fire, load, part};
-use super::processor::prefetch;
 use super::quantise::IntegerLayer;
 use super::signals::Signals;
+use super::spikes::Share;
 use crate::net::Layer;
 
 /// All the state together outgrows a core's own cache, so it is fetched this many values before its turn.
@@ -39,6 +39,7 @@ pub(super) struct Neurons {
     layer: usize,
     first_channel: usize,
     first_row: usize,
+    columns: Range<usize>,
     filtered: bool,
     residual: Option<usize>,
     constants: Constants,
@@ -52,13 +53,14 @@ impl Neurons {
         layer: &Layer,
         integers: &IntegerLayer,
         channels: Range<usize>,
-        band: &Range<usize>,
+        Share { band, columns, .. }: &Share,
     ) -> Self {
-        let neurons = band.len() * layer.shape.width * channels.len();
+        let neurons = band.len() * columns.len() * channels.len();
         Self {
             layer: index,
             first_channel: channels.start,
             first_row: band.start,
+            columns: columns.clone(),
             filtered: layer.filtered,
             residual: layer.residual,
             constants: Constants::new(integers, channels),
@@ -98,9 +100,10 @@ impl Neurons {
         let word = self.first_channel / 64;
         // A block of AVX-512 vectors has its word to itself.
         let first_bit = if lanes == 32 { 0 } else { self.first_channel % 64 };
-        let out = signals.spikes[self.layer].row(word, y);
+        let out = &signals.spikes[self.layer].row(word, y)[self.columns.clone()];
         let width = out.len();
-        let residual = &signals.spikes[self.residual.unwrap_or(self.layer)].row(word, y)[..width];
+        let residual =
+            &signals.spikes[self.residual.unwrap_or(self.layer)].row(word, y)[self.columns.start..][..width];
         let bias = read::<S, N>(simd, &self.constants.bias.as_chunks().0[0]);
         let threshold = read::<S, N>(simd, &self.constants.threshold.as_chunks().0[0]);
         let states = self.state.as_chunks_mut::<N>().0.as_chunks_mut::<STATES>().0;

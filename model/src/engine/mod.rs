@@ -23,12 +23,13 @@ mod scatter;
 mod scratch;
 mod signals;
 mod spikes;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod worker;
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::Level;
 use goldeye_numerics::vectorised;
@@ -36,15 +37,18 @@ use goldeye_numerics::vectorised;
 use self::plan::Plan;
 use self::pool::Pool;
 use self::signals::Signals;
-use self::worker::{COUNT, RESET, SpikeCount, Worker};
+use self::tally::Tally;
+use self::worker::{COUNT, RESET, Worker};
 use crate::error::Result;
-use crate::net::{LayerInput, Module, Shape};
+use crate::net::{Layer, LayerInput, Module, Window};
 use crate::stepper::Stepper;
 
 /// The calling thread's side of one module.
 struct Port {
     input: Vec<i16>,
     sums: Vec<i16>,
+    /// The rows of the readout that are needed.
+    rows: Range<usize>,
     /// For each value in a row of the readout: `current = sum * unit + offset`.
     unit: Vec<f32>,
     offset: Vec<f32>,
@@ -55,7 +59,7 @@ pub struct SpikeEngine {
     signals: Arc<[Signals]>,
     ports: Vec<Port>,
     /// Each thread's.
-    spike_counts: Vec<Arc<[SpikeCount]>>,
+    tallies: Vec<Arc<[Tally]>>,
     /// Whether the totals of spikes are those of the last step.
     counted: bool,
 }
@@ -70,20 +74,21 @@ impl SpikeEngine {
             plans.iter().map(|plan| Signals::new(plan.module, &plan.shares, threads)).collect();
         let port = |(plan, signals): (&Plan, &Signals)| {
             let readout = &plan.integers[plan.module.output];
-            let width = plan.module.readouts()[0].shape.width;
+            let Layer { shape, needed, .. } = &plan.module.readouts()[0];
             Port {
                 input: vec![0; signals.input.len()],
                 sums: vec![0; signals.output.len()],
-                unit: readout.unit.repeat(width),
-                offset: readout.offset.repeat(width),
+                rows: needed.rows.clone(),
+                unit: readout.unit.repeat(shape.width),
+                offset: readout.offset.repeat(shape.width),
             }
         };
         let ports = plans.iter().zip(&*signals).map(port).collect();
         // One after another, so that no two threads' memory is interleaved.
         let workers: Vec<Worker> =
             (0..threads).map(|thread| Worker::new(&plans, &signals, [thread, threads], level)).collect();
-        let spike_counts = workers.iter().map(|worker| worker.spike_counts.clone()).collect();
-        Ok(Self { pool: Pool::new(workers)?, signals, ports, spike_counts, counted: false })
+        let tallies = workers.iter().map(|worker| worker.tallies.clone()).collect();
+        Ok(Self { pool: Pool::new(workers)?, signals, ports, tallies, counted: false })
     }
 }
 
@@ -98,8 +103,9 @@ impl Stepper for SpikeEngine {
         signals.set_input(input, &mut port.input);
         self.pool.command(module as u8);
         self.counted = false;
-        signals.output.read(0..signals.output.rows(), &mut port.sums);
-        let rows = currents.chunks_mut(port.unit.len()).zip(port.sums.chunks(signals.output.stride));
+        signals.output.read(port.rows.clone(), &mut port.sums);
+        let rows = currents.chunks_mut(port.unit.len()).take(port.rows.end).skip(port.rows.start);
+        let rows = rows.zip(port.sums.chunks(signals.output.stride));
         vectorised!(for (currents, sums) in rows {
             for ((current, &sum), (unit, offset)) in
                 currents.iter_mut().zip(sums).zip(port.unit.iter().zip(&port.offset))
@@ -110,15 +116,14 @@ impl Stepper for SpikeEngine {
         Ok(())
     }
 
-    fn active(&mut self, module: usize, feed: LayerInput, _: Shape) -> usize {
-        let Some(layer) = feed.layer() else {
-            return vectorised!(self.ports[module].input.iter().filter(|&&value| value != 0).count());
-        };
+    fn active(&mut self, module: usize, feed: LayerInput, window: &Window) -> usize {
+        if feed == LayerInput::Module {
+            return self.signals[module].count_input(window, &self.ports[module].input);
+        }
         if !std::mem::replace(&mut self.counted, true) {
             self.pool.command(COUNT);
         }
-        let spike_counts = self.spike_counts.iter().flat_map(|spike_counts| spike_counts.iter());
-        let own = spike_counts.filter(|counted| (counted.module, counted.layer) == (module, layer));
-        own.map(|counted| counted.spikes[usize::from(feed == LayerInput::Pooled(layer))].load(Relaxed)).sum()
+        let tallies = self.tallies.iter().flat_map(|tallies| tallies.iter());
+        tallies.filter_map(|tally| tally.spikes(module, feed, window)).sum()
     }
 }

@@ -4,16 +4,16 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
 use fearless_simd::prelude::*;
+use goldeye_numerics::prefetch;
 
 use super::firing::Neurons;
 use super::neuron::apart;
-use super::processor::prefetch;
 use super::quantise::IntegerLayer;
 use super::scatter::{Complete, LastPass, Row, SPARE_PIXELS, SpikeRow, pack};
 use super::scratch::Scratch;
 use super::signals::Signals;
-use super::spikes::{count, silent};
-use crate::net::{Layer, LayerInput, Shape};
+use super::spikes::{SPARE_WORDS, count, silent};
+use crate::net::{Layer, LayerInput};
 
 /// One pass's weights fill most of the first cache, so passes take turns by strips of about this many pixels.
 const STRIP_PIXELS: usize = 256;
@@ -51,7 +51,8 @@ impl Forecast {
 #[repr(align(128))]
 struct Pass {
     input: LayerInput,
-    shape: Shape,
+    height: usize,
+    columns: Range<usize>,
     word: usize,
     /// Its place in `Scratch::packed`.
     packed: Range<usize>,
@@ -74,11 +75,12 @@ impl Pass {
         packed: &'a [i16],
     ) -> Option<SpikeRow<'a>> {
         let row = y >> u32::from(self.doubled());
-        if row >= self.shape.height || (!self.doubled() && y + 1 < band.start) {
+        if row >= self.height || (!self.doubled() && y + 1 < band.start) {
             return None;
         }
-        let bits = signals.row(self.input, self.word, row, pooled);
-        let pixels = &bits[..self.shape.width];
+        let bits = &signals.row(self.input, self.word, row, pooled)
+            [self.columns.start..self.columns.end + SPARE_WORDS];
+        let pixels = &bits[..self.columns.len()];
         if silent(pixels) {
             return None;
         }
@@ -98,20 +100,21 @@ impl Passes {
         layer: &Layer,
         integers: &IntegerLayer,
         block: Range<usize>,
+        columns: &Range<usize>,
         lanes: usize,
         packed: &mut Vec<i16>,
     ) -> Self {
-        let Shape { width, channels, .. } = layer.shape;
+        let width = columns.len();
         let mut passes = vec![];
         for (source, weights) in layer.sources.iter().zip(&integers.weights) {
             for word in 0..source.shape.channels.div_ceil(64) {
-                let input = source.input;
-                let shape = source.shape;
+                let copies = if matches!(source.input, LayerInput::Doubled(_)) { 2 } else { 1 };
                 let start = packed.len();
-                packed.extend(pack(weights, channels, word, block.clone(), lanes));
+                packed.extend(pack(weights, layer.shape.channels, word, block.clone(), lanes));
                 passes.push(Pass {
-                    input,
-                    shape,
+                    input: source.input,
+                    height: source.shape.height,
+                    columns: columns.start / copies..columns.end.div_ceil(copies),
                     word,
                     packed: start..packed.len(),
                     forecast: Forecast::default(),

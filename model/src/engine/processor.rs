@@ -1,19 +1,8 @@
-//! The three instructions that the engine needs and safe Rust cannot name.
+//! The instructions that only the engine needs and safe Rust cannot name.
 
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
-
-/// Asks for `values[index]` to be brought into the core's cache. Any index is harmless.
-#[inline(always)]
-pub(super) fn prefetch<T>(values: &[T], index: usize) {
-    let _address = values.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE, and a prefetch neither reads nor faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-}
 
 /// Like `prefetch`, for a value that is about to be written: other cores give up their copies.
 #[inline(always)]

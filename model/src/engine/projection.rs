@@ -1,7 +1,6 @@
 //! The convolution that ends a U-Net. With one output channel, a vector holds the nine taps instead, and a
 //! table holds their sums for every byte of spikes.
 
-use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,14 +10,14 @@ use goldeye_numerics::{Aligned, ones};
 use super::quantise::IntegerLayer;
 use super::scratch::Scratch;
 use super::signals::Signals;
-use super::spikes::silent;
+use super::spikes::{Share, silent};
 use crate::net::{Layer, Source};
 
 const TABLE_LEN: usize = 256 * 16;
 
 pub(super) struct Projection {
     source: Source,
-    band: Range<usize>,
+    share: Share,
     /// `[byte of channels][its 256 patterns][tap]`.
     tables: Aligned<i16>,
     /// The taps of the last three input rows, as `[x + 1][tap]`.
@@ -26,7 +25,7 @@ pub(super) struct Projection {
 }
 
 impl Projection {
-    pub fn new(layer: &Layer, integers: &IntegerLayer, band: Range<usize>) -> Self {
+    pub fn new(layer: &Layer, integers: &IntegerLayer, share: Share) -> Self {
         let source = layer.sources[0].clone();
         let tables = Aligned::from_fn(source.shape.channels.div_ceil(32) * 4 * TABLE_LEN, |index| {
             let first = index / TABLE_LEN * 8;
@@ -36,8 +35,8 @@ impl Projection {
                 ones(pattern as u64).filter_map(|bit| integers.weights[0].get((first + bit) * 9 + tap));
             if tap < 9 { weights.sum() } else { 0 }
         });
-        let rows = std::array::from_fn(|_| Aligned::zeros((source.shape.width + 2) * 16));
-        Self { source, band, tables, rows }
+        let rows = std::array::from_fn(|_| Aligned::zeros((share.columns.len() + 2) * 16));
+        Self { source, share, tables, rows }
     }
 
     #[inline(always)]
@@ -48,7 +47,7 @@ impl Projection {
         Scratch { pooled, numbers, .. }: &mut Scratch,
     ) {
         let shape = self.source.shape;
-        let band = &self.band;
+        let Share { band, columns, .. } = &self.share;
         (0..shape.channels.div_ceil(64)).for_each(|word| signals.fetch(self.source.input, word, band));
         signals.output.claim(band.clone());
         // Row `below - 1` of the input, which may lie outside it, completes row `below - 2` of the output.
@@ -59,7 +58,7 @@ impl Projection {
                 if !(1..=shape.height).contains(&below) {
                     break;
                 }
-                let bits = &signals.row(self.source.input, word, below - 1, pooled)[..shape.width];
+                let bits = &signals.row(self.source.input, word, below - 1, pooled)[columns.clone()];
                 if !silent(bits) {
                     match tables.len() / TABLE_LEN {
                         4 => look_up::<S, 4>(simd, bits, tables, &mut self.rows[2], first),
@@ -77,11 +76,13 @@ impl Projection {
                 upper.iter_mut().zip(&middle[3..]).zip(&lower[6..]).for_each(|((upper, middle), lower)| {
                     *upper = upper.wrapping_add(*middle).wrapping_add(*lower);
                 });
-                for (sum, columns) in numbers.iter_mut().zip(upper.as_chunks::<16>().0.windows(3)) {
-                    *sum = columns[0][0] + columns[1][1] + columns[2][2];
+                for (sum, three) in
+                    numbers[columns.start..].iter_mut().zip(upper.as_chunks::<16>().0.windows(3))
+                {
+                    *sum = three[0][0] + three[1][1] + three[2][2];
                 }
                 upper[..16].fill(0);
-                upper[16 * (shape.width + 1)..].fill(0);
+                upper[16 * (columns.len() + 1)..].fill(0);
                 signals.output.write(below - 2..below - 1, numbers);
             }
         }

@@ -77,7 +77,19 @@ impl SpikeRow<'_> {
 
     /// `taps` are the columns of the kernel, from the right.
     #[inline(always)]
-    fn add_pixel<S: Simd, const N: usize>(
+    fn add_pixel<S: Simd, const N: usize>(self, simd: S, bits: u64, twos: u32, taps: &mut [Column<S>; 3]) {
+        // Two vectors of channels need 18 accumulators. Only AVX-512 has room for them all at once.
+        if vectors::<S, N>() == 2 && S::i16s::LEN < 32 {
+            self.add_weights::<S, N, 0, 5>(simd, bits, twos, taps);
+            self.add_weights::<S, N, 5, 9>(simd, bits, twos, taps);
+        } else {
+            self.add_weights::<S, N, 0, 9>(simd, bits, twos, taps);
+        }
+    }
+
+    /// Of each spike's packed vectors, adds those from `START` to before `END`.
+    #[inline(always)]
+    fn add_weights<S: Simd, const N: usize, const START: usize, const END: usize>(
         self,
         simd: S,
         mut bits: u64,
@@ -91,14 +103,12 @@ impl SpikeRow<'_> {
         for _ in 0..twos {
             let first = &packed[take_lowest(simd, &mut bits) * stride..][..stride];
             let second = &packed[take_lowest(simd, &mut bits) * stride..][..stride];
-            for (column, sums) in taps.iter_mut().enumerate() {
-                for pair in 0..pairs {
-                    let at = column * pairs + pair;
-                    let both = load(simd, first, at) + load(simd, second, at);
-                    sums[2 * pair] += both;
-                    if 2 * pair + 1 < units {
-                        sums[2 * pair + 1] += both >> 8;
-                    }
+            for at in START..END.min(3 * pairs) {
+                let (sums, pair) = (&mut taps[at / pairs], at % pairs);
+                let both = load(simd, first, at) + load(simd, second, at);
+                sums[2 * pair] += both;
+                if 2 * pair + 1 < units {
+                    sums[2 * pair + 1] += both >> 8;
                 }
             }
         }

@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use goldeye_numerics::vectorised;
+use goldeye_numerics::{prefetch, vectorised};
 
-use super::processor::{prefetch, prefetch_to_write};
+use super::processor::prefetch_to_write;
 use super::quantise::{INPUT_BITS, to_i16};
 use super::spikes::{LINE_WORDS, Share, Spikes, count, zeros};
-use crate::net::{LayerInput, Module, Shape};
+use crate::net::{LayerInput, Module, Shape, Window};
 
 /// Rows of 16-bit numbers, four to a word.
 pub(super) struct Numbers {
@@ -66,8 +66,6 @@ pub(super) struct Signals {
     pub spikes: Vec<Spikes>,
     /// The readout's sums.
     pub output: Numbers,
-    /// For each layer, whether another pools it.
-    pooled: Vec<bool>,
     pub input_shape: Shape,
     border: usize,
 }
@@ -77,14 +75,10 @@ impl Signals {
         let border = usize::from(module.layers[0].convolves);
         let output = module.layers[module.output].shape;
         let input = if border == 1 { module.input } else { Shape::flat(module.input.len()) };
-        let feeds = || module.layers.iter().flat_map(|layer| &layer.sources).map(|source| source.input);
         let firing = module.layers[..module.output].iter().zip(shares);
         Self {
             input: Numbers::new(input.height + 2 * border, (input.width + 2 * border) * input.channels),
             spikes: firing.map(|(layer, shares)| Spikes::new(layer.shape, shares, threads)).collect(),
-            pooled: (0..module.output)
-                .map(|layer| feeds().any(|feed| feed == LayerInput::Pooled(layer)))
-                .collect(),
             output: Numbers::new(output.height, output.row_len()),
             input_shape: input,
             border,
@@ -105,6 +99,15 @@ impl Signals {
             }
         });
         self.input.write(0..self.input.rows(), fixed);
+    }
+
+    /// How many values in a window of what `set_input` made are not zero.
+    pub fn count_input(&self, window: &Window, fixed: &[i16]) -> usize {
+        let channels = self.input_shape.channels;
+        let [start, end] = [window.columns.start, window.columns.end].map(|x| (x + self.border) * channels);
+        let rows =
+            fixed.chunks(self.input.stride).skip(self.border + window.rows.start).take(window.rows.len());
+        vectorised!(rows.map(|row| row[start..end].iter().filter(|&&value| value != 0).count()).sum())
     }
 
     /// One row of a feed, and two spare words. It is pooled into `scratch` if need be.
@@ -135,19 +138,17 @@ impl Signals {
         }
     }
 
-    /// One share of a layer's spikes: how many there are, and how many after pooling.
-    pub fn counted(&self, layer: usize, Share { words, band }: &Share, scratch: &[AtomicU64]) -> [usize; 2] {
-        let spikes = &self.spikes[layer];
-        let mut own = 0;
-        let mut pooled = 0;
-        vectorised!(for word in words.clone() {
-            for y in band.clone() {
-                own += count(spikes.row(word, y));
-                if self.pooled[layer] && y % 2 == 0 {
-                    pooled += count(&spikes.pooled_row(word, y / 2, scratch)[..spikes.shape.pooled().width]);
-                }
+    /// How many spikes of a feed lie in a window, and come from one share of its layer.
+    pub fn counted(&self, feed: LayerInput, window: &Window, share: &Share, scratch: &[AtomicU64]) -> usize {
+        let pooled = if matches!(feed, LayerInput::Pooled(_)) { 2 } else { 1 };
+        let Range { start, end } = share.band;
+        let mut spikes = 0;
+        vectorised!(for word in share.words.clone() {
+            for y in start.div_ceil(pooled).max(window.rows.start)..end.div_ceil(pooled).min(window.rows.end)
+            {
+                spikes += count(&self.row(feed, word, y, scratch)[window.columns.clone()]);
             }
         });
-        [own, pooled]
+        spikes
     }
 }

@@ -7,7 +7,9 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::processor::{prefetch, prefetch_to_write};
+use goldeye_numerics::prefetch;
+
+use super::processor::prefetch_to_write;
 use crate::net::Shape;
 
 pub(super) const LINE_WORDS: usize = 8;
@@ -21,6 +23,8 @@ pub(super) const SPARE_WORDS: usize = 2;
 pub(super) struct Share {
     pub words: Range<usize>,
     pub band: Range<usize>,
+    /// They are stepped as if there were no others, so the outermost are right only at the edge of the layer.
+    pub columns: Range<usize>,
 }
 
 pub(super) fn zeros(len: usize) -> Box<[AtomicU64]> {
@@ -44,7 +48,7 @@ pub(super) fn silent(words: &[AtomicU64]) -> bool {
 /// One bit per neuron, in rows of one word for each pixel.
 pub(super) struct Spikes {
     pub shape: Shape,
-    /// Where each row starts, as `[word of 64 channels][y]`.
+    /// Where each row starts, as `[word of 64 channels][y]`. Rows that nobody steps lie in the first gap, and are silent.
     starts: Vec<usize>,
     words: Box<[AtomicU64]>,
     shared: bool,
@@ -54,7 +58,7 @@ impl Spikes {
     pub fn new(shape: Shape, shares: &[Share], threads: usize) -> Self {
         let mut starts = vec![0; shape.channels.div_ceil(64) * shape.height];
         let mut end = 0;
-        for Share { words, band } in shares {
+        for Share { words, band, .. } in shares {
             end += GAP_WORDS;
             for (word, y) in words.clone().flat_map(|word| band.clone().map(move |y| (word, y))) {
                 starts[word * shape.height + y] = end;

@@ -5,7 +5,7 @@ use rand::prelude::*;
 
 use super::quantise::{INPUT_BITS, IntegerLayer, to_i16};
 use super::*;
-use crate::net::{Activation, Graph, Role, Source};
+use crate::net::{Activation, Graph, Role, Shape, Source};
 use crate::testing::{card, lively_weights, noise, random_card};
 use crate::{Architecture, Engine, Paper, Pursuit};
 
@@ -119,7 +119,14 @@ impl<'a> Plain<'a> {
     }
 }
 
-/// Steps every instruction set beside the twin, with a reset half way. Returns the share of spikes.
+fn within<T: Copy>(values: &[T], window: &Window, shape: Shape) -> Vec<T> {
+    let cells = values.chunks(shape.channels).enumerate();
+    let is_inside =
+        |cell| window.rows.contains(&(cell / shape.width)) && window.columns.contains(&(cell % shape.width));
+    cells.filter(|(cell, _)| is_inside(*cell)).flat_map(|(_, values)| values.iter().copied()).collect()
+}
+
+/// Steps every instruction set beside the twin, which steps every cell, with a reset half way. Returns the share of spikes.
 fn compare(graph: &Graph, weights: &[f32], threads: usize, mut input: impl FnMut(usize) -> Vec<f32>) -> f64 {
     let engine = |(name, level)| (name, SpikeEngine::new(&graph.modules, weights, threads, level).unwrap());
     let (mut engines, mut fired, mut all): (Vec<_>, _, _) =
@@ -139,9 +146,10 @@ fn compare(graph: &Graph, weights: &[f32], threads: usize, mut input: impl FnMut
                         .iter()
                         .flat_map(|layer| layer.sources.iter().map(move |source| (layer, source)))
                     {
-                        let active = plain.values(source, &input).iter().filter(|&&value| value != 0).count();
+                        let values = within(&plain.values(source, &input), &source.needed, source.shape);
+                        let active = values.iter().filter(|&&value| value != 0).count();
                         assert_eq!(
-                            engine.active(number, source.input, source.shape),
+                            engine.active(number, source.input, &source.needed),
                             active,
                             "{name}: input of {}",
                             layer.name
@@ -149,10 +157,12 @@ fn compare(graph: &Graph, weights: &[f32], threads: usize, mut input: impl FnMut
                         (fired, all) = if source.input == LayerInput::Module {
                             (fired, all)
                         } else {
-                            (fired + active, all + source.shape.len())
+                            (fired + active, all + values.len())
                         };
                     }
-                    assert_eq!(currents, expected, "{name}: {}", module.name);
+                    let Layer { needed, shape, .. } = &module.readouts()[0];
+                    let [found, expected] = [&currents, &expected].map(|all| within(all, needed, *shape));
+                    assert_eq!(found, expected, "{name}: {}", module.name);
                 }
             }
         }
@@ -173,6 +183,27 @@ fn equals_its_plain_twin_at_any_width_grid_instruction_set_and_thread_count() {
 }
 
 #[test]
+fn the_tile_is_the_same_without_the_cells_that_cannot_reach_it() {
+    let mut rng = StdRng::seed_from_u64(13);
+    let paper = Paper { tracker: [2; 6], coarse: [2; 4], refine: [5, 3, 70, 4] };
+    for (threads, grid) in [(1, [64, 35]), (2, [41, 47]), (3, [190, 9]), (2, [6, 171])] {
+        let graph = card(Architecture::Paper(paper.clone()), grid, 4).graph().unwrap();
+        let readout = &graph.modules[2].readouts()[0];
+        assert!(readout.needed.pixels() < readout.shape.pixels());
+        let weights = lively_weights(&graph, &mut rng);
+        assert!(compare(&graph, &weights, threads, |len| noise(len, &mut rng)) > 0.1);
+
+        // The tile takes every needed cell, and no other.
+        let [rows, columns] = [&readout.needed.rows, &readout.needed.columns];
+        let weights = graph.tile_view(readout).transposed().of(&vec![1.0; graph.tile.pixels()]);
+        for (cell, weight) in weights.iter().enumerate() {
+            let (y, x) = (cell / readout.shape.width, cell % readout.shape.width);
+            assert_eq!(*weight != 0.0, rows.contains(&y) && columns.contains(&x));
+        }
+    }
+}
+
+#[test]
 fn counting_neurons_equal_their_twin_and_fire_at_the_rate_of_their_current() {
     let mut rng = StdRng::seed_from_u64(12);
     let pursuit = |decoder| Architecture::Pursuit(Pursuit { components: 9, decoder, ..Pursuit::default() });
@@ -190,7 +221,7 @@ fn counting_neurons_equal_their_twin_and_fire_at_the_rate_of_their_current() {
             let mut stepper = engine.stepper(&graph.modules[1..], &weights, 1).unwrap();
             let spikes = (0..100).map(|_| {
                 stepper.step(0, &[0.0; 9], &mut [0.0; 784]).unwrap();
-                stepper.active(0, LayerInput::Same(0), layer.shape)
+                stepper.active(0, LayerInput::Same(0), &layer.needed)
             });
             assert_eq!(spikes.sum::<usize>(), expected, "{engine}");
         }

@@ -1,8 +1,6 @@
 //! One thread's share of every layer.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use goldeye_numerics::Aligned;
@@ -17,6 +15,7 @@ use super::scatter::SPARE_PIXELS;
 use super::scratch::Scratch;
 use super::signals::Signals;
 use super::spikes::{SPARE_WORDS, Share, zeros};
+use super::tally::Tally;
 
 /// The commands to clear all state, and to count the last spikes. Any other is the index of a module to step.
 pub(super) const RESET: u8 = u8::MAX;
@@ -28,21 +27,13 @@ enum Task {
     Dense(Dense),
 }
 
-/// One share of a layer, with its number of spikes before and after pooling when they were last counted.
-pub(super) struct SpikeCount {
-    pub module: usize,
-    pub layer: usize,
-    share: Share,
-    pub spikes: [AtomicUsize; 2],
-}
-
 /// One thread's weights and state.
 pub(super) struct Worker {
     level: Level,
     signals: Arc<[Signals]>,
     /// `[module][layer]`.
     tasks: Vec<Vec<Vec<Task>>>,
-    pub spike_counts: Arc<[SpikeCount]>,
+    pub tallies: Arc<[Tally]>,
     scratch: Scratch,
 }
 
@@ -55,23 +46,20 @@ impl Worker {
     ) -> Self {
         let lanes = dispatch!(level, simd => lanes(simd));
         let mut tasks = vec![];
-        let mut spike_counts = vec![];
+        let mut tallies = vec![];
         let mut packed = vec![];
         for (module, plan) in plans.iter().enumerate() {
             let layers = plan.module.running().iter().zip(&plan.integers).zip(&plan.shares).enumerate();
             let layers = layers.map(|(index, ((layer, integers), shares))| {
                 let own = shares.iter().skip(thread).step_by(threads).cloned();
                 if layer.fires() {
-                    spike_counts.extend(own.clone().map(|share| SpikeCount {
-                        module,
-                        layer: index,
-                        share,
-                        spikes: Default::default(),
-                    }));
+                    tallies.extend(
+                        own.clone().flat_map(|share| Tally::all((module, plan.module), index, &share)),
+                    );
                 }
                 let task = |share: Share| match (layer.convolves, layer.fires()) {
                     (false, _) => Task::Dense(Dense::new(index, layer, integers, share.words, lanes)),
-                    (_, false) => Task::Projection(Projection::new(layer, integers, share.band)),
+                    (_, false) => Task::Projection(Projection::new(layer, integers, share)),
                     _ => {
                         Task::Convolution(Convolution::new(index, layer, integers, share, lanes, &mut packed))
                     }
@@ -92,7 +80,7 @@ impl Worker {
             pooled: zeros(width + SPARE_WORDS),
             numbers: vec![0; numbers],
         };
-        Self { level, signals: signals.clone(), tasks, spike_counts: spike_counts.into(), scratch }
+        Self { level, signals: signals.clone(), tasks, tallies: tallies.into(), scratch }
     }
 }
 
@@ -110,10 +98,7 @@ impl Work for Worker {
         }
         if command == COUNT {
             // Another thread would take the spikes out of this core's cache, and slow its next step.
-            for SpikeCount { module, layer, share, spikes } in &*self.spike_counts {
-                let counts = self.signals[*module].counted(*layer, share, &self.scratch.pooled);
-                spikes.iter().zip(counts).for_each(|(spikes, count)| spikes.store(count, Relaxed));
-            }
+            self.tallies.iter().for_each(|tally| tally.count(&self.signals, &self.scratch.pooled));
             return barrier();
         }
         let signals = &self.signals[usize::from(command)];

@@ -2,6 +2,7 @@
 //! come from it.
 
 use super::layout::{Layout, Role, Slot};
+use super::window::Window;
 
 /// A neuron fires when its membrane reaches this, and resets to 0.
 pub const THRESHOLD: f32 = 1.0;
@@ -75,6 +76,8 @@ pub struct Source {
     pub shape: Shape,
     /// `[input channel][ky][kx][channel]` for a convolution, `[input][channel]` for a dense layer.
     pub weights: Slot,
+    /// The cells of `shape` that reach the layer's needed ones.
+    pub needed: Window,
 }
 
 /// Batch normalisation of a layer's current: `gain * (z - mean) / sqrt(variance + epsilon)`.
@@ -132,6 +135,8 @@ impl Kernel {
 pub struct Layer {
     pub name: String,
     pub shape: Shape,
+    /// The cells on which the model's result depends. Inference counts only these, and the spike engine steps no others.
+    pub needed: Window,
     /// Otherwise the layer is dense, and its shape flat.
     pub convolves: bool,
     pub kernel: Kernel,
@@ -155,10 +160,10 @@ impl Layer {
         self.shape.channels * if self.convolves { self.kernel.side().pow(2) } else { 1 }
     }
 
-    /// The operations that one value of `source` causes in a dense runtime.
+    /// The operations that one needed value of `source` causes in a dense runtime.
     pub fn fan_out(&self, source: &Source) -> f64 {
         let repeats =
-            if self.convolves { self.shape.pixels() as f64 / source.shape.pixels() as f64 } else { 1.0 };
+            if self.convolves { self.needed.pixels() as f64 / source.needed.pixels() as f64 } else { 1.0 };
         self.row_len() as f64 * repeats
     }
 
@@ -264,7 +269,7 @@ impl<'a> Builder<'a> {
             .map(|(index, (&input, shape))| {
                 let weights =
                     tensor(&format!("weight{index}"), dimensions(shape), Role::Weight { fan_in, spread });
-                Source { input, shape: *shape, weights }
+                Source { input, shape: *shape, weights, needed: Window::whole(*shape) }
             })
             .collect();
         let bias = tensor("bias", vec![channels], Role::Affine(0.0));
@@ -286,6 +291,7 @@ impl<'a> Builder<'a> {
         self.module.layers.push(Layer {
             name,
             shape,
+            needed: Window::whole(shape),
             convolves,
             kernel,
             sources,

@@ -8,6 +8,7 @@ mod membrane;
 mod paper;
 mod pursuit;
 mod u_net;
+mod window;
 
 use goldeye_events::Size;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ pub use self::membrane::Membrane;
 pub use self::paper::Paper;
 pub use self::pursuit::Pursuit;
 pub use self::u_net::UNet;
+pub use self::window::Window;
 use crate::error::{Result, require};
 use goldeye_numerics::{Separable, TileFormat};
 
@@ -196,8 +198,16 @@ impl Graph {
         fitted + self.modules.iter().flat_map(Module::running).map(of_layer).sum::<usize>()
     }
 
-    /// The map from a readout to the target's tile. A U-Net draws the tile in the middle of its grid, one
-    /// pixel to a cell if there is room; its deeper readouts are coarser.
+    /// A U-Net draws the tile in the middle of its grid, one pixel to a cell if there is room.
+    fn tile_cells(&self) -> Window {
+        let [rows, columns] = [self.input.height, self.input.width].map(|side| {
+            let span = side.min(self.tile.size);
+            (side - span) / 2..(side + span) / 2
+        });
+        Window { rows, columns }
+    }
+
+    /// The map from a readout to the target's tile. A U-Net's deeper readouts are coarser than its grid.
     pub fn tile_view(&self, readout: &Layer) -> Separable {
         let tile = self.tile.size;
         if !readout.convolves {
@@ -205,10 +215,11 @@ impl Graph {
         }
         let grid = [self.input.height, self.input.width];
         let size = [readout.shape.height, readout.shape.width];
+        let Window { rows, columns } = self.tile_cells();
         Separable::interpolating(size, [tile; 2], |axis, pixel| {
-            let span = grid[axis].min(tile);
+            let cells = [&rows, &columns][axis];
             let depth = grid[axis].div_ceil(size[axis]).next_power_of_two();
-            let cell = ((grid[axis] - span) / 2) as f32 + (pixel as f32 + 0.5) * span as f32 / tile as f32;
+            let cell = cells.start as f32 + (pixel as f32 + 0.5) * cells.len() as f32 / tile as f32;
             cell / depth as f32 - 0.5
         })
     }

@@ -33,6 +33,7 @@ impl Paper {
     }
 
     pub(super) fn build(&self, graph: &mut Graph, activation: Activation) -> Result<()> {
+        let tile_cells = graph.tile_cells();
         let Graph { input, layout, modules, .. } = graph;
         check_widths(&[&self.tracker[..], &self.coarse, &self.refine].concat())?;
         require!(
@@ -47,11 +48,10 @@ impl Paper {
             modules.push(self.tracker(layout, *input, activation));
         }
         modules.push(u_net(Builder::new(layout, "coarse", *input, activation), self.coarse, true));
-        modules.push(u_net(
-            Builder::new(layout, "refine", Shape { channels: 1, ..*input }, activation),
-            self.refine,
-            false,
-        ));
+        let coarse_image = Shape { channels: 1, ..*input };
+        let mut refine = u_net(Builder::new(layout, "refine", coarse_image, activation), self.refine, false);
+        refine.need_only(tile_cells);
+        modules.push(refine);
         Ok(())
     }
 

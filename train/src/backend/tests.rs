@@ -1,7 +1,7 @@
 //! Our gradients against finite differences and candle, and both against SpikingJelly.
 
 use candle_core::Device;
-use goldeye_model::net::{Activation, Graph, Module, Role, UNet};
+use goldeye_model::net::{Activation, Architecture, Graph, Module, Paper, Role, UNet};
 use goldeye_model::testing::{card, lively_weights, noise, random_card, tiny_paper, tiny_pursuit};
 use rand::prelude::*;
 use safetensors::SafeTensors;
@@ -80,6 +80,14 @@ fn the_cpu_kernels_match_candle_at_any_width_and_grid() {
         assert_matches_candle(&card.graph().unwrap(), 0.05, &mut rng);
     }
     assert_matches_candle(&card(tiny_pursuit(), [8, 8], 3).graph().unwrap(), 0.05, &mut rng);
+}
+
+/// Whole vectors of channels take other kernels: Winograd's transforms, and patches for the first layer.
+#[test]
+fn spiking_layers_of_whole_vectors_match_candle() {
+    let paper = Paper { tracker: [16, 16, 3, 4, 5, 6], coarse: [16, 32, 4, 4], refine: [32, 16, 5, 3] };
+    let graph = card(Architecture::Paper(paper), [9, 7], 3).graph().unwrap();
+    assert_matches_candle(&graph, 0.05, &mut StdRng::seed_from_u64(14));
 }
 
 /// With and without Winograd's transforms, on whole and cut tiles. Larger networks would not compare: rounding

@@ -1,19 +1,21 @@
 //! Back-propagation through time on a CPU, for spikes and for numbers. One instance is one thread's.
 
+mod first;
 mod neurons;
 mod pool;
 mod synapses;
 mod taps;
 mod values;
+mod weighing;
 mod winograd;
 
 use goldeye_model::Result;
-use goldeye_model::net::{Activation, Layer, LayerInput, Module};
+use goldeye_model::net::{Activation, Layer, LayerInput, Module, Source};
 use goldeye_numerics::Aligned;
 
-use self::neurons::Neurons;
-use self::synapses::Synapses;
-use self::values::{Input, RowAffine, Sum};
+use self::neurons::{Drive, Neurons};
+use self::values::{Input, Outputs, RowAffine, Sum, Values};
+use self::weighing::{Gradients, Weighing};
 use self::winograd::Winograd;
 use super::{Backend, Statistics};
 
@@ -42,42 +44,35 @@ macro_rules! by_pieces {
 }
 use by_pieces;
 
-/// What the forward pass keeps of a layer. The memory is reused, since fresh pages cost more than the sums.
-#[derive(Default)]
+/// What the forward pass keeps of a layer.
 struct Kept {
     /// The weighted input, before the norm.
     z: Aligned<f32>,
-    /// The membranes before their reset, from which the spikes follow.
-    charged: Aligned<f32>,
-    /// In place of the membranes, if they follow from `z` alone.
+    outputs: Outputs,
+    /// In place of the outputs, if they follow from `z` alone.
     affine: Option<RowAffine>,
-    /// The membranes after pooling, if a later layer takes that.
-    pooled: Aligned<f32>,
 }
 
 pub struct CpuBackend {
     module: Module,
-    /// For each source of each layer; none if the layer is left to `winograd`.
-    synapses: Vec<Option<Vec<Synapses>>>,
+    weighings: Vec<Weighing>,
     winograd: Winograd,
     neurons: Vec<Neurons>,
     input: Vec<f32>,
     steps: usize,
     kept: Vec<Kept>,
+    /// Each layer's outputs after pooling, if a later layer takes that.
+    pooled: Vec<Outputs>,
     spare: Vec<Aligned<f32>>,
 }
 
 impl CpuBackend {
     pub fn new(module: &Module) -> Self {
         let layers = module.layers.iter();
-        let synapses = |layer: &Layer| {
-            let each = layer.sources.iter().map(|source| Synapses::new(layer, source));
-            (!Winograd::suits(module, layer)).then(|| each.collect())
-        };
         let is_residual = |index| module.layers.iter().any(|layer| layer.residual == Some(index));
         Self {
             module: module.clone(),
-            synapses: layers.clone().map(synapses).collect(),
+            weighings: layers.clone().map(|layer| Weighing::new(module, layer)).collect(),
             winograd: Winograd::default(),
             neurons: layers
                 .clone()
@@ -86,7 +81,14 @@ impl CpuBackend {
                 .collect(),
             input: vec![],
             steps: 0,
-            kept: layers.map(|_| Kept::default()).collect(),
+            pooled: layers.clone().map(|layer| Outputs::new(layer.activation)).collect(),
+            kept: layers
+                .map(|layer| Kept {
+                    z: Aligned::default(),
+                    outputs: Outputs::new(layer.activation),
+                    affine: None,
+                })
+                .collect(),
             spare: vec![],
         }
     }
@@ -98,20 +100,35 @@ impl CpuBackend {
 
     /// The bytes that one frame of one sample takes, with room for the gradients.
     pub fn bytes_per_frame(module: &Module) -> usize {
-        3 * size_of::<f32>() * module.neurons()
+        let output = if module.layers[0].activation == Activation::Lif { 1 } else { size_of::<f32>() };
+        (2 * size_of::<f32>() + output) * module.neurons()
     }
 }
 
-fn input_of<'a>(module: &Module, feed: LayerInput, input: &'a [f32], kept: &'a [Kept]) -> Input<'a> {
-    let Some(layer) = feed.layer() else {
-        return Input { values: input, affine: None, activation: Activation::Linear };
+/// A layer's outputs, before any pooling.
+fn outputs_of<'a>(module: &Module, layer: usize, kept: &'a [Kept]) -> Input<'a> {
+    let Kept { z, outputs, affine } = &kept[layer];
+    let values = if affine.is_some() { Values::Numbers(z) } else { outputs.values() };
+    Input { values, affine: affine.as_ref(), activation: module.layers[layer].activation }
+}
+
+fn inputs_of<'a>(
+    module: &Module,
+    layer: &Layer,
+    input: &'a [f32],
+    kept: &'a [Kept],
+    pooled: &'a [Outputs],
+) -> Vec<Input<'a>> {
+    let of = |source: &Source| match source.input {
+        LayerInput::Module => Input::plain(input),
+        LayerInput::Same(above) | LayerInput::Doubled(above) => outputs_of(module, above, kept),
+        LayerInput::Pooled(above) => Input {
+            values: pooled[above].values(),
+            affine: None,
+            activation: module.layers[above].activation,
+        },
     };
-    let (values, affine) = match (feed, &kept[layer]) {
-        (LayerInput::Pooled(_), Kept { pooled, .. }) => (pooled, None),
-        (_, Kept { z, affine: Some(affine), .. }) => (z, Some(affine)),
-        (_, Kept { charged, .. }) => (charged, None),
-    };
-    Input { values, affine, activation: module.layers[layer].activation }
+    layer.sources.iter().map(of).collect()
 }
 
 /// The gradients by the outputs of the layers that the backward pass has yet to reach.
@@ -159,43 +176,33 @@ impl Backend for CpuBackend {
             let (earlier, later) = self.kept.split_at_mut(index);
             for source in &layer.sources {
                 let LayerInput::Pooled(above) = source.input else { continue };
-                let mut pooled = std::mem::take(&mut earlier[above].pooled);
-                pooled.reuse(frames * source.shape.len());
-                let cells = input_of(module, LayerInput::Same(above), &self.input, earlier);
-                pool::forward(module.layers[above].shape, cells, &mut pooled);
-                earlier[above].pooled = pooled;
+                self.pooled[above].reuse(frames * source.shape.len());
+                pool::forward(
+                    module.layers[above].shape,
+                    outputs_of(module, above, earlier),
+                    &mut self.pooled[above],
+                );
             }
-            let inputs: Vec<Input> = layer
-                .sources
-                .iter()
-                .map(|source| input_of(module, source.input, &self.input, earlier))
-                .collect();
-            let Kept { z, charged, affine, .. } = &mut later[0];
-            let neurons = &mut self.neurons[index];
+            let inputs = inputs_of(module, layer, &self.input, earlier, &self.pooled);
+            let Kept { z, outputs, affine } = &mut later[0];
             z.reuse(frames * layer.shape.len());
-            match &mut self.synapses[index] {
-                None => self.winograd.forward(layer, weights, &inputs, z),
-                Some(synapses) => {
-                    for (number, synapses) in synapses.iter_mut().enumerate() {
-                        synapses.load(&weights[layer.sources[number].weights.clone()]);
-                        synapses.forward(inputs[number], &mut Sum { values: z, fresh: number == 0 });
-                    }
-                }
-            }
+            self.weighings[index].forward(layer, &mut self.winograd, (weights, &inputs), z);
+            let neurons = &mut self.neurons[index];
             neurons.normalise(weights, z, statistics);
             if neurons.is_instant {
                 *affine = Some(neurons.affine());
             } else {
-                charged.reuse(z.len());
-                neurons.forward(
-                    z,
-                    layer.residual.map(|residual| &*earlier[residual].charged),
-                    steps,
-                    charged,
-                );
+                outputs.reuse(z.len());
+                let residual = layer.residual.map(|residual| outputs_of(module, residual, earlier));
+                neurons.forward(Drive { z, residual, steps }, outputs);
             }
         }
-        Ok(self.kept[module.output..].iter().map(|kept| kept.charged.to_vec()).collect())
+        let currents = |readout: usize| {
+            let mut currents = vec![0.0; self.kept[readout].z.len()];
+            outputs_of(module, readout, &self.kept).outputs(0, &mut currents);
+            currents
+        };
+        Ok((module.output..module.layers.len()).map(currents).collect())
     }
 
     fn backward(
@@ -211,41 +218,31 @@ impl Backend for CpuBackend {
         let mut pending = Pending { sums: kept.iter().map(|_| None).collect(), spare: &mut self.spare };
         let mut by_input = vec![];
         for (index, layer) in module.layers.iter().enumerate().rev() {
-            let Kept { z, charged, .. } = &kept[index];
+            let z = &kept[index].z;
             if !layer.fires() {
                 pending.sum(index, z.len()).add(0, &readouts[index - module.output]);
             }
             let mut own = pending.sums[index].take().expect("every layer leads to a readout");
             let residual = layer.residual.map(|residual| pending.sum(residual, z.len()));
             let cost = if layer.fires() { spike_cost } else { 0.0 };
-            self.neurons[index].backward((z, charged), self.steps, cost, &mut own, residual, gradient);
+            let added = layer.residual.map(|residual| outputs_of(module, residual, kept));
+            let drive = Drive { z, residual: added, steps: self.steps };
+            self.neurons[index].backward(drive, cost, &mut own, residual, gradient);
 
-            let inputs: Vec<Input> = layer
-                .sources
-                .iter()
-                .map(|source| input_of(module, source.input, &self.input, kept))
-                .collect();
+            let inputs = inputs_of(module, layer, &self.input, kept, &self.pooled);
             // The gradient of a source goes straight into its layer's sum, unless pooling lies between.
             let mut buffers: Vec<_> = (layer.sources.iter().zip(&inputs))
                 .map(|(source, input)| {
                     let direct =
                         source.input.layer().filter(|&above| source.input != LayerInput::Pooled(above));
-                    pending.take(direct, input.values.len())
+                    pending.take(direct, input.len())
                 })
                 .collect();
             let mut sums: Vec<Sum> =
                 buffers.iter_mut().map(|(values, fresh)| Sum { values, fresh: *fresh }).collect();
-            match &mut self.synapses[index] {
-                None => self.winograd.backward(layer, (weights, &inputs), &own, gradient, &mut sums),
-                Some(synapses) => {
-                    for (number, (source, sum)) in layer.sources.iter().zip(&mut sums).enumerate() {
-                        let slot = source.weights.clone();
-                        let wanted = to_input || source.input != LayerInput::Module;
-                        let forward = (&weights[slot.clone()], inputs[number]);
-                        synapses[number].backward(forward, &own, &mut gradient[slot], wanted.then_some(sum));
-                    }
-                }
-            }
+            let wanted = to_input || layer.sources[0].input != LayerInput::Module;
+            let gradients = Gradients { by_z: &own, model: gradient, sums: &mut sums, wants_sums: wanted };
+            self.weighings[index].backward(layer, &mut self.winograd, (weights, &inputs), gradients);
             for (source, (buffer, _)) in layer.sources.iter().zip(buffers) {
                 match source.input {
                     LayerInput::Same(above) | LayerInput::Doubled(above) => {
@@ -253,8 +250,8 @@ impl Backend for CpuBackend {
                         continue;
                     }
                     LayerInput::Pooled(above) => {
-                        let cells = input_of(module, LayerInput::Same(above), &self.input, kept);
-                        let sum = pending.sum(above, cells.values.len());
+                        let cells = outputs_of(module, above, kept);
+                        let sum = pending.sum(above, cells.len());
                         pool::backward(module.layers[above].shape, cells, &buffer, sum);
                     }
                     LayerInput::Module if to_input => by_input = buffer.to_vec(),

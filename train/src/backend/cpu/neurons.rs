@@ -1,13 +1,14 @@
 //! A layer's norm, filter and neurons over all steps at once, forward and backward.
 //!
-//! Time is the inner loop over one row of the layer, so the state stays in the nearest cache.
+//! Time is the inner loop over one span of the layer, so the state stays in the nearest cache. Membranes are not kept
+//! for the backward pass, since it is quicker to work them out again than to fetch them.
 
 use goldeye_model::net::{
     ALPHA, ARCTANGENT_SCALE, Activation, BETA, Layer, NORM_EPSILON, RATE_LEVELS, Shape, THRESHOLD,
 };
-use goldeye_numerics::{Aligned, vectorised};
+use goldeye_numerics::{Aligned, prefetch_all, vectorised};
 
-use super::values::{RowAffine, Sum};
+use super::values::{Input, Outputs, RowAffine, Sum};
 use crate::backend::Statistics;
 
 /// What a neuron sends on, given its charged membrane. It never falls as the membrane rises.
@@ -61,8 +62,9 @@ macro_rules! specialised {
     };
 }
 
-/// The most values that a layer without memory takes at once.
-const SPAN: usize = 256;
+/// The most values that a layer without memory takes at once, and one with it.
+const INSTANT_SPAN: usize = 256;
+const SPAN: usize = 512;
 
 /// Sums of two quantities by channel. Rows add up in `f32` vectors, and are carried to `f64` every few.
 struct Totals {
@@ -114,6 +116,24 @@ struct Affine {
     bias: f32,
 }
 
+/// What charges a layer's neurons.
+#[derive(Clone, Copy)]
+pub(super) struct Drive<'a> {
+    /// The weighted input, before the norm.
+    pub z: &'a [f32],
+    pub residual: Option<Input<'a>>,
+    pub steps: usize,
+}
+
+/// One span of neurons through one sample.
+struct Course {
+    affine: RowAffine,
+    filter: Aligned<f32>,
+    membrane: Aligned<f32>,
+    /// The membranes before their reset, as `[step][neuron]`.
+    charged: Aligned<f32>,
+}
+
 pub(super) struct Neurons {
     layer: Layer,
     channels: Vec<Affine>,
@@ -133,7 +153,7 @@ impl Neurons {
             Activation::Relu => layer.norm.is_some(),
             activation => activation == Activation::Linear,
         };
-        let longest = if is_instant { SPAN / channels } else { width };
+        let longest = if is_instant { INSTANT_SPAN } else { SPAN } / channels;
         let span = (1..=longest).rfind(|&span| width.is_multiple_of(span)).unwrap_or(1);
         Self { layer: layer.clone(), channels: vec![Affine::default(); channels], is_instant, span }
     }
@@ -159,12 +179,11 @@ impl Neurons {
         }
     }
 
-    /// For each row of each sample, where it starts in the first step.
-    fn rows(&self, len: usize, steps: usize) -> impl Iterator<Item = usize> + use<> {
-        let shape = self.layer.shape;
-        (0..len)
-            .step_by(steps * shape.len())
-            .flat_map(move |sample| (0..shape.height).map(move |y| sample + y * shape.row_len()))
+    /// For each span of each sample, where it starts in the first step.
+    fn spans(&self, len: usize, steps: usize) -> impl Iterator<Item = usize> + use<> {
+        let frame = self.layer.shape.len();
+        let span = self.span_len();
+        (0..len).step_by(steps * frame).flat_map(move |sample| (sample..sample + frame).step_by(span))
     }
 
     pub fn normalise(&mut self, weights: &[f32], z: &[f32], statistics: Statistics) {
@@ -199,31 +218,48 @@ impl Neurons {
         }
     }
 
-    /// From the weighted input `z`, and the residual layer's membranes, to the membranes before their reset.
-    pub fn forward(&self, z: &[f32], residual: Option<&[f32]>, steps: usize, charged: &mut [f32]) {
-        let shape = self.layer.shape;
-        let activation = self.layer.activation;
-        let len = self.layer.shape.row_len();
-        let RowAffine { scale, offset } = self.affine();
+    /// Fills `course.charged` for the span that starts at `first`.
+    #[inline(always)]
+    fn charge(&self, activation: Activation, drive: Drive, first: usize, course: &mut Course) {
+        let Course { affine: RowAffine { scale, offset }, filter, membrane, charged } = course;
+        let len = scale.len();
         let (filter_beta, beta) = self.retentions();
-        let mut filter = Aligned::<f32>::zeros(len);
-        let mut membrane = Aligned::<f32>::zeros(len);
-        specialised!(activation => for first in self.rows(z.len(), steps) {
-                    filter.fill(0.0);
-                    membrane.fill(0.0);
-                    for start in (first..).step_by(shape.len()).take(steps) {
-                        if let Some(residual) = residual {
-                            membrane.iter_mut().zip(&residual[start..]).for_each(|(v, &other)| *v += output(activation, other));
-                        }
-                        let state = filter.iter_mut().zip(membrane.iter_mut());
-        let affine = scale.iter().zip(offset.iter());
-                        for (((filter, v), (scale, offset)), (z, h)) in state.zip(affine).zip(z[start..].iter().zip(&mut charged[start..])) {
-                            *filter = filter_beta * *filter + scale * z + offset;
-                            *h = *v + *filter;
-                            *v = beta * *h * (1.0 - output(activation, *h));
-                        }
-                    }
-                });
+        filter.fill(0.0);
+        membrane.fill(0.0);
+        for (step, charged) in charged.chunks_exact_mut(len).enumerate() {
+            let start = first + step * self.layer.shape.len();
+            prefetch_all(drive.z, start + len..start + 2 * len);
+            if let Some(residual) = drive.residual {
+                residual.outputs(start, charged);
+                membrane.iter_mut().zip(&*charged).for_each(|(v, other)| *v += other);
+            }
+            let state = filter.iter_mut().zip(membrane.iter_mut());
+            let affine = scale.iter().zip(offset.iter());
+            for (((filter, v), (scale, offset)), (z, h)) in
+                state.zip(affine).zip(drive.z[start..].iter().zip(charged))
+            {
+                *filter = filter_beta * *filter + scale * z + offset;
+                *h = *v + *filter;
+                *v = beta * *h * (1.0 - output(activation, *h));
+            }
+        }
+    }
+
+    fn course(&self, steps: usize) -> Course {
+        let len = self.span_len();
+        let [filter, membrane, charged] = [len, len, steps * len].map(Aligned::zeros);
+        Course { affine: self.affine(), filter, membrane, charged }
+    }
+
+    pub fn forward(&self, drive: Drive, outputs: &mut Outputs) {
+        let activation = self.layer.activation;
+        let mut course = self.course(drive.steps);
+        specialised!(activation => for first in self.spans(drive.z.len(), drive.steps) {
+            self.charge(activation, drive, first, &mut course);
+            for (step, charged) in course.charged.chunks_exact(self.span_len()).enumerate() {
+                outputs.set(first + step * self.layer.shape.len(), charged);
+            }
+        });
     }
 
     /// What the filter and the membrane keep.
@@ -238,38 +274,41 @@ impl Neurons {
     /// Turns `gradient`, by the layer's output, into that by its current. Returns its sums, and those times `z`.
     fn through_time(
         &self,
-        (z, charged): (&[f32], &[f32]),
-        steps: usize,
+        drive: Drive,
         spike_cost: f32,
         gradient: &mut [f32],
         mut residual: Option<Sum>,
     ) -> Totals {
-        let layer = &self.layer;
         let activation = self.layer.activation;
-        let len = self.layer.shape.row_len();
+        let len = self.span_len();
         let (filter_beta, beta) = self.retentions();
+        let mut course = self.course(drive.steps);
         let mut by_filter = Aligned::<f32>::zeros(len);
         let mut by_charged = Aligned::<f32>::zeros(len);
         let mut totals = Totals::new(len, self.channels.len());
-        specialised!(activation => for first in self.rows(z.len(), steps) {
-                    by_filter.fill(0.0);
-                    by_charged.fill(0.0);
-                    for start in (0..steps).rev().map(|step| first + step * layer.shape.len()) {
-                        let state = by_filter.iter_mut().zip(by_charged.iter_mut());
-                        for ((by_filter, by_h), (gradient, &h)) in state.zip(gradient[start..].iter_mut().zip(&charged[start..])) {
-                            // The next step's h holds beta * h * (1 - s), through which h acts both directly and by s.
-                            let slope = slope(activation, h);
-        let kept = 1.0 - output(activation, h);
-                            *by_h = (*gradient + spike_cost) * slope + beta * *by_h * (kept - h * slope);
-                            *by_filter = filter_beta * *by_filter + *by_h;
-                            *gradient = *by_filter;
-                        }
-                        totals.add(&by_filter, &z[start..]);
-                        if let Some(residual) = &mut residual {
-                            residual.add(start, &by_charged);
-                        }
-                    }
-                });
+        specialised!(activation => for first in self.spans(drive.z.len(), drive.steps) {
+            self.charge(activation, drive, first, &mut course);
+            by_filter.fill(0.0);
+            by_charged.fill(0.0);
+            for (step, charged) in course.charged.chunks_exact(len).enumerate().rev() {
+                let start = first + step * self.layer.shape.len();
+                prefetch_all(gradient, start + len..start + 2 * len);
+                let state = by_filter.iter_mut().zip(by_charged.iter_mut());
+                for ((by_filter, by_h), (gradient, &h)) in state.zip(gradient[start..].iter_mut().zip(charged)) {
+                    // The next step's h holds beta * h * (1 - s), through which h acts both directly and by s.
+                    let slope = slope(activation, h);
+                    let kept = 1.0 - output(activation, h);
+                    *by_h = (*gradient + spike_cost) * slope + beta * *by_h * (kept - h * slope);
+                    *by_filter = filter_beta * *by_filter + *by_h;
+                    *gradient = *by_filter;
+                }
+                totals.add(&by_filter, &drive.z[start..]);
+                if let Some(residual) = &mut residual {
+                    prefetch_all(residual.values, start + len..start + 2 * len);
+                    residual.add(start, &by_charged);
+                }
+            }
+        });
         totals
     }
 
@@ -292,8 +331,7 @@ impl Neurons {
     /// Turns `gradient`, by the layer's output, into that by `z`. Writes the bias's and norm's part of `model`.
     pub fn backward(
         &self,
-        (z, charged): (&[f32], &[f32]),
-        steps: usize,
+        drive: Drive,
         spike_cost: f32,
         gradient: &mut [f32],
         residual: Option<Sum>,
@@ -301,9 +339,10 @@ impl Neurons {
     ) {
         let layer = &self.layer;
         let len = self.span_len();
+        let z = drive.z;
         let mut totals = match self.is_instant {
             true => self.through_instant(z, spike_cost, gradient),
-            false => self.through_time((z, charged), steps, spike_cost, gradient, residual),
+            false => self.through_time(drive, spike_cost, gradient, residual),
         };
         let [sums, products] = totals.carry();
         let count = (z.len() / layer.shape.channels) as f32;

@@ -6,12 +6,11 @@
 use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
-use goldeye_model::net::{Activation, Kernel, Layer, LayerInput, Shape, Source, THRESHOLD};
+use goldeye_model::net::{Activation, Kernel, Layer, LayerInput, Shape, Source};
 use goldeye_numerics::{Matrix, dense_product, level, sparse_product, transpose_bits, vectorised};
 
-use super::neurons::output;
 use super::taps::Geometry;
-use super::values::{Input, Sum};
+use super::values::{Input, Sum, Values};
 
 pub(super) struct Synapses {
     /// None in a dense or 1 x 1 layer. An item is a pixel, or in a dense layer a whole frame.
@@ -62,7 +61,7 @@ impl Synapses {
     }
 
     fn tiles(&self, input: Input) -> impl Iterator<Item = Range<usize>> + use<> {
-        let items = input.values.len() / self.weights.rows;
+        let items = input.len() / self.weights.rows;
         let size = self.tile_items;
         (0..items).step_by(size).map(move |first| first..items.min(first + size))
     }
@@ -70,21 +69,17 @@ impl Synapses {
     /// Reads a tile into `bits` if it is spikes, and otherwise into `inputs`.
     fn read(&mut self, input: Input, tile: &Range<usize>) {
         let len = self.weights.rows;
-        let values = &input.values[tile.start * len..tile.end * len];
-        if input.activation != Activation::Lif {
+        let values = tile.start * len..tile.end * len;
+        let Values::Spikes(spikes) = input.values else {
             let is_padded = self.inputs.stride() > len;
-            let packed =
-                &mut if is_padded { &mut self.packed[..] } else { &mut self.inputs.data[..] }[..values.len()];
-            vectorised!({
-                input.charged(values, packed);
-                packed.iter_mut().for_each(|value| *value = output(input.activation, *value));
-            });
+            let packed = if is_padded { &mut self.packed[..] } else { &mut self.inputs.data[..] };
+            vectorised!(input.outputs(values.start, &mut packed[..values.len()]));
             if is_padded {
                 self.inputs.load(&self.packed[..values.len()]);
             }
             return;
-        }
-        dispatch!(level(), simd => spikes(simd, values, &mut self.stream));
+        };
+        dispatch!(level(), simd => to_bits(simd, &spikes[values], &mut self.stream));
         for (word, bits) in self.bits.chunks_exact_mut(self.tile_items).enumerate() {
             let mask = u64::MAX >> (64 * (word + 1)).saturating_sub(len);
             for (item, bits) in bits[..tile.len()].iter_mut().enumerate() {
@@ -190,17 +185,14 @@ impl Synapses {
     }
 }
 
-/// One bit for each membrane at or over the threshold.
 #[inline(always)]
-fn spikes<S: Simd>(simd: S, membranes: &[f32], stream: &mut [u64]) {
-    let (words, rest) = membranes.as_chunks::<64>();
+fn to_bits<S: Simd>(simd: S, spikes: &[u8], stream: &mut [u64]) {
+    let (words, rest) = spikes.as_chunks::<64>();
     for (word, bits) in words.iter().zip(&mut *stream) {
         *bits = 0;
-        for (index, vector) in word.chunks_exact(S::f32s::LEN).enumerate() {
-            *bits |=
-                S::f32s::from_slice(simd, vector).simd_ge(THRESHOLD).to_bitmask() << (index * S::f32s::LEN);
+        for (index, vector) in word.chunks_exact(S::u8s::LEN).enumerate() {
+            *bits |= S::u8s::from_slice(simd, vector).simd_eq(1).to_bitmask() << (index * S::u8s::LEN);
         }
     }
-    stream[words.len()] =
-        rest.iter().rfold(0, |bits, &membrane| bits << 1 | u64::from(membrane >= THRESHOLD));
+    stream[words.len()] = rest.iter().rfold(0, |bits, &spike| bits << 1 | u64::from(spike));
 }

@@ -10,7 +10,7 @@ mod planes;
 mod tests;
 mod transforms;
 
-use goldeye_model::net::{Activation, Kernel, Layer, LayerInput, Module, Source};
+use goldeye_model::net::{Activation, Kernel, Layer, LayerInput, Module, Shape, Source};
 use goldeye_numerics::{Aligned, transpose};
 
 use self::planes::{Block, Filters, Planes, TILE, most_rows};
@@ -43,7 +43,7 @@ fn input_channels(layer: &Layer) -> usize {
 fn blocks(layer: &Layer, len: usize) -> impl Iterator<Item = Block> + use<> {
     let shape = layer.shape;
     let count = len / shape.len() * shape.height.div_ceil(TILE) * shape.width.div_ceil(TILE);
-    let most = if input_channels(layer) * shape.channels < 64 * 64 { 32 } else { 64 };
+    let most = if input_channels(layer) * shape.channels <= 64 * 64 { 16 } else { 64 };
     let most = most.min(most_rows(input_channels(layer))).min(most_rows(shape.channels));
     (0..count).step_by(most).map(move |first| Block { shape, tiles: first..count.min(first + most) })
 }
@@ -56,18 +56,16 @@ fn stored(layer: &Layer, source: &Source, turned: bool) -> Filters {
 }
 
 impl Winograd {
-    /// It needs whole vectors of channels, a tile's worth of pixels, and no spikes, which are cheaper to add up.
-    pub fn suits(module: &Module, layer: &Layer) -> bool {
-        let is_numbers = |source: &Source| match source.input {
-            LayerInput::Same(above) | LayerInput::Pooled(above) => {
-                matches!(module.layers[above].activation, Activation::Relu | Activation::Linear)
-            }
-            LayerInput::Module | LayerInput::Doubled(_) => false,
-        };
-        let mut shapes = layer.sources.iter().map(|source| source.shape).chain([layer.shape]);
+    /// It needs whole vectors of channels and a tile's worth of pixels. A doubled source is cheaper at its own size.
+    pub fn suits(module: &Module, layer: &Layer, source: &Source) -> bool {
+        let (LayerInput::Same(above) | LayerInput::Pooled(above)) = source.input else { return false };
+        let fits = |shape: Shape| shape.channels.is_multiple_of(16) && shape.height.min(shape.width) >= TILE;
         (layer.convolves && layer.kernel == Kernel::Square)
-            && layer.sources.iter().all(is_numbers)
-            && shapes.all(|shape| shape.channels.is_multiple_of(16) && shape.height.min(shape.width) >= TILE)
+            && matches!(
+                module.layers[above].activation,
+                Activation::Lif | Activation::Relu | Activation::Linear
+            )
+            && (fits(source.shape) && fits(layer.shape))
     }
 
     /// Sets `z` to the weighted sum of the inputs, one for each source.
@@ -85,7 +83,7 @@ impl Winograd {
             for ((source, first), &input) in sources(layer).zip(inputs) {
                 self.patches.load_patches(&block.of(source.shape.channels), input, first);
             }
-            self.tiles.multiply((&self.patches, false), &self.filters, false);
+            self.tiles.multiply((&self.patches, false), &self.filters, false, Some((&block, z)));
             self.tiles.store_tiles(&block, 0, &mut Sum { values: z, fresh: true });
         }
     }
@@ -116,18 +114,15 @@ impl Winograd {
         }
         for block in blocks(layer, by_z.len()) {
             self.patches.reshape(block.tiles.len(), channels);
-            self.patches.load_patches(
-                &block,
-                Input { values: by_z, affine: None, activation: Activation::Linear },
-                0,
-            );
-            self.tiles.multiply((&self.patches, false), &self.filters, false);
+            self.patches.load_patches(&block, Input::plain(by_z), 0);
+            self.tiles.multiply((&self.patches, false), &self.filters, false, Some((&block, by_z)));
             for ((source, first), (sum, &input)) in sources(layer).zip(sums.iter_mut().zip(inputs)) {
                 let block = block.of(source.shape.channels);
                 self.tiles.store_tiles(&block, first, sum);
                 self.tiles.load_tiles(&block, input, first);
             }
-            self.by_filters.multiply((&self.tiles, true), &self.patches, block.tiles.start > 0);
+            let ahead = Some((&block.of(layer.sources[0].shape.channels), &*sums[0].values));
+            self.by_filters.multiply((&self.tiles, true), &self.patches, block.tiles.start > 0, ahead);
         }
         for (source, first) in sources(layer) {
             let slot = source.weights.clone();

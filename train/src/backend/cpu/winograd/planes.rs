@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 use goldeye_model::net::{Activation, Shape};
-use goldeye_numerics::{Aligned, Strided, level, strided_product};
+use goldeye_numerics::{Aligned, Strided, level, prefetch_all, strided_product};
 
 use super::transforms::{from_filter, from_patch, from_tile, square, to_filter, to_tile};
-use crate::backend::cpu::values::{Input, Sum};
+use crate::backend::cpu::values::{Input, Sum, Values};
 
 /// The side of a tile of outputs, and of the patch of inputs that it needs.
 pub const TILE: usize = 4;
@@ -29,6 +29,16 @@ pub struct Block {
 impl Block {
     pub fn of(&self, channels: usize) -> Self {
         Self { shape: Shape { channels, ..self.shape }, tiles: self.tiles.clone() }
+    }
+
+    /// One point's part of a block's worth of values, a row of tiles after this block's.
+    fn following(&self, point: usize) -> Range<usize> {
+        let Shape { height, width, .. } = self.shape;
+        let across = width.div_ceil(TILE);
+        let tile_len = self.shape.len() / (across * height.div_ceil(TILE));
+        let part = (self.tiles.len() * tile_len).div_ceil(PATCH * PATCH);
+        let start = (self.tiles.end + across) * tile_len + point * part;
+        start..start + part
     }
 
     /// Each vector of `lanes` channels of each tile. It is one loop, since the compiler would work out all the
@@ -130,17 +140,22 @@ impl<const FIXED: bool> Planes<FIXED> {
     }
 
     /// At each point, `self = left * right`, with `left` transposed if so asked. It adds if `accumulate`.
+    /// The products leave the memory idle, so they fetch the values of `ahead` that follow its block.
     pub fn multiply<const RIGHT: bool>(
         &mut self,
         (left, transposed): (&Planes<true>, bool),
         right: &Planes<RIGHT>,
         accumulate: bool,
+        ahead: Option<(&Block, &[f32])>,
     ) {
         let Planes { rows, columns, .. } = *left;
         self.reshape(if transposed { columns } else { rows }, right.columns);
         let sides = left.data.chunks_exact(PLANE).zip(right.data.chunks_exact(right.plane()));
         let plane = self.plane();
-        for ((data, plane), out) in sides.zip(self.data.chunks_exact_mut(plane)) {
+        for (point, ((data, plane), out)) in sides.zip(self.data.chunks_exact_mut(plane)).enumerate() {
+            if let Some((block, values)) = ahead {
+                prefetch_all(values, block.following(point));
+            }
             let left = Strided { data, rows, columns, row_step: stride(columns), column_step: 1 };
             let left = if transposed { left.transposed() } else { left };
             strided_product(left, plane, out, (right.columns, stride(right.columns)), accumulate);
@@ -152,12 +167,12 @@ impl<const FIXED: bool> Planes<FIXED> {
 impl Planes<true> {
     /// One row for each tile, from its patch; the channels start at `column`.
     pub fn load_patches(&mut self, block: &Block, input: Input, column: usize) {
-        dispatch!(level(), simd => self.load_pixels(simd, block, input, column, from_patch_of(simd)));
+        dispatch!(level(), simd => self.load_outputs(simd, block, input, column, from_patch_of(simd)));
     }
 
     /// The same from the tiles themselves.
     pub fn load_tiles(&mut self, block: &Block, input: Input, column: usize) {
-        dispatch!(level(), simd => self.load_pixels(simd, block, input, column, from_tile_of(simd)));
+        dispatch!(level(), simd => self.load_outputs(simd, block, input, column, from_tile_of(simd)));
     }
 
     /// Adds the tile of each row to `sum`.
@@ -166,7 +181,7 @@ impl Planes<true> {
     }
 
     #[inline(always)]
-    fn load_pixels<S: Simd, const SIDE: usize>(
+    fn load_outputs<S: Simd, const SIDE: usize>(
         &mut self,
         simd: S,
         block: &Block,
@@ -175,22 +190,72 @@ impl Planes<true> {
         line: impl Fn([S::f32s; SIDE]) -> [S::f32s; PATCH] + Copy,
     ) {
         let lanes = S::f32s::LEN;
+        match input.values {
+            Values::Spikes(spikes) => self.load_pixels(
+                simd,
+                (block, spikes),
+                column,
+                #[inline(always)]
+                |spikes: &[u8; LINE], at: Square| {
+                    let numbers: [f32; LINE] =
+                        std::array::from_fn(|lane| spikes[(at.lane(lanes) + lane) % LINE].into());
+                    get(simd, &numbers, 0)
+                },
+                line,
+            ),
+            Values::Numbers(numbers) if input.affine.is_none() && input.activation == Activation::Linear => {
+                self.load_pixels(
+                    simd,
+                    (block, numbers),
+                    column,
+                    #[inline(always)]
+                    |numbers: &[f32; LINE], at: Square| get(simd, numbers, at.lane(lanes)),
+                    line,
+                )
+            }
+            Values::Numbers(numbers) => {
+                let floor =
+                    S::f32s::splat(simd, if input.activation == Activation::Relu { 0.0 } else { f32::MIN });
+                self.load_pixels(
+                    simd,
+                    (block, numbers),
+                    column,
+                    #[inline(always)]
+                    |numbers: &[f32; LINE], at: Square| {
+                        let [scale, offset] = input.factors(at.channel, lanes);
+                        get(simd, numbers, at.lane(lanes))
+                            .mul_add(get(simd, scale, 0), get(simd, offset, 0))
+                            .max(floor)
+                    },
+                    line,
+                )
+            }
+        }
+    }
+
+    /// `output` makes a square's vector of a line of the values.
+    #[inline(always)]
+    fn load_pixels<S: Simd, T, const SIDE: usize>(
+        &mut self,
+        simd: S,
+        (block, values): (&Block, &[T]),
+        column: usize,
+        output: impl Fn(&[T; LINE], Square) -> S::f32s,
+        line: impl Fn([S::f32s; SIDE]) -> [S::f32s; PATCH] + Copy,
+    ) {
+        let lanes = S::f32s::LEN;
         let shape = block.shape;
         let margin = (SIDE - TILE) / 2;
         let stride = stride(self.columns);
         let data = &mut *self.data;
-        let lines = input.values.as_chunks::<LINE>().0;
-        let floor = S::f32s::splat(simd, if input.activation == Activation::Relu { 0.0 } else { f32::MIN });
+        let lines = values.as_chunks::<LINE>().0;
         for at in block.squares(lanes) {
-            let [scale, offset] = input.factors(at.channel, lanes);
-            let scale = S::f32s::from_slice(simd, scale);
-            let offset = S::f32s::from_slice(simd, offset);
             let points = &mut data[at.tile * stride + column + at.channel..][..SPAN + lanes];
             square(
                 simd,
                 #[inline(always)]
                 |y, x| match lines[at.row(shape, margin, y)].get(at.column(shape, margin, x)) {
-                    Some(line) => get(simd, line, at.lane(lanes)).mul_add(scale, offset).max(floor),
+                    Some(line) => output(line, at),
                     None => S::f32s::splat(simd, 0.0),
                 },
                 line,

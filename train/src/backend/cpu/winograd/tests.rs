@@ -5,7 +5,7 @@ use goldeye_model::testing::noise;
 use rand::prelude::*;
 
 use super::*;
-use crate::backend::cpu::values::RowAffine;
+use crate::backend::cpu::values::{RowAffine, Values};
 
 /// Of two sources, the first rectified and the second with a gradient to add to.
 #[test]
@@ -28,15 +28,19 @@ fn all_three_passes_match_plain_loops_on_cut_tiles_and_several_blocks() {
         let pixels = frames * shape.len();
         let layer = &module.layers[2];
         let weights = noise(layout.len(), &mut rng);
-        assert!(Winograd::suits(&module, layer));
+        assert!(layer.sources.iter().all(|source| Winograd::suits(&module, layer, source)));
 
         let values = widths.map(|width| noise(pixels * width, &mut rng));
         let by_z = noise(pixels * channels, &mut rng);
         let [scale, offset] = [(); 2].map(|()| Aligned::from_fn(widths[0], |_| rng.random_range(-1.0..2.0)));
         let affine = RowAffine { scale, offset };
         let inputs = [
-            Input { values: &values[0], affine: Some(&affine), activation: Activation::Relu },
-            Input { values: &values[1], affine: None, activation: Activation::Linear },
+            Input {
+                values: Values::Numbers(&values[0]),
+                affine: Some(&affine),
+                activation: Activation::Relu,
+            },
+            Input::plain(&values[1]),
         ];
         let mut z = by_z.clone();
         let mut gradient = vec![0.0; weights.len()];
