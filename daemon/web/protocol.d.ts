@@ -237,7 +237,7 @@ energy_j: number,
 /** Whether a target was in view at any step. If not, the image is blank. */
 present: boolean,
 /** How unlike the model's training data this and the last few segments are; 1 is the alarm level. Null
- * without a target, or if the model has no record of its training data. */
+ * if the segment was dark or damaged, or if the model has no record of its training data. */
 drift: number | null,
 /** The medium or the camera has changed, so the image may be wrong however sharp it looks. */
 drifted: boolean,

@@ -55,8 +55,11 @@ pub fn list_or_file(text: &str) -> Result<Vec<f64>> {
 fn parse_file(text: &str) -> Result<Vec<f64>> {
     let Some((name, sheet)) = COLUMNS.into_iter().find_map(|name| Some((name, Sheet::new(text, &[name])?)))
     else {
-        let lines =
-            text.trim_start_matches('\u{feff}').split(['\r', '\n']).filter(|line| !line.trim().is_empty());
+        // A spreadsheet may quote its one column, or end each line with a separator.
+        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
+        let lines = lines
+            .map(|line| line.trim().trim_end_matches([',', ';']).trim_matches('"'))
+            .filter(|line| !line.is_empty());
         let decimal = lines.clone().find_map(decimal_mark);
         let shifts: Result<_> = lines.map(|line| cell(line, decimal)).collect();
         return shifts
@@ -115,6 +118,7 @@ mod tests {
             "0\n-2.5\n5000\n",
             "0.000\n-2.500\n5000.000\n",
             "\u{feff}0.000e+00\r\n\r\n-2,5\r\n5.0e3",
+            "\"0\",\n\"-2.5\",\n5000;\n",
             "frame,shift_um\n0,0\n1,-2.5\n2,5000\n",
             "Run 3\r\n\r\nShift (um); Frame\r\n5000;3\r\n;\r\n0;1\r\n-2,5;2",
         ] {

@@ -105,7 +105,9 @@ fn triggers_are_read_as_edges_or_as_times() {
     }
     assert_eq!(edges("0.000005 1 2 1\n", b"0.5\n1\n"), Ok(vec![rise(500_000), rise(1_000_000)]));
     assert!(edges(in_us, b"0.5\n1\n").unwrap_err().contains("t_s or t_ms"));
-    for damaged in ["t\nn/a\n2500\n", "t,p\n?,1\n2500,0\n", "Run 3\nNaN\n2500\n"] {
+    for damaged in
+        ["t\nn/a\n2500\n", "t,p\n?,1\n2500,0\n", "Run 3\nNaN\n2500\n", "Run 3\nN/A\n2500\n", "\ninf\n2500\n"]
+    {
         assert!(edges(in_us, damaged.as_bytes()).unwrap_err().contains("line 2: t is"), "{damaged}");
     }
     assert!(edges(in_us, b"t,id,state\n1000,0,1\n2500,0,0\n").unwrap_err().contains("is p"));

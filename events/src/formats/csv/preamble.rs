@@ -62,7 +62,10 @@ fn looks_numeric(field: &str) -> bool {
 
 /// A number, or what stands in the place of one.
 fn is_value(field: &str) -> bool {
-    looks_numeric(field) || ["NaN", "nan", "rising", "falling"].contains(&field) || ERRORS.contains(&field)
+    let is_word = |word: &&str| field.eq_ignore_ascii_case(word);
+    looks_numeric(field)
+        || ["nan", "inf", "n/a", "na", "rising", "falling"].iter().any(is_word)
+        || ERRORS.contains(&field)
 }
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
