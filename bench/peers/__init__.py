@@ -1,0 +1,1 @@
+"""The same jobs, as they are done without goldeye."""
