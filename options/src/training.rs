@@ -74,7 +74,7 @@ impl FitArgs {
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Network")]
 pub struct NetworkArgs {
-    /// [default: pursuit]
+    /// The kind of network [default: pursuit]
     #[arg(long, value_parser = PossibleValuesParser::new(PRESETS))]
     preset: Option<String>,
     /// Multiply the width of every layer
@@ -128,7 +128,7 @@ pub struct OptimiserArgs {
     /// that with --model]
     #[arg(long, value_name = "RATE")]
     learning_rate: Option<f32>,
-    /// [default: 0.05 for pursuit, otherwise 0.01]
+    /// How strongly weights are drawn to zero [default: 0.05 for pursuit, otherwise 0.01]
     #[arg(long, value_name = "RATE")]
     weight_decay: Option<f32>,
     /// Hold out the last N samples, and every other showing of their targets, to choose and judge the weights

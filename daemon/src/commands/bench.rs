@@ -41,19 +41,19 @@ pub struct Args {
     /// Set the thresholds of the paper's network so that this share of inputs spikes [default: 0.16]
     #[arg(long, value_name = "SHARE")]
     spike_rate: Option<f64>,
-    /// [default: 64x64; for pursuit 32x32]
+    /// The cells of a bin [default: 64x64; for pursuit 32x32]
     #[arg(long, value_name = "WIDTHxHEIGHT")]
     grid: Option<Size>,
     /// Steps from one reset to the next
     #[arg(long, value_name = "N", default_value_t = 18, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_STEPS)))]
     steps: u32,
-    /// [default: noise; for a trained model that fits the virtual bench, or with --save, bench]
+    /// What the bins hold [default: noise; for a trained model that fits the virtual bench, or with --save, bench]
     #[arg(long)]
     input: Option<Input>,
     /// spike or candle
     #[arg(long, default_value_t)]
     engine: Engine,
-    /// [default: 1; with --train, all cores]
+    /// Threads to work on [default: 1; with --train, all cores]
     #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<u16>,
     /// Also time forward, loss, backward and update

@@ -29,7 +29,7 @@ use crate::{stdout, threads};
         "Pairs that one thread normalises together; it divides the batch [default: up to 8; 16 for small, 4 for paper]"
     )),
     mut_arg("learning_rate", |arg| arg.help("AdamW's highest rate [default: 0.006; 0.004 for small, 0.0002 for paper]")),
-    mut_arg("weight_decay", |arg| arg.help("[default: 0.1; 0.3 for small, 0 for paper]")),
+    mut_arg("weight_decay", |arg| arg.help("How strongly weights are drawn to zero [default: 0.1; 0.3 for small, 0 for paper]")),
     mut_arg("validation", |arg| arg.help("Hold out whole objects, until they have N pairs [default: a tenth of the objects, from 20 to 500]"))
 )]
 pub struct Args {
