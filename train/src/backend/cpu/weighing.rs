@@ -22,7 +22,7 @@ pub(super) enum Weighing {
     /// `Synapses` for each of the first sources, and the layer with only those after them, which suit `Winograd`.
     Sources {
         direct: Vec<Synapses>,
-        transformed: Option<Layer>,
+        transformed: Option<Box<Layer>>,
     },
 }
 
@@ -36,7 +36,7 @@ impl Weighing {
         Self::Sources {
             direct: direct.iter().map(|source| Synapses::new(layer, source)).collect(),
             transformed: (!transformed.is_empty())
-                .then(|| Layer { sources: transformed.to_vec(), ..layer.clone() }),
+                .then(|| Box::new(Layer { sources: transformed.to_vec(), ..layer.clone() })),
         }
     }
 
