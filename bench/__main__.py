@@ -16,7 +16,8 @@ from .speed import endpoints, network, package, propagation, scaling, service
 PARTS: dict[str, Callable[[Job], None]] = {
     part.__name__: part
     for group in (
-        [slab.slab, slab.shapes, changes.rigs, teach.teach, changes.limits, paper.paper, paper.nmnist],
+        [slab.slab, slab.shapes, slab.grey, changes.rigs, changes.few, teach.teach, changes.limits],
+        [paper.paper, paper.nmnist],
         [speckle.glass, speckle.correlation, speckle.study],
         [network.step, network.training, service.latency, service.rate],
         [package.binning, package.inference, propagation.propagation],

@@ -23,6 +23,17 @@ def digits(job: Job) -> Path:
     return job.given("mnist-test")
 
 
+def mixture(job: Job) -> Path:
+    """`TESTED` images: four digits to one generated shape and one character."""
+    few = TESTED // 6
+    job.goldeye(f"stimulus --targets shapes:9 --count {few} --size 128x128 --out shapes")
+    shapes = read_idx(job.folder / "shapes/targets-idx3-ubyte.gz")
+    kinds = read_idx(digits(job))[: 4 * few], shapes[:few], np.load(characters(job))[:few]
+    path = job.folder / "mixture.npy"
+    np.save(path, np.random.default_rng(0).permutation(np.concatenate(kinds)))
+    return path
+
+
 def characters(job: Job) -> Path:
     path = job.folder / "characters.npy"
     np.save(path, read_idx(job.given("kmnist-test"))[-UNSEEN_CHARACTERS:])

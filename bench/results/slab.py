@@ -42,14 +42,37 @@ def slab(job: Job) -> None:
 
 def shapes(job: Job) -> None:
     """Other kinds of target, and how well images judge themselves"""
-    kinds = {"digits": targets.digits(job), "shapes": "shapes:9", "characters": targets.characters(job)}
+    kinds = {
+        "digits": targets.digits(job),
+        "shapes": "shapes:9",
+        "characters": targets.characters(job),
+        "mixture": targets.mixture(job),
+    }
     rows = []
     for model in ("transmission", "general"):
         for kind, shown in kinds.items():
             report = on_bench(job, model, shown)
             trust = report["trust"]
-            scores = report["model"]["iou"], trust["expected_iou"], trust["rank_correlation"]
+            scores = report["model"]["iou"], trust["mean_error"], trust["rank_correlation"]
             marked = (f"{trust[grade]['marked']} of {trust[grade]['images']}" for grade in ("bad", "good"))
             rows.append([f"`{model}`, {kind}", *(f"{score:.2f}" for score in scores), *marked])
-    head = ["", "IoU", "Expected", "Rank correlation", "Bad ones marked", "Good ones marked"]
+    head = ["", "IoU", "Error of the expected", "Rank correlation", "Bad ones marked", "Good ones marked"]
     publish("shapes", table(head, rows))
+
+
+def grey(job: Job) -> None:
+    """A model of 64 x 64 grey shapes behind 4 mm, trained from nothing"""
+    thin = "--thickness-mm 4"
+    job.goldeye(
+        f"train --targets shapes --tile-size 64 --grey-levels 256 {thin} --grid 64x64 --components 256 "
+        "--draws 1 --epochs 15 --tracker-epochs 5 --out grey.safetensors"
+    )
+    report = on_bench(job, "grey.safetensors", "shapes:9", thin)
+    methods = {"model": "The network", "measured_image": "Measured image", "mean_image": "Mean image"}
+    rows = (
+        [name, *(f"{report[method][score]:.3f}" for score in ("tile_ssim", "tile_mse", "iou", "pcc"))]
+        for method, name in methods.items()
+    )
+    scores = table(["Grey shapes", "Tile SSIM", "Tile MSE", "IoU", "PCC"], rows)
+    period_mm = report["resolution"]["period"]
+    publish("grey", f"{scores}\n\nThe finest period that the light shows is {period_mm:.1f} mm.")
