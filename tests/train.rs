@@ -69,11 +69,15 @@ fn the_built_in_model_sees_digits_that_it_never_trained_on_with_either_engine() 
 }
 
 #[test]
-fn the_stored_paper_network_tracks_and_images() {
-    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/paper-small-transmission.safetensors");
-    let report: Value = serde_json::from_str(&succeeds(command("eval --json --model").arg(model))).unwrap();
-    let scores = &report["model"];
-    assert!(number(&scores["iou"]) >= 0.40 && number(&scores["track_mm"]) <= 1.5, "{scores}");
+fn the_stored_paper_networks_track_and_image() {
+    for (name, options, least_iou, most_mm) in
+        [("paper-small", "", 0.40, 1.5), ("paper", "--count 60", 0.56, 1.0)]
+    {
+        let model = format!("{}/../models/{name}-transmission.safetensors", env!("CARGO_MANIFEST_DIR"));
+        let printed = succeeds(command(&format!("eval --json {options} --model")).arg(model));
+        let scores = &serde_json::from_str::<Value>(&printed).unwrap()["model"];
+        assert!(number(&scores["iou"]) >= least_iou && number(&scores["track_mm"]) <= most_mm, "{scores}");
+    }
 }
 
 #[test]
