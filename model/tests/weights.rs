@@ -62,14 +62,16 @@ fn halving_rounds_the_synapses_and_nothing_else() {
 /// These files stand for all that users have stored in their format version. They are never rewritten.
 #[test]
 fn stored_models_open_whole() {
-    for (name, grid) in [("paper-small-transmission", "32x32"), ("paper-small-nmnist", "34x34")] {
+    for (name, network, grid) in [
+        ("paper-small-transmission", "paper-small", "32x32"),
+        ("paper-small-nmnist", "paper-small", "34x34"),
+        ("paper-small-non-spiking-transmission", "paper-small", "32x32"),
+        ("paper-transmission", "paper", "64x64"),
+    ] {
         let bytes =
             std::fs::read(format!("{}/../models/{name}.safetensors", env!("CARGO_MANIFEST_DIR"))).unwrap();
         let model = Model::from_bytes(&bytes).unwrap();
-        assert_eq!(
-            (model.card().network.name(), &*model.card().recipe.grid.to_string()),
-            ("paper-small", grid)
-        );
+        assert_eq!((model.card().network.name(), &*model.card().recipe.grid.to_string()), (network, grid));
         assert!(model.to_bytes() == bytes);
     }
 }
