@@ -41,11 +41,9 @@ fn builtin() -> &'static [u8] {
 
 /// The built-in weights under another id, so that the daemon has to check and store them afresh.
 fn relabelled(number: usize) -> Vec<u8> {
-    let mut bytes = builtin().to_vec();
-    let command = b"goldeye train";
-    let at = bytes.windows(command.len()).position(|window| window == command).unwrap();
-    bytes[at..at + 7].copy_from_slice(format!("{number:07}").as_bytes());
-    bytes
+    let Model { mut card, weights, .. } = Model::from_bytes(builtin()).unwrap();
+    card.origin.command = format!("copy {number}");
+    Model::new(card, weights).unwrap().halved().unwrap().to_bytes()
 }
 
 /// The virtual bench's header, and then each segment's bytes.

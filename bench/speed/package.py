@@ -12,7 +12,7 @@ from ..job import Job
 from ..pages import figure, publish_timing, table
 from .rounds import best, median_s
 
-ROUNDS = 3
+ROUNDS = 7
 
 
 def simulated(job: Job, count: int) -> Path:
